@@ -1,0 +1,1 @@
+"""Leak-free splits for breast ultrasound."""

@@ -1,0 +1,53 @@
+"""The one shape in which every reader and check reports a problem."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class Check:
+    severity: Severity
+    title: str
+
+
+# Only unusable pixels or annotations are errors: a split excludes the samples that have one.
+CHECKS = {
+    "unreadable": Check("error", "Unreadable image"),
+    "blank": Check("error", "Blank image"),
+    "unreadable-mask": Check("error", "Unreadable mask"),
+    "mask-size": Check("error", "Mask of another size"),
+    "duplicate": Check("warning", "Duplicates"),
+    "label-conflict": Check("warning", "Duplicates with conflicting labels"),
+    "mask-conflict": Check("warning", "Duplicates whose masks disagree"),
+    "patient-conflict": Check("warning", "One frame under two patients"),
+    "large-group": Check("warning", "Suspiciously large group"),
+    "shared-patient-id": Check("warning", "One patient id in two cohorts"),
+    "missing-mask": Check("warning", "Missing mask"),
+    "empty-mask": Check("warning", "Empty mask on a lesion"),
+    "lesion-on-normal": Check("warning", "Lesion on a normal image"),
+    "orphan": Check("warning", "File that belongs to no image"),
+    "unsupported": Check("warning", "File in a format that is not read"),
+    "missing-files": Check("warning", "Table rows without files"),
+    "missing-row": Check("warning", "Image without a table row"),
+    "unknown-label": Check("info", "Label outside benign, malignant and normal"),
+    "release-count": Check("info", "Counts differ from the release"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A problem found by `check`. Readers give a `path` alone; ingestion adds the dataset and the sample."""
+
+    check: str
+    message: str
+    path: str | None = None
+    sample_id: str | None = None
+    other_id: str | None = None
+    dataset: str | None = None
+
+    @property
+    def severity(self) -> Severity:
+        return CHECKS[self.check].severity

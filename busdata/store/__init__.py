@@ -1,0 +1,1 @@
+"""Workspace files: schemas, the atomic writer, digests and caches."""

@@ -1,0 +1,88 @@
+"""The columns of every stored table, and the order of its rows."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+TEXT, INTEGER, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Rows are sorted by `order`. A column that is not listed is one of the source's own, and is text."""
+
+    kind: str
+    order: tuple[str, ...]
+    columns: dict[str, pa.DataType]
+
+
+SAMPLES = Schema(
+    "samples",
+    ("sample_id",),
+    {
+        "sample_id": TEXT,
+        "dataset": TEXT,
+        "path": TEXT,
+        "series_id": TEXT,
+        "frame_index": INTEGER,
+        "patient_id": TEXT,
+        "side": TEXT,
+        "view": TEXT,
+        "organ": TEXT,
+        "label": TEXT,
+        "source_label": TEXT,
+        "supervision": TEXT,
+        "height": INTEGER,
+        "width": INTEGER,
+        "lesion_pixels": INTEGER,
+        "spacing_row_mm": REAL,
+        "spacing_col_mm": REAL,
+        "spacing_slice_mm": REAL,
+        "mask_paths": pa.list_(TEXT),
+        "boxes": pa.list_(pa.list_(INTEGER)),  # [left, top, right, bottom] of each lesion, the end exclusive
+        "blank": FLAG,
+        "phash": TEXT,
+        "file_hash": TEXT,
+        "pixel_hash": TEXT,  # null when the image is unreadable
+        "mask_hash": TEXT,  # null without a usable mask
+    },
+)
+OFFICIAL = Schema(
+    "official",
+    ("scheme", "round", "sample_id"),
+    {"sample_id": TEXT, "scheme": TEXT, "round": INTEGER, "part": TEXT},
+)
+PAIRS = Schema(
+    "pairs",
+    ("a", "b"),
+    {
+        "a": TEXT,
+        "b": TEXT,
+        "kind": TEXT,  # identical, copy or same-view
+        "score": REAL,
+        "transform": pa.list_(REAL),  # the 2×3 matrix, by rows, from (x, y) in a to (x, y) in b; null under pHash
+        "overlap": REAL,  # the share of the smaller scan field that both frames show
+        "mask_dice": REAL,  # of the aligned masks, where both frames have one
+    },
+)
+GROUPS = Schema("groups", ("sample_id",), {"sample_id": TEXT, "duplicate_group": INTEGER, "split_group": INTEGER})
+FINDINGS = Schema(
+    "findings",
+    ("severity", "check", "dataset", "path", "sample_id", "other_id", "message"),
+    {
+        "check": TEXT,
+        "severity": TEXT,
+        "dataset": TEXT,
+        "sample_id": TEXT,
+        "other_id": TEXT,
+        "path": TEXT,
+        "message": TEXT,
+    },
+)
+SPLIT = Schema(
+    "split",
+    ("sample_id",),
+    {"sample_id": TEXT, "part": TEXT, "fold": INTEGER, "reason": TEXT, "sample_hash": TEXT},
+)

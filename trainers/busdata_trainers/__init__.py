@@ -1,0 +1,1 @@
+"""Models that train from busdata splits. They import `busdata`; only its command line imports them."""
