@@ -1,0 +1,1 @@
+"""Synthetic ultrasound with a known truth, for the demo, the tests and the benchmarks."""
