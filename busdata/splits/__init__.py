@@ -1,0 +1,1 @@
+"""Assigning samples to parts, and checking any split for leaks."""
