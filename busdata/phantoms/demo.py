@@ -1,0 +1,159 @@
+"""Three phantom datasets with planted duplicates and faults, and the list of what was planted."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from busdata.phantoms.edits import apply_edits
+from busdata.phantoms.layouts import LAYOUTS
+from busdata.phantoms.scans import Scan, Truth, draw_scan, save_png
+from busdata.phantoms.tissue import Phantom, draw_phantom
+
+# By the dataset's name: its layout, its folder, and its number of images before anything is planted.
+DATASETS = {
+    "busi": ("busi", "Dataset_BUSI_with_GT", 54),
+    "bus-bra": ("bus-bra", "BUSBRA", 42),
+    "clinic": ("folder", "clinic", 32),
+}
+MOVING_EDITS = {"crop", "mirror", "squash", "rotate", "upside-down", "quarter-turn"}  # a mask must follow these
+
+
+@dataclass(frozen=True)
+class PlantedPair:
+    """Two sample ids, with `a` sorted before `b`. No sample is in two pairs."""
+
+    a: str
+    b: str
+    kind: str
+    edits: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PlantedFault:
+    """`paths` holds the image, both images of a pair, an orphan file, or nothing for a fault of the whole dataset."""
+
+    check: str
+    dataset: str
+    paths: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Demo:
+    datasets: dict[str, Path]  # by the name that sample ids begin with
+    pairs: tuple[PlantedPair, ...]
+    faults: tuple[PlantedFault, ...]
+
+
+class Place(NamedTuple):
+    dataset: str
+    number: int
+
+
+@dataclass
+class Plan:
+    """The scans of each dataset, and what is planted among them, before they have file names."""
+
+    rng: np.random.Generator
+    scans: dict[str, list[Scan]]
+    pairs: list[tuple[Place, Place, str, tuple[str, ...]]] = field(default_factory=list)
+    faults: dict[str, tuple[Place, ...]] = field(default_factory=dict)
+
+    def add(self, dataset: str, scan: Scan) -> Place:
+        self.scans[dataset].append(scan)
+        return Place(dataset, len(self.scans[dataset]) - 1)
+
+    def change(self, place: Place, *, label: str | None = None, mask_shift: int = 0) -> None:
+        scan = self.scans[place.dataset][place.number]
+        lesions = tuple(np.roll(lesion, mask_shift, axis=1) for lesion in scan.phantom.lesions)
+        changed = Scan(Phantom(scan.phantom.image, lesions), label or scan.label, scan.patient)
+        self.scans[place.dataset][place.number] = changed
+
+    def copy(self, original: Place, *edits: str, into: str = "", patient: str = "") -> tuple[Place, Place]:
+        """Add an edited copy. Edits that move pixels come first, so that the mask draws the same random numbers."""
+        scan, seed = self.scans[original.dataset][original.number], self.rng.integers(2**63)
+        image = apply_edits(scan.phantom.image, edits, np.random.default_rng(seed))
+        moves = [edit for edit in edits if edit in MOVING_EDITS]
+        mask = apply_edits(scan.phantom.mask * np.uint8(255), moves, np.random.default_rng(seed)) > 127
+        copy = self.add(into or original.dataset, Scan(Phantom(image, (mask,)), scan.label, patient or scan.patient))
+        self.pairs.append((original, copy, "copy" if edits else "identical", edits))
+        return original, copy
+
+    def same_view(self, dataset: str, label: str, patient: str | None = None) -> None:
+        seed = int(self.rng.integers(2**63))
+        a, b = (self.add(dataset, Scan(draw_phantom(label, seed=seed, frame=n), label, patient)) for n in (0, 1))
+        self.pairs.append((a, b, "same-view", ()))
+
+
+def draw_demo(root: Path, seed: int = 0) -> Demo:
+    """Write the datasets into folders under `root`."""
+    scans = {name: LAYOUTS[layout].draw(count, seed) for name, (layout, _, count) in DATASETS.items()}
+    plan = Plan(np.random.default_rng([seed, *b"demo"]), scans)
+    _plant_duplicates(plan)
+    _plant_conflicts(plan)
+    _plant_faults(plan)
+    roots = {name: root / folder for name, (_, folder, _) in DATASETS.items()}
+    truths = {name: LAYOUTS[layout].write(roots[name], scans[name]) for name, (layout, _, _) in DATASETS.items()}
+
+    def path(place: Place) -> str:
+        return truths[place.dataset][place.number].path
+
+    pairs = []
+    for *places, kind, edits in plan.pairs:
+        a, b = sorted(f"{place.dataset}/{path(place)}" for place in places)
+        pairs.append(PlantedPair(a, b, kind, edits))
+    faults = [PlantedFault(check, at[0].dataset, tuple(map(path, at))) for check, at in plan.faults.items()]
+    return Demo(roots, tuple(pairs), (*faults, *_damage_files(roots, truths)))
+
+
+def _plant_duplicates(plan: Plan) -> None:
+    plan.copy(Place("busi", 0))
+    plan.copy(Place("busi", 1), "calipers")
+    plan.copy(Place("busi", 3), "crop", "gamma")
+    plan.copy(Place("busi", 4), "mirror", "jpeg")
+    plan.copy(Place("busi", 6), "rotate", "calipers")
+    plan.copy(Place("busi", 7), "squash", "jpeg", into="clinic", patient="P101")
+    plan.copy(Place("clinic", 0), "16-bit")
+    plan.copy(Place("clinic", 2), "quarter-turn")
+    plan.same_view("busi", "benign")
+    plan.same_view("busi", "malignant")
+    plan.same_view("clinic", "malignant", "P102")
+
+
+def _plant_conflicts(plan: Plan) -> None:
+    plan.faults["label-conflict"] = _, relabelled = plan.copy(Place("busi", 8), "gamma", "calipers")
+    plan.change(relabelled, label="malignant")
+    plan.faults["mask-conflict"] = _, redrawn = plan.copy(Place("busi", 10), "jpeg")
+    plan.change(redrawn, mask_shift=50)
+    plan.faults["patient-conflict"] = plan.copy(Place("bus-bra", 0), "mirror", patient="101")
+
+
+def _plant_faults(plan: Plan) -> None:
+    lesion, other = (draw_scan("benign", None, plan.rng) for _ in range(2))
+    plan.faults["lesion-on-normal"] = (plan.add("busi", replace(lesion, label="normal")),)
+    plan.faults["empty-mask"] = (plan.add("busi", Scan(Phantom(other.phantom.image, ()), "benign")),)
+    plan.faults["blank"] = (plan.add("busi", Scan(Phantom(np.zeros_like(other.phantom.image), ()), "normal")),)
+
+
+def _damage_files(roots: dict[str, Path], truths: dict[str, list[Truth]]) -> list[PlantedFault]:
+    """Break files of images that are in no pair, as an interrupted download or a careless repack does."""
+    truncated, lost = truths["busi"][20], truths["bus-bra"][20]
+    unmasked, resized = truths["clinic"][20:22]
+    orphan = "benign/benign (99)_mask.png"
+    file = roots["busi"] / truncated.path
+    file.write_bytes(file.read_bytes()[:2000])
+    save_png(np.eye(64, dtype=bool), roots["busi"] / orphan)
+    for path in (lost.path, *lost.masks):
+        (roots["bus-bra"] / path).unlink()
+    (roots["clinic"] / unmasked.masks[0]).unlink()
+    save_png(np.eye(100, 300, dtype=bool), roots["clinic"] / resized.masks[0], "L")
+    return [
+        PlantedFault("unreadable", "busi", (truncated.path,)),
+        PlantedFault("orphan", "busi", (orphan,)),
+        PlantedFault("missing-files", "bus-bra"),
+        PlantedFault("missing-mask", "clinic", (unmasked.path,)),
+        PlantedFault("mask-size", "clinic", (resized.path,)),
+        PlantedFault("release-count", "busi"),
+        PlantedFault("release-count", "bus-bra"),
+    ]
