@@ -88,7 +88,7 @@ def _write_bus_bra_folds(path: Path, truths: Sequence[Truth], folds: int) -> Non
     rows = []
     for place, truth in enumerate(truths):
         fold = order[truth.patient] % folds + 1
-        flags = ["NaN" if turn == fold else int((place + turn) % 5 > 0) for turn in rounds]
+        flags = ["NaN" if turn == fold else int((place - turn) % 5 != 1) for turn in rounds]
         rows.append((Path(truth.path).stem, truth.label, fold, *flags))
     _write_table(path, ("ID", "Pathology", "kFold", *(f"valid_{turn}" for turn in rounds)), rows)
 

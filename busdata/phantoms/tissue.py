@@ -50,15 +50,16 @@ def draw_phantom(
 
 def _scatterers(size: tuple[int, int], rng: Generator) -> Field:
     """The real and imaginary amplitude at each pixel in each look, with unit power in all."""
-    return (rng.random((2 * LOOKS, *size), dtype=np.float32) - 0.5) * (6 / LOOKS) ** 0.5
+    return np.asarray((rng.random((2 * LOOKS, *size), dtype=np.float32) - 0.5) * (6 / LOOKS) ** 0.5)
 
 
 def _scan(echo: Field, scatterers: Field) -> Field:
     """The power received, in decibels. A floor of receiver noise keeps shadows from being flat black."""
     amplitude = np.exp(echo * np.float32(np.log(10) / 20)) + 0.13
     across, along = BEAM_SIGMAS
-    power = sum(cv2.GaussianBlur(amplitude * part, (0, 0), across, sigmaY=along) ** 2 for part in scatterers)
-    return np.asarray(10 * np.log10(cv2.blur(power * np.float32(4 * np.pi * across * along), (3, 3))))
+    received = [cv2.GaussianBlur(amplitude * part, (0, 0), across, sigmaY=along) ** 2 for part in scatterers]
+    power = cv2.blur(np.sum(received, axis=0), (3, 3))
+    return np.asarray(10 * np.log10(power * (4 * np.pi * across * along)))
 
 
 def _move_probe(fields: list[Field], rng: Generator) -> list[Field]:
