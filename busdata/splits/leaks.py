@@ -1,0 +1,170 @@
+"""Checking a split for leaks, from pairs and ids alone: nothing here trusts the groups that made the split."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from busdata.errors import BusdataError
+from busdata.graph import components
+from busdata.splits.parts import NO_PART, read_parts
+
+Integers = NDArray[np.intp]
+
+ROUTES = ("identical", "copy", "same-view", "patient", "series", "chain")  # the strongest first
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A sample in `part`, and its most closely linked partner in the other part of the crossing."""
+
+    sample_id: str
+    part: str
+    partner: str
+    route: str
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """Two parts that are linked. `images` counts the leaking samples of each, and `routes` divides that by route."""
+
+    parts: tuple[str, str]
+    images: dict[str, int]
+    routes: dict[str, dict[str, int]]
+    leaks: tuple[Leak, ...]
+
+
+@dataclass(frozen=True)
+class Leaks:
+    """For the datasets `without_patients`, `clean` means only that the split is free of detected duplicates."""
+
+    clean: bool
+    parts: dict[str, int]  # the number of samples in each part or fold
+    crossings: tuple[Crossing, ...]  # only the pairs of parts that leak
+    leaking: int  # samples linked to any other part
+    excluded: int
+    unassigned: int  # samples that the split does not list
+    without_patients: tuple[str, ...]
+
+
+def find_leaks(samples: pd.DataFrame, pairs: pd.DataFrame, split: pd.DataFrame) -> Leaks:
+    """`samples` and `pairs` must be the whole workspace's, since a chain may run through any sample."""
+    samples = samples[["sample_id", "dataset", "patient_id", "series_id", "pixel_hash"]].sort_values("sample_id")
+    names, part = read_parts(samples, split)
+    links = _Links(samples, pairs)
+    members = {name: np.flatnonzero(part == index) for index, name in enumerate(names)}
+    reached = pd.Series(part[part != NO_PART]).groupby(links.component[part != NO_PART]).nunique()
+    crosses = np.isin(links.component, reached.index[reached > 1]) & (part != NO_PART)
+    leaking = {name: rows[crosses[rows]] for name, rows in members.items() if crosses[rows].any()}
+    crossings = (_crossing(links, leaking, first, second) for first, second in combinations(leaking, 2))
+    anonymous = samples["dataset"][samples["patient_id"].isna() & (part != NO_PART)]
+    return Leaks(
+        clean=not leaking,
+        parts={name: len(rows) for name, rows in members.items()},
+        crossings=tuple(crossing for crossing in crossings if crossing.leaks),
+        leaking=int(crosses.sum()),
+        excluded=int((split["part"] == "excluded").sum()),
+        unassigned=len(samples) - len(split),
+        without_patients=tuple(sorted(anonymous.unique())),
+    )
+
+
+def _crossing(links: "_Links", leaking: dict[str, Integers], first: str, second: str) -> Crossing:
+    sides = {
+        first: links.leaks(first, leaking[first], leaking[second]),
+        second: links.leaks(second, leaking[second], leaking[first]),
+    }
+    counts = {name: Counter(leak.route for leak in leaks) for name, leaks in sides.items()}
+    return Crossing(
+        parts=(first, second),
+        images={name: len(leaks) for name, leaks in sides.items()},
+        routes={name: {route: count[route] for route in ROUTES if count[route]} for name, count in counts.items()},
+        leaks=(*sides[first], *sides[second]),
+    )
+
+
+@dataclass(frozen=True)
+class _Paired:
+    """A route along single pairs, each listed in both directions."""
+
+    name: str
+    a: Integers
+    b: Integers
+
+    def partners(self, rows: Integers, others: Integers) -> Integers:
+        across = np.isin(self.b, others)
+        return _lowest(self.a[across], self.b[across], rows)
+
+
+@dataclass(frozen=True)
+class _Shared:
+    """A route between all samples with the same key."""
+
+    name: str
+    key: Integers
+
+    def partners(self, rows: Integers, others: Integers) -> Integers:
+        return _lowest(self.key[others], others, self.key[rows])
+
+
+def _lowest(keys: Integers, values: Integers, wanted: Integers) -> Integers:
+    """The lowest value under each wanted key, or -1."""
+    return pd.Series(values).groupby(keys).min().reindex(wanted, fill_value=-1).to_numpy(np.intp)
+
+
+class _Links:
+    """Every way in which samples are linked. A sample is its position in `samples`."""
+
+    def __init__(self, samples: pd.DataFrame, pairs: pd.DataFrame) -> None:
+        self.ids: list[str] = samples["sample_id"].tolist()
+        a, b = _positions(samples, pairs["a"]), _positions(samples, pairs["b"])
+        patient, series = _first_alike(samples["patient_id"]), _first_alike(samples["series_id"])
+        each = np.arange(len(samples))
+        self.component = components(len(each), np.concatenate([a, each, each]), np.concatenate([b, patient, series]))
+
+        def paired(kind: str) -> _Paired:
+            kept = pairs["kind"].isin([kind]).to_numpy()
+            return _Paired(kind, np.append(a[kept], b[kept]), np.append(b[kept], a[kept]))
+
+        def joined(*kinds: str) -> Integers:
+            kept = pairs["kind"].isin(kinds).to_numpy()
+            return components(len(each), a[kept], b[kept])
+
+        # Many copies of one frame may be stored as a spanning set of pairs, so a copy of a copy is a copy.
+        self.routes: list[_Paired | _Shared] = [
+            paired("identical"),
+            _Shared("identical", joined("identical")),
+            paired("copy"),
+            _Shared("copy", joined("identical", "copy")),
+            paired("same-view"),
+            _Shared("patient", patient),
+            _Shared("series", series),
+            _Shared("chain", self.component),
+        ]
+
+    def leaks(self, part: str, rows: Integers, others: Integers) -> list[Leak]:
+        """Those of a part's `rows` that are linked to any of the `others`, each by its strongest route."""
+        rows = rows[np.isin(self.component[rows], self.component[others])]
+        if not len(rows):
+            return []
+        partners = np.array([route.partners(rows, others) for route in self.routes])
+        strongest = (partners >= 0).argmax(axis=0)
+        found = zip(rows.tolist(), partners[strongest, np.arange(len(rows))].tolist(), strongest.tolist(), strict=True)
+        return [Leak(self.ids[row], part, self.ids[partner], self.routes[route].name) for row, partner, route in found]
+
+
+def _positions(samples: pd.DataFrame, ids: "pd.Series[str]") -> Integers:
+    positions = pd.Index(samples["sample_id"]).get_indexer(pd.Index(ids))
+    if (positions < 0).any():
+        unknown = ids[positions < 0].iloc[0]
+        raise BusdataError(f"The audit's pairs name {unknown}, which is not in the workspace. Run busdata audit.")
+    return np.asarray(positions, np.intp)
+
+
+def _first_alike(ids: "pd.Series[str]") -> Integers:
+    """For each sample the first one with the same id; itself when it has none."""
+    codes = pd.factorize(ids, use_na_sentinel=False)[0]
+    return np.where(ids.isna(), np.arange(len(ids)), np.unique(codes, return_index=True)[1][codes])

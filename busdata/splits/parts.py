@@ -1,0 +1,57 @@
+"""Reading the parts of a split that anybody may have written, and refusing one that cannot be checked."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from busdata.errors import BusdataError
+
+PARTS = ("train", "val", "test")
+NO_PART = -1
+
+
+def read_parts(samples: pd.DataFrame, split: pd.DataFrame) -> tuple[list[str], NDArray[np.intp]]:
+    """The names of the split's parts, each fold being one, and each sample's index into them or `NO_PART`."""
+    position = pd.Index(samples["sample_id"]).get_indexer(pd.Index(split["sample_id"]))
+    _refuse(split, position < 0, "names a sample that is not in the workspace", "Ingest its dataset or fix the name.")
+    _refuse(split, split["sample_id"].duplicated(), "repeats a sample", "Give each sample one row.")
+    known = split["part"].isin([*PARTS, "excluded"])
+    _refuse(split, ~known, "has an unknown part", "Use train, val, test or excluded.", show="part")
+
+    placed = (split["part"] != "excluded").to_numpy(bool)
+    rows, position = split[placed], position[placed]
+    unreadable = samples["pixel_hash"].isna().to_numpy()[position]
+    _refuse(rows, unreadable, "uses an unreadable image, which cannot be checked", "Repair the file or exclude it.")
+
+    keys = pd.DataFrame({"part": pd.Index(PARTS).get_indexer(pd.Index(rows["part"])), "fold": _folds(rows)})
+    by_part = keys.groupby(["part", "fold"], dropna=False)
+    names = [PARTS[part] if np.isnan(fold) else f"fold {fold:.0f}" for part, fold in by_part.size().index]
+    if len(names) < 2:
+        found = f"only {names[0]}" if names else "none"
+        raise BusdataError(f"A leak check needs two parts or folds with samples, and the split has {found}. Add one.")
+    parts = np.full(len(samples), NO_PART)
+    parts[position] = by_part.ngroup()
+    return names, parts
+
+
+def _folds(rows: pd.DataFrame) -> NDArray[np.float64]:
+    """Each row's fold, or NaN."""
+    given, training = rows["fold"].notna().to_numpy(), (rows["part"] == "train").to_numpy(bool)
+    folds = pd.to_numeric(rows["fold"], errors="coerce").to_numpy(float, na_value=np.nan)
+    whole = np.isfinite(folds) & (folds >= 0) & (folds == np.floor(folds))
+    _refuse(rows, given & ~whole, "has a fold that is not a whole number", "Number the folds from 0.", show="fold")
+    _refuse(rows, given & ~training, "gives a fold outside train", "Under folds, call every validating row train.")
+    if given.any():
+        _refuse(rows, training & ~given, "has folds on only some training rows", "Give each one a fold, or none.")
+    return folds
+
+
+def _refuse(
+    rows: pd.DataFrame, bad: "pd.Series[bool] | NDArray[np.bool_]", cause: str, fix: str, show: str | None = None
+) -> None:
+    if not bad.any():
+        return
+    first, others = rows[bad].iloc[0], int(bad.sum()) - 1
+    value = f"'{first[show]}' for " if show else ""
+    more = f" and {others:,} more" if others else ""
+    raise BusdataError(f"The split {cause}: {value}{first['sample_id']}{more}. {fix}")
