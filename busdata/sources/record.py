@@ -65,8 +65,17 @@ class Options:
 
 @dataclass(frozen=True)
 class Source:
-    """`locate` gives the tree at the dataset's root, or None for another layout; `read` takes that tree."""
+    """`locate` gives the tree at the dataset's root, or None for another layout; `read` takes that tree.
+
+    Unless the user names the source, `is_certain(given, located)` must also rule out a mere resemblance.
+    """
 
     card: Card
     locate: Callable[[Tree], Tree | None]
     read: Callable[[Tree, Options], Iterator[Record | Finding]]
+    is_certain: Callable[[Tree, Tree], bool] = lambda given, located: True
+
+
+def unexplained(name: str, card: Card) -> Finding:
+    message = f"{name} is not named as in {card.title}; left out. Rename it, or read everything with --source folder."
+    return Finding("orphan", message, name)

@@ -1,0 +1,68 @@
+"""Labels as tables and class folders write them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from busdata.findings import Finding
+from busdata.sources.names import IMAGE_WORDS, PART_WORDS, ancestors, basename, counted, fold, parent, words
+from busdata.sources.record import Label, Record
+
+_SPELLINGS: dict[Label, str] = {
+    "benign": "benign benigns benigne benigno benigna",
+    "malignant": "malignant malignants malign maligne maligno maligna cancer",
+    "normal": "normal normals healthy",
+}
+LABEL_WORDS = {word: label for label, spellings in _SPELLINGS.items() for word in spellings.split()}
+_INITIALS: dict[str, Label] = {"b": "benign", "m": "malignant"}  # N may as well mean "no"
+_STRUCTURE = IMAGE_WORDS | PART_WORDS | {"data", "dataset", "set", "all"}
+_FILLER = _STRUCTURE | {"breast", "case", "cases", "class", "lesion", "lesions", "mass", "masses", "tumor", "tumors"}
+_MOST_CLASSES = 12  # more sibling folders than this are patients or studies; BI-RADS with its sub-classes has 10
+
+
+def label_of(text: str) -> Label | None:
+    """`Benign` and `0_benign_cases` name a label; `non-malignant`, `benign_vs_malignant` and `1` do not."""
+    telling = [word for word in words(text) if word not in _FILLER and not word.isdigit()]
+    return LABEL_WORDS.get(telling[0]) if len(telling) == 1 else None
+
+
+def label_in_table(text: str) -> Label | None:
+    return _INITIALS.get(fold(text)) or label_of(text)
+
+
+def class_folders(images: Iterable[str], root_name: str) -> dict[str, tuple[Label | None, str | None]]:
+    """For each folder of images, its label and the name of the class folder that holds it."""
+    folders = set(map(parent, images))
+    children = defaultdict(set)
+    for folder in folders:
+        for level in ancestors(folder + "/"):
+            if not _STRUCTURE.issuperset(words(basename(level))):
+                children[parent(level)].add(basename(level))
+    with_classes = {folder for folder, names in children.items() if _are_classes(names)}
+
+    def classify(folder: str) -> tuple[Label | None, str | None]:
+        levels = list(ancestors(folder + "/"))
+        for name in (*map(basename, levels), root_name):
+            if label := label_of(name):
+                return label, name
+        classes = (at for at in levels if parent(at) in with_classes and basename(at) in children[parent(at)])
+        return None, next(map(basename, classes), None)
+
+    return {folder: classify(folder) for folder in folders}
+
+
+def _are_classes(siblings: set[str]) -> bool:
+    """Numbered folders such as P001 are patients or studies, whereas 0, 1 and BIRADS 4a may be classes."""
+    if not 2 <= len(siblings) <= _MOST_CLASSES:
+        return False
+    return all(len(name) == 1 or "rads" in fold(name) or not any(map(str.isdigit, name)) for name in siblings)
+
+
+def unknown_labels(records: Iterable[Record]) -> Iterator[Finding]:
+    unknown = [record for record in records if record.source_label and not record.label]
+    examples = {record.source_label: record.path for record in reversed(unknown)}
+    for text, count in Counter(record.source_label for record in unknown).items():
+        message = (
+            f"'{text}' ({counted(count, 'image')}) is kept as source_label, and the label is left unknown. "
+            "Write benign, malignant or normal to set it."
+        )
+        yield Finding("unknown-label", message, examples[text])

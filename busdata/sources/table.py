@@ -1,0 +1,195 @@
+"""The one reader of tables as people save them. Every cell stays text, so 007 is not 7."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from busdata.errors import BusdataError
+from busdata.sources.names import extension, words
+from busdata.sources.tree import Tree
+
+WORKBOOKS = frozenset({"xlsx", "xlsm"})
+UNREAD_WORKBOOKS = frozenset({"xls", "xlsb", "ods", "numbers"})
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 30  # rows; titles and notes above a header take a handful
+_PADDING = " \t\r\n\xa0\ufeff\u200b\u202f\u3000"
+_GAPS = {"", "na", "nan", "null", "none", "nil", "missing", "unknown", "unk", "notavailable", "notapplicable", "tbd"}
+_GAPS |= {"anonymous", "anonymized", "anonymised", "anon"}
+_SPREADSHEET_ERROR = re.compile(r"#(REF|VALUE|NAME|NUM|DIV/0)[!?]")
+
+IsColumn = Callable[[str], bool]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every row has one cell per column, without padding."""
+
+    name: str
+    columns: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+    def find(self, column: str) -> int | None:
+        """The position of a column, whatever its letter case and punctuation."""
+        return next((at for at, name in enumerate(self.columns) if compact(name) == compact(column)), None)
+
+    def where(self, row: Row) -> str:
+        return f"{self.name}, line {row.line}"
+
+    def number(self, row: Row, column: int) -> float | None:
+        """A cell's number, written with a decimal point or comma; None for a gap."""
+        text = row.cells[column]
+        if known(text) is None:
+            return None
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+            raise BusdataError(f"{self.where(row)}: the comma in {text} may mark decimals or thousands. Write a point.")
+        try:
+            return float(text.replace(",", "."))
+        except ValueError:
+            raise BusdataError(
+                f"{self.where(row)}: '{text}' under {self.columns[column]} is not a number. Correct it."
+            ) from None
+
+
+def compact(text: str) -> str:
+    return "".join(words(text))
+
+
+def known(text: str) -> str | None:
+    """The cell, unless it is blank or a placeholder such as N/A, unknown or anonymous."""
+    return None if "".join(filter(str.isalnum, text)).lower() in _GAPS or _SPREADSHEET_ERROR.match(text) else text
+
+
+def as_path(text: str) -> str:
+    """A path from any system, as POSIX."""
+    return "/".join(part for part in text.replace("\\", "/").split("/") if part not in ("", ".", ".."))
+
+
+def read_given(path: Path, is_column: IsColumn) -> list[Table]:
+    """Read a table that the user named."""
+    return read_tables(Tree(path.absolute().parent, (path.name,)), path.name, is_column)
+
+
+def read_tables(tree: Tree, name: str, is_column: IsColumn) -> list[Table]:
+    """The table in a text file, or one per sheet. The header is the first row with the most `is_column` cells."""
+    shown = str(tree.path(name))
+    if extension(name) in UNREAD_WORKBOOKS:
+        raise BusdataError(f"{shown} is in a format that is not read. Save it as .xlsx or CSV UTF-8.")
+    try:
+        data = tree.read(name)
+    except OSError as error:
+        raise BusdataError(f"Cannot read the table {shown}: {error.strerror}. Check its path.") from error
+    if extension(name) in WORKBOOKS:
+        tables = [_table(f"{shown}, sheet {title}", rows, is_column) for title, rows in _sheets(shown, data) if rows]
+    else:
+        rows = _text_rows(shown, data, is_column)
+        tables = [_table(shown, rows, is_column)] if rows else []
+    if not tables:
+        raise BusdataError(f"The table {shown} is empty. Save or download it again, or remove it.")
+    return tables
+
+
+def _table(name: str, rows: list[Row], is_column: IsColumn) -> Table:
+    start = max(range(min(len(rows), _HEADER_WITHIN)), key=lambda at: _likeness(rows[at], is_column))
+    header = rows[start].cells
+    width = max(at for at, cell in enumerate(header, 1) if cell)
+    body = [row for row in rows[start + 1 :] if row.cells != header and not _is_comment(row)]
+    for line, cells in body:
+        if len(cells) < width or any(cells[len(header) :]):
+            raise BusdataError(
+                f"{name}, line {line} has {len(cells)} cells but the header on line {rows[start].line} has {width}. "
+                "Complete or remove the line, and quote cells that hold the separator; if the file was cut short, "
+                "save or download it again."
+            )
+    return Table(name, header[:width], tuple(Row(line, cells[:width]) for line, cells in body))
+
+
+def _likeness(row: Row, is_column: IsColumn) -> tuple[bool, int, int]:
+    """How much a row looks like a header. A title fills one cell, or several with one text."""
+    cells = set(row.cells) - {""}
+    return len(cells) > 1, sum(map(is_column, cells)), len(cells)
+
+
+def _is_comment(row: Row) -> bool:
+    return len(row.cells) == 1 and row.cells[0].startswith("# ")
+
+
+def _text_rows(name: str, data: bytes, is_column: IsColumn) -> list[Row]:
+    fix = "Save it as CSV UTF-8 or .xlsx; if it is damaged, download it again."
+    try:
+        text = data.decode("utf-8-sig").removesuffix("\x1a")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BusdataError(f"{name}, line {line} is not UTF-8 text. {fix}") from None
+    if binary := re.search(r"[\x00-\x08]", text):
+        line = text.count("\n", 0, binary.start()) + 1
+        raise BusdataError(f"{name}, line {line} holds binary data. {fix}")
+    top = list(islice((line for line in text.splitlines() if line.strip(_DELIMITERS + " ")), _HEADER_WITHIN))
+
+    def fit(delimiter: str) -> tuple[bool, int, int]:
+        rows = (Row(0, _trim([cell.strip('"') for cell in line.split(delimiter)])) for line in top)
+        return max((_likeness(row, is_column) for row in rows), default=(False, 0, 0))
+
+    return list(_split(name, text, max(_DELIMITERS, key=fit)))
+
+
+def _split(name: str, text: str, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line and _swallows_rows(cells, delimiter):
+                raise csv.Error
+            if any(trimmed := _trim(cells)):
+                yield Row(line, trimmed)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise BusdataError(
+            f"{name}, line {line} opens a quote that does not close at the end of its cell. Close or remove the quote."
+        ) from None
+
+
+def _swallows_rows(cells: list[str], delimiter: str) -> bool:
+    """Two stray quotes make one cell of the rows between them."""
+    return any("\n" in cell and cell.rpartition("\n")[2].count(delimiter) >= max(len(cells) - 1, 1) for cell in cells)
+
+
+def _trim(cells: list[str]) -> tuple[str, ...]:
+    """Without padding, and without the ="007" that keeps a spreadsheet from dropping zeros."""
+    bare = (cell.strip(_PADDING) for cell in cells)
+    return tuple(cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell for cell in bare)
+
+
+def _sheets(name: str, data: bytes) -> Iterator[tuple[str, list[Row]]]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+            book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
+    except Exception as error:  # zip, zlib, XML and openpyxl each raise their own
+        raise BusdataError(f"{name} is damaged, locked or not a workbook. Save it again as .xlsx or CSV.") from error
+    for sheet in book.worksheets:
+        grid = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+        for merged in sheet.merged_cells.ranges:  # a patient's id is often merged down all of her rows
+            for row in grid[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
+        rows = (Row(line, _trim(cells)) for line, cells in enumerate(grid, 1))
+        yield sheet.title, [row for row in rows if any(row.cells)]
+
+
+def _shown(cell: Any) -> str:
+    """The cell as the spreadsheet shows it: 7 in the format 000 is 007."""
+    value = cell.value
+    if type(value) in (int, float) and float(value).is_integer():
+        return str(int(value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
+    return "" if value is None else str(value)
