@@ -1,0 +1,29 @@
+// One frame: its picture, the outlines of its mask, and its caption.
+
+const pictures = byId("pictures").textContent.split(" ");
+const pictureUrl = (frame) => `data:image/jpeg;base64,${pictures[frame.picture]}`;
+
+// Coordinates count from the centre of the first pixel, so a frame begins half a pixel before zero.
+const bounds = ({ width, height }) => ({ x: -0.5, y: -0.5, width, height });
+
+function framePicture(frame) {
+  if (frame.picture === null) return element("p", { class: "picture" }, "No room for this picture");
+  return shape(
+    "svg",
+    { class: "picture", viewBox: Object.values(bounds(frame)).join(" "), role: "img", "aria-label": frame.id },
+    shape("image", { ...bounds(frame), href: pictureUrl(frame), preserveAspectRatio: "none" }),
+    frame.outlines.map((points) => shape("polygon", { points: points.join(" ") })),
+  );
+}
+
+function frameFigure(frame, attributes = {}) {
+  const facts = [frame.patient && `patient ${frame.patient}`, `${frame.width} × ${frame.height}`].filter(Boolean);
+  const caption = element(
+    "figcaption",
+    {},
+    element("p", { class: "name" }, frame.id),
+    element("b", {}, frame.label ?? "no label"),
+    element("span", { class: "quiet" }, facts.map((fact) => ` · ${fact}`)),
+  );
+  return element("figure", attributes, framePicture(frame), caption);
+}

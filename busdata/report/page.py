@@ -1,0 +1,52 @@
+"""One HTML file that holds its own style, script, data and pictures, and may load nothing else."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+
+from busdata.report import verdict
+from busdata.report.catalogue import Catalogue, catalogue
+from busdata.report.content import Content
+from busdata.report.pictures import BUDGET
+from busdata.report.rows import gather
+
+SCRIPTS = ("elements.js", "frames.js", "overlay.js", "cards.js", "filters.js")  # each uses the ones before it
+
+
+def render(content: Content) -> str:
+    """The page, to be saved as UTF-8."""
+    rows = gather(content)
+    listed = catalogue(rows, content)
+    style, script = _asset("page.css"), "\n".join(map(_asset, SCRIPTS))
+    return Template(_asset("page.html")).substitute(
+        style=style,
+        style_digest=_digest(style),
+        script=script,
+        script_digest=_digest(script),
+        headline=verdict.headline(rows),
+        caution=verdict.caution(content),
+        figures=verdict.figures(rows, content),
+        next_steps=verdict.next_steps(rows, content),
+        limits=verdict.limits(rows),
+        datasets=verdict.dataset_rows(rows),
+        picture_note=_picture_note(listed),
+        # Without a "<", no name can close the element that holds the data.
+        data=json.dumps(listed.data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        pictures=b" ".join(map(b64encode, listed.pictures)).decode("ascii"),
+    )
+
+
+def _picture_note(listed: Catalogue) -> str:
+    note = f"Pictures are previews, not for diagnosis. Later ones shrink if all would take over {BUDGET / 1e6:g} MB."
+    return f"{note} There was no room for {verdict.counted(listed.left_out, 'picture')}." if listed.left_out else note
+
+
+def _asset(name: str) -> str:
+    return (files("busdata.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    """How the Content-Security-Policy names the one script and the one style that may run."""
+    return b64encode(sha256(source.encode()).digest()).decode("ascii")

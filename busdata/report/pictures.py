@@ -1,0 +1,51 @@
+"""The page's pictures, kept within a byte budget."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+BUDGET = 24_000_000  # bytes of JPEG, a third more as text; holds over a thousand previews as they are
+LEADING_SHARE = 0.25  # when they do not fit, this much of the budget still keeps the first pages sharp
+SMALLEST = 800  # bytes; a picture of less, under about 50 pixels wide, shows nothing
+QUALITY = 50
+HEADER = 180  # bytes of a grey JPEG that do not shrink with its pixels
+BYTES_PER_PIXEL = 0.16  # of small ultrasound pictures at QUALITY
+
+
+def fit_pictures(ids: Sequence[str], preview: Callable[[str], bytes], budget: int = BUDGET) -> list[bytes]:
+    """Pictures of the ids in order: unchanged if they fit, else shrunk after the first few, and left out at the end."""
+    pictures = _unchanged(ids, preview, budget)
+    if len(pictures) == len(ids):
+        return pictures
+    leading = np.searchsorted(np.cumsum([len(picture) for picture in pictures]), budget * LEADING_SHARE)
+    del pictures[leading:]
+    left = budget - sum(map(len, pictures))
+    for place in range(len(pictures), len(ids)):
+        picture = _shrink(preview(ids[place]), max(SMALLEST, left // (len(ids) - place)))
+        left -= len(picture)
+        if left < 0:
+            break
+        pictures.append(picture)
+    return pictures
+
+
+def _unchanged(ids: Sequence[str], preview: Callable[[str], bytes], budget: int) -> list[bytes]:
+    pictures = []
+    for picture in map(preview, ids):
+        budget -= len(picture)
+        if budget < 0:
+            break
+        pictures.append(picture)
+    return pictures
+
+
+def _shrink(picture: bytes, allowance: int) -> bytes:
+    """About `allowance` bytes; the pictures that follow make up for a miss."""
+    if len(picture) <= allowance:
+        return picture
+    pixels = np.asarray(cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_GRAYSCALE))
+    scale = min(1, ((allowance - HEADER) / BYTES_PER_PIXEL / pixels.size) ** 0.5)
+    height, width = (max(1, round(scale * side)) for side in pixels.shape)
+    small = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()
