@@ -21,17 +21,18 @@ def headline(rows: Rows) -> str:
 
 def figures(rows: Rows, content: Content) -> str:
     conflicts = sum(any(finding["check"] in CONFLICTS for finding in group.findings) for group in rows.groups)
-    errors = len({(row["dataset"], row["sample_id"] or row["path"]) for row in _errors(rows)})
-    leak = "of the test images of a random 80/20 split would have a duplicate in training."
+    errors = len({row["sample_id"] or row["path"] for row in rows.findings if row["severity"] == "error"})
+    redundant = _redundant(rows)
+    leak = "In a random 80/20 split, this share of the test images would have a duplicate in training."
     if percent(content.random_leak_with_patients) != percent(content.random_leak):
         leak += f" Counting images of the same patient, {percent(content.random_leak_with_patients)} would leak."
-    copies = "Each repeats a frame that another file already holds. Other frames of one view are not counted."
-    disagree = f"out of {counted(len(rows.groups), 'group')}: duplicates that disagree on label, mask or patient."
+    copies = "Images that repeat a frame held by another file. Other frames of one view are not counted."
+    disagree = f"Groups whose images disagree on label, mask or patient, out of {len(rows.groups):,} in all."
     tiles = [
         (percent(content.random_leak), "would leak", leak, content.random_leak_with_patients),
-        (f"{(redundant := _redundant(rows)):,}", "redundant", copies, redundant),
+        (f"{redundant:,}", "redundant", copies, redundant),
         (f"{conflicts:,}", "in conflict", disagree, conflicts),
-        (f"{errors:,}", "unusable", "An image with unusable pixels or masks is left out of every split.", errors),
+        (f"{errors:,}", "unusable", "Images whose pixels or mask cannot be used. Splits leave them out.", errors),
     ]
     return "".join(
         f'<li class="{"alert" if alert else "calm"}"><b>{figure}</b> <strong>{name}</strong> <p>{text}</p></li>'
@@ -107,10 +108,6 @@ def counted(count: int, noun: str) -> str:
 def percent(share: float) -> str:
     """A leak is never rounded to none."""
     return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
-
-
-def _errors(rows: Rows) -> list[Row]:
-    return [finding for finding in rows.findings if finding["severity"] == "error"]
 
 
 def _redundant(rows: Rows) -> int:

@@ -18,7 +18,8 @@ function evidence(pair) {
   ].filter(Boolean);
   return [
     overlay(pair),
-    element("p", {}, element("b", {}, KINDS[pair.kind]), measures.map((measure) => ` · ${measure}`)),
+    element("p", {}, element("b", {}, `Overlay: ${KINDS[pair.kind].toLowerCase()}`)),
+    element("p", {}, measures.join(" · ")),
     element("p", { class: "quiet" }, describeAlignment(pair)),
     element("p", { class: "a" }, audit.frames[pair.a].id),
     element("p", { class: "b" }, audit.frames[pair.b].id),

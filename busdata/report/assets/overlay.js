@@ -102,7 +102,7 @@ function overlayCanvas(pair) {
 function overlay(pair) {
   if ([pair.a, pair.b].some((place) => audit.frames[place].picture === null)) return null;
   const { canvas, draw } = overlayCanvas(pair);
-  const wipe = element("input", { type: "range", min: 0, max: 1, step: 0.01, "aria-label": "Wipe" });
+  const wipe = element("input", { type: "range", min: 0, max: 1, step: 0.01, value: 0.5, "aria-label": "Wipe" });
   const edges = { Blend: () => null, Blink: () => ++blinks % 2, Wipe: () => Number(wipe.value) };
   const buttons = Object.keys(edges).map((name) => element("button", { onclick: () => choose(name) }, name));
   let [mode, blinks, timer] = ["Blend", 0, undefined];
