@@ -135,11 +135,11 @@ def test_the_policy_lets_no_other_script_or_style_run(show):
 
 
 def test_a_phash_audit_certifies_nothing(show):
-    page = show(edited_pair(np.copy, None).content(method="phash"))
+    page = show(edited_pair(lambda image: cv2.resize(image, (400, 400)), None).content(method="phash"))
     assert "certifies nothing" in page.inner_text("#verdict")
     assert "busdata split" not in page.inner_text("#verdict")
     assert "Not aligned" in page.inner_text(".evidence")
-    assert overlay(page).shape == (396, 480, 3)
+    assert np.ptp(overlay(page), axis=2).mean() < 3
 
 
 def test_an_audit_that_found_nothing(show):
