@@ -10,8 +10,7 @@ from busdata.splits.request import TOLERANCE
 Integers = NDArray[np.intp]
 Reals = NDArray[np.float64]
 
-SIZE_WEIGHT = 1.0
-EXCESS_COST = 10.0  # for an image beyond the tolerance: more than one image can gain in chi-squared
+EXCESS_COST = 100.0  # per image beyond the tolerance: even a small fraction of one outweighs the chi-squared
 EMPTY_COST = 1e9  # above any error of balance
 
 
@@ -36,7 +35,7 @@ class Goal:
         """Chi-squared, so that small strata and small parts count too, and a charge beyond the tolerance."""
         wanted = self.wanted[part]
         errors = _surplus(loads, wanted) ** 2 / wanted
-        errors[:, 0] = SIZE_WEIGHT * (loads[:, 0] - wanted[..., 0]) ** 2 / wanted[..., 0]
+        errors[:, 0] = (loads[:, 0] - wanted[..., 0]) ** 2 / wanted[..., 0]
         excess = self._size_excess(loads, wanted) + (self._label_excess(loads, wanted) if self.strict else 0)
         return np.asarray(errors.sum(axis=1) + EXCESS_COST * excess + EMPTY_COST * (loads[:, 0] == 0))
 
