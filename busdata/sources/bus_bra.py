@@ -96,13 +96,13 @@ def _with_row(record: Record, table: Table, row: Row) -> Record:
         at = table.find(column)
         return None if at is None else known(row.cells[at])
 
-    case, pathology, side = cell("Case"), cell("Pathology"), fold(cell("Side") or "")
+    case, pathology = cell("Case"), cell("Pathology")
     return replace(
         record,
         patient=_case(case) if case else record.patient,
         label=label_in_table(pathology or ""),
         source_label=pathology,
-        side=side if side in ("left", "right") else None,
+        view=cell("Side"),  # not a breast: every case with two images has one "left" and one "right"
         # Width and Height would clash with the measured size in SQL, where letter case does not count.
         columns={f"table_{name}" if name in ("Width", "Height") else name: cell(name) for name in _OWN_COLUMNS},
     )

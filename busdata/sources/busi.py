@@ -7,8 +7,8 @@ from dataclasses import replace
 from busdata.findings import Finding
 from busdata.sources import folder
 from busdata.sources.labels import LABEL_WORDS
-from busdata.sources.mask_names import GROUP_WORDS, MASK_WORDS
-from busdata.sources.names import IMAGE_WORDS, basename, common_folder, parent, pictures, stem, words
+from busdata.sources.mask_names import GROUP_WORDS
+from busdata.sources.names import basename, common_folder, parent, pictures, stem, words
 from busdata.sources.record import Card, Options, Record, Source, unexplained
 from busdata.sources.tree import Tree
 from busdata.sources.user_tables import table_files
@@ -27,7 +27,7 @@ CARD = Card(
 )
 
 _NAME = re.compile(r"(benign|malignant|normal) ?\((\d+)\)(_mask(?:_\d+)?)?", re.IGNORECASE)
-_INNER_WORDS = GROUP_WORDS | IMAGE_WORDS | MASK_WORDS
+_INNER_WORDS = GROUP_WORDS | {"image", "images", "img"}
 
 
 def locate(tree: Tree) -> Tree | None:

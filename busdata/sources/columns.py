@@ -1,5 +1,6 @@
 """What the columns of somebody's own table mean."""
 
+import re
 from typing import Literal
 
 from busdata.errors import BusdataError
@@ -44,6 +45,9 @@ _ID_WORDS = ("identifier", "number", "index", "code", "uid", "ids", "idx", "num"
 _PATIENT_WORDS = {"patient", "patients", "subject", "participant", "paciente", "mrn"}
 _TRAITS = {"age", "sex", "gender", "weight", "height", "bmi", "birth", "dob", "date", "race", "ethnicity", "position"}
 _TRAITS |= {"history", "status", "count", "n", "of", "per", "total", "notes", "orientation", "consent", "size"}
+_NOT_PATIENTS = {"fold", "split", "birads", "rads", "device", "scanner", "machine", "probe", "site", "center", "centre"}
+_NOT_PATIENTS |= {"hospital", "reader", "radiologist", "annotator", "frame", "slice", "icd", "stage", "grade", "of"}
+_LIKE_ID = re.compile(r"[^\W\d_]+[-_ ]?\d+|0\d+")
 _LAST_TIER = 3
 
 
@@ -113,6 +117,20 @@ def repeating_id_column(table: Table, file_column: int) -> int | None:
     """A column called just `ID` or `Name` that gives several files one value can only be their patient."""
     for at, header in enumerate(table.columns):
         if at != file_column and fold(header) in ("id", "name") and _links_more(table, at, file_column):
+            return at
+    return None
+
+
+def possible_patient_column(table: Table, file_column: int) -> int | None:
+    """A column of unknown meaning whose header or values look like ids, and that gives several files one of them."""
+    for at, header in enumerate(table.columns):
+        named = set(words(header))
+        if at == file_column or meaning(header) or named & _NOT_PATIENTS:
+            continue
+        values = filter(None, (known(row.cells[at]) for row in table.rows))
+        if (named.intersection(_ID_WORDS) or all(map(_LIKE_ID.fullmatch, values))) and _links_more(
+            table, at, file_column
+        ):
             return at
     return None
 

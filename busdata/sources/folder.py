@@ -49,7 +49,7 @@ def read(tree: Tree, options: Options) -> Iterator[Record | Finding]:
         if not join.has_patients and (named := _PATIENT_FOLDER.search(image)):
             record = replace(record, patient=named[1])
         records.append(_with_one_spelling(record, spellings))
-    yield from records
+    yield from _with_distinct_series(records)
     yield from pairing.findings()
     yield from join.findings
     yield from _missing_rows(records, join)
@@ -101,6 +101,17 @@ def _with_one_spelling(record: Record, spellings: dict[str, str]) -> Record:
     patient, series = spelt("patient", record.patient), spelt("series", record.series)
     same = (patient, series) == (record.patient, record.series)
     return record if same else replace(record, patient=patient, series=series)
+
+
+def _with_distinct_series(records: list[Record]) -> list[Record]:
+    """Scanners number series from 1 for each patient, so a series id that two patients share is not one series."""
+    owners = {(record.series, record.patient) for record in records if record.series and record.patient}
+    if len(owners) == len({series for series, _ in owners}):
+        return records
+    return [
+        replace(record, series=f"{record.patient}/{record.series}") if record.patient and record.series else record
+        for record in records
+    ]
 
 
 def _missing_rows(records: list[Record], join: Join) -> Iterator[Finding]:

@@ -1,19 +1,16 @@
 """Adding what somebody's own tables say to the records of their images."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.sources import columns
 from busdata.sources.labels import label_in_table
-from busdata.sources.lookup import Lookup
 from busdata.sources.masks import Pairing
-from busdata.sources.names import ancestors, counted, fold, is_picture, pictures, stem
+from busdata.sources.names import counted, fold, is_picture, stem
 from busdata.sources.record import Options
-from busdata.sources.rows import Match, Matcher
+from busdata.sources.rows import Match, Matchers
 from busdata.sources.table import Row, Table, known
 from busdata.sources.tree import Tree
 from busdata.sources.user_tables import found_tables, given_tables, has_patients
@@ -42,35 +39,26 @@ class Join:
 def join_tables(tree: Tree, options: Options, pairing: Pairing) -> Join:
     """Read the given table and, unless it has the patients, those in the tree."""
     given = given_tables(options)
-    join = Join()
     tables = [(table, "") for table in given]
     if not any(map(has_patients, given)):
         tables += found_tables(tree, options)
-    several = len({folder for _, folder in tables}) > 1
-
-    @cache
-    def matcher(scope: str) -> Matcher:
-        names = [f"{scope}/{name}" if scope else name for name in pictures(tree.subtree(scope))]
-        images = {name: None for name in names if name in pairing.masks or name in pairing.guessed}
-        return Matcher(list(images), [name for name in names if name not in images])
-
-    every_picture = cache(lambda: Lookup(pictures(tree)))
-    for table, folder in tables:
-        # Among tables in several folders, each speaks for the images nearest to it.
-        scopes = [*ancestors(folder + "/"), ""] if several else [""]
-        scope = next(scope for scope in scopes if not scope or matcher(scope).images)
-        match = matcher(scope).match(table, folder)
+    join, example = Join(), next(iter(pairing.masks), "scan.png")
+    matchers = Matchers(tree, pairing, {folder for _, folder in tables})
+    matches = [(table, folder, matchers.near(folder).match(table, folder)) for table, folder in tables]
+    for table, folder, match in matches:
         if match and _add(join, table, match):
-            for row, image in match.images if (masks := columns.mask_columns(table)) else ():
-                lookups = matcher(scope).masks, every_picture()
-                join.facts[image].masks += _named_masks(table, row, masks, image, folder, lookups)
+            for image, mask in matchers.named_masks(table, match, folder):
+                join.facts[image].masks.append(mask)
+    patients = {image: facts.values["patient"] for image, facts in join.facts.items() if "patient" in facts.values}
+    for table, folder, match in matches:
+        if match is None and (by_patient := matchers.near(folder).match_patients(table, patients)):
+            _add(join, table, by_patient)
         else:
-            _refuse_unused(table, match, pairing)
+            _refuse_unused(table, match, join, example)
     if given and not {table.name for table in given}.intersection(join.tables):
         raise BusdataError(
             f"{given[0].name} says nothing about these images. It needs a column 'image' with names such as "
-            f"{next(iter(pairing.masks), 'scan.png')}, and a column 'patient' or 'label'; it has: "
-            f"{', '.join(given[0].columns)}."
+            f"{example}, and a column 'patient' or 'label'; it has: {', '.join(given[0].columns)}."
         )
     _refuse_lost_zeros(join, pairing)
     return join
@@ -112,34 +100,21 @@ def _set(facts: Facts, name: str, value: str, where: str, image: str) -> None:
         raise BusdataError(f"{image} has the {name} '{earlier}' in {origin} but '{value}' in {where}. Correct one.")
 
 
-def _named_masks(
-    table: Table, row: Row, mask_columns: list[int], image: str, folder: str, lookups: tuple[Lookup, Lookup]
-) -> Iterator[str]:
-    """Files that are named like masks are tried first. A cell such as `yes` or `1` names no other file."""
-    masks, everything = lookups
-    for cell in (row.cells[at] for at in mask_columns):
-        for name in re.split(r"(?<=\.\w{3})\s*[&;|,]\s*|(?<=\.\w{4})\s*[&;|,]\s*", cell) if known(cell) else ():
-            found = masks.find(name, folder) if is_picture(name) or len(name) > 1 else []
-            if not found and is_picture(name):
-                found = [other for other in everything.find(name, folder) if other != image]
-            if len(found) > 1:
-                raise BusdataError(
-                    f"{table.where(row)}: the mask '{name}' fits {found[0]} and {found[1]}. "
-                    "Write each mask's path from the dataset's folder."
-                )
-            yield from found
-
-
-def _refuse_unused(table: Table, match: Match | None, pairing: Pairing) -> None:
+def _refuse_unused(table: Table, match: Match | None, join: Join, example: str) -> None:
     """A table may be about something else, but patients that went unused would leak."""
     if any(map(is_picture, table.columns)):
         raise BusdataError(f"{table.name} has no header. Add a first line such as: image,patient,label")
     if match is None and has_patients(table):
-        example = f" Its line {table.rows[0].line} reads: {', '.join(table.rows[0].cells[:4])}." if table.rows else ""
+        first = f" Its line {table.rows[0].line} reads: {', '.join(table.rows[0].cells[:4])}." if table.rows else ""
         raise BusdataError(
-            f"{table.name} has a patient column, but none of its rows names an image here.{example} Give it a "
-            f"column 'image' with names such as {next(iter(pairing.masks), 'scan.png')}, name the right table "
+            f"{table.name} has a patient column, but none of its rows names an image here.{first} Give it a "
+            f"column 'image' with names such as {example}, name the right table "
             "with --table, or move it out of the folder."
+        )
+    if match and not join.has_patients and (at := columns.possible_patient_column(table, match.column)) is not None:
+        raise BusdataError(
+            f"{table.name}: the column '{table.columns[at]}' gives several images one id. If that is their patient, "
+            "rename it 'patient'; if not, remove it."
         )
 
 

@@ -72,7 +72,7 @@ def _give(pairing: Pairing, mask: FileName, images: list[str]) -> bool:
 
 
 def _mask_folders(pictures: Sequence[str]) -> set[str]:
-    """`masks` always holds masks. `labels`, `segmentation` or `busi_gt` does when it mirrors images that lie outside."""
+    """`masks` always holds masks. `labels`, `segmentation` or `busi_gt` does when it mirrors images outside it."""
     folders = {level for folder in set(map(parent, pictures)) for level in ancestors(folder + "/")}
     roles = {folder: folder_role(basename(folder)) for folder in folders}
     inside, beside = defaultdict(set), defaultdict(set)

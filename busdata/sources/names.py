@@ -27,7 +27,8 @@ _UNREAD = {
 } | {name.upper(): name for name in ("mp4", "avi", "mov", "mkv", "wmv", "webm", "gif", "webp", "heic", "avif")}
 _FORMATS = {suffix: name for name, suffixes in _UNREAD.items() for suffix in suffixes.split()}
 
-IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "scan", "scans", "frames", "original", "originals", "us"})
+IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "scan", "scans", "frames", "original", "originals"})
+IMAGE_WORDS |= {"us", "bus"}  # (breast) ultrasound
 PART_WORDS = frozenset({"train", "training", "val", "valid", "validation", "trainval", "test", "testing", "tr", "ts"})
 
 _JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=images|labels)(?=t[rs]$)|(?<=train)(?=mask|im|label))")
@@ -37,7 +38,7 @@ _WORD = re.compile(r"[^\W\d_]+|\d+")
 
 def fold(text: str) -> str:
     """One spelling for every letter case, and for accents as macOS and other systems store them."""
-    return unicodedata.normalize("NFC", text).casefold()
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def words(text: str) -> tuple[str, ...]:

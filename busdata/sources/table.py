@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from busdata.errors import BusdataError
-from busdata.sources.names import extension, words
+from busdata.sources.names import counted, extension, words
 from busdata.sources.tree import Tree
 
 WORKBOOKS = frozenset({"xlsx", "xlsm"})
@@ -107,7 +107,7 @@ def _table(name: str, rows: list[Row], is_column: IsColumn) -> Table:
     for line, cells in body:
         if len(cells) < width or any(cells[len(header) :]):
             raise BusdataError(
-                f"{name}, line {line} has {len(cells)} cells but the header on line {rows[start].line} has {width}. "
+                f"{name}, line {line} has {counted(len(cells), 'cell')} but the header has {width}. "
                 "Complete or remove the line, and quote cells that hold the separator; if the file was cut short, "
                 "save or download it again."
             )
@@ -134,13 +134,19 @@ def _text_rows(name: str, data: bytes, is_column: IsColumn) -> list[Row]:
     if binary := re.search(r"[\x00-\x08]", text):
         line = text.count("\n", 0, binary.start()) + 1
         raise BusdataError(f"{name}, line {line} holds binary data. {fix}")
+    return list(_split(name, text, _delimiter(text, is_column)))
+
+
+def _delimiter(text: str, is_column: IsColumn) -> str:
+    """The one that gives the best header. Spaces count only where nothing else does and they give even rows."""
     top = list(islice((line for line in text.splitlines() if line.strip(_DELIMITERS + " ")), _HEADER_WITHIN))
 
     def fit(delimiter: str) -> tuple[bool, int, int]:
         rows = (Row(0, _trim([cell.strip('"') for cell in line.split(delimiter)])) for line in top)
         return max((_likeness(row, is_column) for row in rows), default=(False, 0, 0))
 
-    return list(_split(name, text, max(_DELIMITERS, key=fit)))
+    best = max(_DELIMITERS, key=fit)
+    return " " if not fit(best)[0] and len({len(line.split()) for line in top}) == 1 else best
 
 
 def _split(name: str, text: str, delimiter: str) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """The names of the files under a folder, and the only way in which readers reach them."""
 
 import os
+import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -92,4 +93,5 @@ def _require_unicode(root: Path, files: list[str]) -> None:
         try:
             name.encode()
         except UnicodeEncodeError:
-            raise BusdataError(f"The name {os.fsencode(root / name)!r} is not UTF-8. Rename it.") from None
+            fix = "Rename it" if sys.getfilesystemencoding() == "utf-8" else "Set PYTHONUTF8=1"
+            raise BusdataError(f"The name {os.fsencode(root / name)!r} cannot be read as text. {fix}.") from None

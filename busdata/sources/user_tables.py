@@ -28,6 +28,8 @@ def _is_text_table(tree: Tree, name: str) -> bool:
         lines = tree.read(name, _TOP).decode(errors="ignore").replace("\0", "").splitlines()
     except OSError:
         return False
+    if lines and len(first := lines[0].split()) > 1 and all(map(is_column, first)):
+        return True
     rows = (re.split(r"[,;\t|]", line) for line in lines)
     return any(sum(len(cell.split()) <= 2 and is_column(cell) for cell in cells) >= 2 for cells in rows)
 

@@ -1,0 +1,36 @@
+import pytest
+
+from busdata.sources import recognise
+from busdata.sources.record import Options, Record
+from busdata.sources.tree import Tree
+
+
+class Reading:
+    def __init__(self, path, source=None, table=None):
+        self.source, self.tree = recognise(Tree.scan(path), source)
+        items = list(self.source.read(self.tree, Options(table)))
+        self.records = {item.path: item for item in items if isinstance(item, Record)}
+        self.findings = [item for item in items if not isinstance(item, Record)]
+        self.checks = [(finding.check, finding.path) for finding in self.findings]
+
+    def column(self, name):
+        return {path: getattr(record, name) for path, record in self.records.items()}
+
+
+@pytest.fixture
+def read():
+    return Reading
+
+
+@pytest.fixture
+def lay_out(tmp_path):
+    """Readers go by names, so the images are empty files. `texts` gives other files their content."""
+
+    def write(*names, texts=None):
+        for name, text in (dict.fromkeys(names, "") | (texts or {})).items():
+            path = tmp_path / "data" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+        return tmp_path / "data"
+
+    return write
