@@ -11,6 +11,7 @@ from busdata.report.catalogue import Catalogue, catalogue
 from busdata.report.content import Content
 from busdata.report.pictures import BUDGET
 from busdata.report.rows import gather
+from busdata.wording import counted
 
 SCRIPTS = ("elements.js", "frames.js", "overlay.js", "cards.js", "filters.js")  # each uses the ones before it
 
@@ -40,7 +41,7 @@ def render(content: Content) -> str:
 
 def _picture_note(listed: Catalogue) -> str:
     note = f"Pictures are previews, not for diagnosis. Later ones shrink if all would take over {BUDGET / 1e6:g} MB."
-    return f"{note} There was no room for {verdict.counted(listed.left_out, 'picture')}." if listed.left_out else note
+    return f"{note} There was no room for {counted(listed.left_out, 'picture')}." if listed.left_out else note
 
 
 def _asset(name: str) -> str:

@@ -3,11 +3,10 @@
 from collections import Counter, defaultdict
 from html import escape
 
-import numpy as np
-
-from busdata.graph import components
+from busdata.duplicates.groups import count_redundant
 from busdata.report.content import Content
 from busdata.report.rows import CONFLICTS, Row, Rows
+from busdata.wording import counted
 
 LABELS = ("benign", "malignant", "normal")
 
@@ -22,7 +21,7 @@ def headline(rows: Rows) -> str:
 def figures(rows: Rows, content: Content) -> str:
     conflicts = sum(any(finding["check"] in CONFLICTS for finding in group.findings) for group in rows.groups)
     errors = len({row["sample_id"] or row["path"] for row in rows.findings if row["severity"] == "error"})
-    redundant = _redundant(rows)
+    redundant = count_redundant(content.samples, content.pairs)
     leak = "In a random 80/20 split, this share of the test images would have a duplicate in training."
     if percent(content.random_leak_with_patients) != percent(content.random_leak):
         leak += f" Counting images of the same patient, {percent(content.random_leak_with_patients)} would leak."
@@ -101,19 +100,6 @@ def dataset_rows(rows: Rows) -> str:
     return "".join(lines)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def percent(share: float) -> str:
     """A leak is never rounded to none."""
     return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
-
-
-def _redundant(rows: Rows) -> int:
-    """The images that could go while one copy of every frame stays."""
-    ends = [pair[end] for group in rows.groups for pair in group.pairs if pair["kind"] != "same-view" for end in "ab"]
-    if not ends:
-        return 0
-    copies, nodes = np.unique(ends, return_inverse=True)
-    return len(copies) - len(set(components(len(copies), nodes[::2], nodes[1::2]).tolist()))

@@ -2,10 +2,11 @@
 
 from busdata.errors import BusdataError
 from busdata.sources import bus_bra, busi, folder
-from busdata.sources.names import counted, is_picture, unread_format, unsupported
+from busdata.sources.names import is_picture, unread_format, unsupported
 from busdata.sources.record import Options, Source
 from busdata.sources.tree import Tree
 from busdata.sources.user_tables import found_tables, has_patients
+from busdata.wording import counted
 
 SOURCES: dict[str, Source] = {source.card.id: source for source in (busi.SOURCE, bus_bra.SOURCE, folder.SOURCE)}
 

@@ -10,9 +10,10 @@ from busdata.findings import Finding
 from busdata.sources.join import Facts, Join, join_tables
 from busdata.sources.labels import class_folders, label_in_table, unknown_labels
 from busdata.sources.masks import Pairing, pair_masks
-from busdata.sources.names import counted, fold, is_picture, parent, pictures, unsupported
+from busdata.sources.names import fold, is_picture, parent, pictures, unsupported
 from busdata.sources.record import Card, Options, Record, Source
 from busdata.sources.tree import Tree
+from busdata.wording import counted
 
 CARD = Card(
     id="folder",

@@ -8,12 +8,13 @@ from busdata.findings import Finding
 from busdata.sources import columns
 from busdata.sources.labels import label_in_table
 from busdata.sources.masks import Pairing
-from busdata.sources.names import counted, fold, is_picture, stem
+from busdata.sources.names import fold, is_picture, stem
 from busdata.sources.record import Options
 from busdata.sources.rows import Match, Matchers
 from busdata.sources.table import Row, Table, known
 from busdata.sources.tree import Tree
 from busdata.sources.user_tables import found_tables, given_tables, has_patients
+from busdata.wording import counted
 
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 

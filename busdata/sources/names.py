@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from busdata.findings import Finding
 from busdata.sources.tree import Tree
+from busdata.wording import counted
 
 IMAGE_EXTENSIONS = frozenset({"png", "jpg", "jpeg", "jpe", "jfif", "bmp", "tif", "tiff"})
 _UNREAD = {
@@ -81,10 +82,6 @@ def is_picture(name: str) -> bool:
 
 def pictures(tree: Tree) -> list[str]:
     return [name for name in tree.files if is_picture(name)]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unread_format(tree: Tree, name: str) -> str | None:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from busdata.errors import BusdataError
-from busdata.sources.names import counted, extension, words
+from busdata.sources.names import extension, words
 from busdata.sources.tree import Tree
+from busdata.wording import counted
 
 WORKBOOKS = frozenset({"xlsx", "xlsm"})
 UNREAD_WORKBOOKS = frozenset({"xls", "xlsb", "ods", "numbers"})

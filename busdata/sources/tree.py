@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from busdata.errors import BusdataError
+from busdata.store import MARKER
 
-WORKSPACE_MARKER = ".busdata"
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 _HIDDEN = (".", "~$")  # the second is the lock file of an open spreadsheet
 
@@ -70,7 +70,7 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[_Identity]) -> Iterator
         return
     with os.scandir(folder) as listing:
         entries = list(listing)
-    if prefix and any(entry.name == WORKSPACE_MARKER for entry in entries):
+    if prefix and any(entry.name == MARKER for entry in entries):
         return
     for entry in entries:
         if entry.name.startswith(_HIDDEN) or entry.name.lower() in _LITTER:

@@ -16,6 +16,7 @@ class Schema:
     kind: str
     order: tuple[str, ...]
     columns: dict[str, pa.DataType]
+    remedy: str = "Run busdata audit to rebuild it."  # for a damaged file
 
 
 SAMPLES = Schema(
@@ -48,6 +49,7 @@ SAMPLES = Schema(
         "pixel_hash": TEXT,  # null when the image is unreadable
         "mask_hash": TEXT,  # null without a usable mask
     },
+    "Delete it, then run busdata ingest on that dataset again.",
 )
 OFFICIAL = Schema(
     "official",
@@ -85,4 +87,5 @@ SPLIT = Schema(
     "split",
     ("sample_id",),
     {"sample_id": TEXT, "part": TEXT, "fold": INTEGER, "reason": TEXT, "sample_hash": TEXT},
+    "Restore it from a backup, or make it again with busdata split --force.",
 )

@@ -1,0 +1,3 @@
+from busdata.cli import app
+
+app(prog_name="busdata")

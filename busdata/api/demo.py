@@ -1,0 +1,48 @@
+"""The whole flow on phantoms, offline."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from busdata.api.audit import Audit, audit
+from busdata.api.ingest import StrPath, ingest
+from busdata.api.leaks import Verdict, leaks
+from busdata.api.split import Split, split
+from busdata.errors import BusdataError
+from busdata.phantoms.demo import draw_demo
+from busdata.store.atomic import unwritable
+
+SIGN = ".busdata-demo"  # marks a folder that the demo may draw in again
+SEED = 0
+
+
+@dataclass(frozen=True)
+class Demo:
+    planted_pairs: int
+    found_pairs: int  # of those planted
+    audit: Audit
+    split: Split
+    leaks: Verdict
+
+
+def demo(out: StrPath = "demo", *, manifests: StrPath | None = None) -> Demo:
+    """Draw three datasets with planted duplicates and faults in `out`, then audit, split and check them.
+
+    The workspace is `out/manifests` by default, so that phantoms never mix with real data.
+    """
+    folder = Path(out)
+    workspace = folder / "manifests" if manifests is None else manifests
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()) and not (folder / SIGN).exists():
+            raise BusdataError(f"{folder} already holds other files. Give the demo an empty folder with --out.")
+        (folder / SIGN).touch()
+        drawn = draw_demo(folder / "data", SEED)
+    except OSError as error:
+        raise unwritable(folder, error) from error
+    for name, path in drawn.datasets.items():
+        ingest(path, manifests=workspace, name=name)
+    audited = audit(manifests=workspace)
+    group = audited.groups.set_index("sample_id")["duplicate_group"]
+    found = sum(bool(group[pair.a] == group[pair.b]) for pair in drawn.pairs)
+    made = split("demo", manifests=workspace, force=True)
+    return Demo(len(drawn.pairs), found, audited, made, leaks("demo", manifests=workspace))

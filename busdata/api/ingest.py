@@ -1,0 +1,191 @@
+"""Bring datasets into a workspace, and keep their tables true to their files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from busdata.checks.samples import check_samples
+from busdata.errors import BusdataError
+from busdata.findings import Finding
+from busdata.ingestion.dataset import Dataset
+from busdata.ingestion.samples import Reading, read_dataset
+from busdata.sources import recognise
+from busdata.sources.tree import Tree
+from busdata.store.cache import Cache
+from busdata.store.schemas import OFFICIAL, SAMPLES
+from busdata.store.tables import Table
+from busdata.store.workspace import Workspace
+
+StrPath = str | PathLike[str]
+Paths = StrPath | Iterable[StrPath]
+
+
+@dataclass(frozen=True)
+class DatasetSummary:
+    name: str
+    source: str
+    root: str
+    samples: int
+    labels: dict[str, int]
+    masks: int
+    patients: int
+    without_patient: int  # samples; a split is free of only their detected duplicates
+
+    @classmethod
+    def of(cls, samples: Table) -> "DatasetSummary":
+        dataset, rows = Dataset.of(samples.parameters), samples.rows
+        labels = {str(label): int(count) for label, count in rows["label"].value_counts().sort_index().items()}
+        counts = (rows["supervision"] == "mask").sum(), rows["patient_id"].nunique(), rows["patient_id"].isna().sum()
+        return cls(dataset.name, dataset.source, dataset.root, len(rows), labels, *map(int, counts))
+
+
+@dataclass(frozen=True)
+class Ingest:
+    datasets: tuple[DatasetSummary, ...]
+    findings: tuple[Finding, ...]
+    samples: pd.DataFrame
+
+
+def ingest(
+    paths: Paths,
+    *,
+    manifests: StrPath = "manifests",
+    source: str | None = None,
+    name: str | None = None,
+    table: StrPath | None = None,
+    cohort: str | None = None,
+    relocate: bool = False,
+) -> Ingest:
+    """Read the dataset at each path into `samples/NAME.parquet`, beside those that the workspace already has.
+
+    `table` gives patients and labels. Datasets with one `cohort` share their patient ids.
+    `relocate` points a known dataset at its new folder.
+    """
+    workspace = Workspace(Path(manifests))
+    arrivals = locate(paths, source, name, table, cohort)
+    if not arrivals:
+        raise BusdataError("There is nothing to ingest. Give the path of a folder of images.")
+    readings = workspace.with_cache(lambda cache: admit(workspace, cache, arrivals, relocate))
+    findings = tuple(finding for reading in readings for finding in findings_of(reading))
+    summaries = tuple(DatasetSummary.of(reading.samples) for reading in readings)
+    return Ingest(summaries, findings, join_samples([reading.samples for reading in readings]))
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A dataset as the user gave it, and what they said outright."""
+
+    dataset: Dataset
+    tree: Tree
+    named: bool
+    source_given: bool
+
+
+def locate(
+    paths: Paths,
+    source: str | None = None,
+    name: str | None = None,
+    table: StrPath | None = None,
+    cohort: str | None = None,
+) -> list[Arrival]:
+    """Recognise each path, before anything is written."""
+    given = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    if len(given) > 1 and (name or table):
+        raise BusdataError(f"--name and --table describe one dataset, not {len(given)}. Ingest the paths one by one.")
+    for option, text in (("--name", name), ("--cohort", cohort)):
+        if text is not None and (not text.strip() or set(text) & set("/:")):
+            raise BusdataError(f"{option} '{text}' is empty or holds / or :, which divide ids. Choose another.")
+    arrivals = []
+    for path in given:
+        reader, tree = recognise(Tree.scan(path), source)
+        default = reader.card.id if reader.card.published else tree.root.name.replace(":", "-")
+        table_path = None if table is None else str(Path(table).resolve())
+        dataset = Dataset(name or default, reader.card.id, str(tree.root), table_path, cohort)
+        arrivals.append(Arrival(dataset, tree, name is not None, source is not None))
+    return arrivals
+
+
+def admit(workspace: Workspace, cache: Cache, arrivals: Sequence[Arrival], relocate: bool = False) -> list[Reading]:
+    """Read all the arrivals, and only then store them."""
+    stored = {name: workspace.read(SAMPLES, name) for name in workspace.names(SAMPLES)}
+    known = {name: Dataset.of(table.parameters) for name, table in stored.items()}
+    readings = {}
+    for arrival in arrivals:
+        dataset = _settle(arrival, known, relocate)
+        workspace.path(SAMPLES, dataset.name)  # refuses an impossible name before the slow part
+        reading = read_dataset(dataset, arrival.tree, cache)
+        if relocate:
+            _require_same_data(stored[dataset.name], reading)
+        known[dataset.name], readings[dataset.name] = dataset, reading
+    for reading in readings.values():
+        _store(workspace, reading)
+    return list(readings.values())
+
+
+def refresh(workspace: Workspace, cache: Cache, fresh: Sequence[Reading] = ()) -> list[Reading]:
+    """Every dataset as its files are now. Those that are `fresh` have just been read."""
+    readings = {reading.dataset.name: reading for reading in fresh}
+    for name in set(workspace.require_datasets()) - set(readings):
+        stored = workspace.read(SAMPLES, name)
+        readings[name] = reread(Dataset.of(stored.parameters), cache)
+        _store(workspace, readings[name], stored)
+    return [readings[name] for name in sorted(readings)]
+
+
+def reread(dataset: Dataset, cache: Cache) -> Reading:
+    if not Path(dataset.root).exists():
+        raise BusdataError(
+            f"The dataset {dataset.name} is no longer at {dataset.root}. If it moved, run busdata ingest NEW_PATH "
+            f"--name {dataset.name} --relocate; to drop it, delete its file in the workspace's samples folder."
+        )
+    return read_dataset(dataset, recognise(Tree.scan(dataset.root), dataset.source)[1], cache)
+
+
+def findings_of(reading: Reading) -> list[Finding]:
+    return [*reading.findings, *check_samples(reading.samples.rows, reading.dataset.card)]
+
+
+def join_samples(tables: Sequence[Table]) -> pd.DataFrame:
+    return pd.concat([table.rows for table in tables]).sort_values("sample_id", ignore_index=True)
+
+
+def _settle(arrival: Arrival, known: dict[str, Dataset], relocate: bool) -> Dataset:
+    """A folder that is already known keeps its name and options; a name is never taken over by other data."""
+    new = arrival.dataset
+    here = next((old for old in known.values() if old.root == new.root), None)
+    if here and arrival.named and here.name != new.name:
+        raise BusdataError(f"{new.root} is already in the workspace as {here.name}. Omit --name, or give that one.")
+    old = here or next((old for old in known.values() if old.name.casefold() == new.name.casefold()), None)
+    if old is None:
+        if relocate:
+            raise BusdataError(f"There is no dataset {new.name} to relocate. Give one of these as --name: {[*known]}.")
+        return new
+    if old.root != new.root and not relocate:
+        raise BusdataError(
+            f"The name {old.name} is taken by the data in {old.root}. For other data, run busdata ingest with "
+            f"--name; if it is the same data and has moved to {new.root}, with --relocate."
+        )
+    source = new.source if arrival.source_given else old.source
+    return replace(new, name=old.name, source=source, table=new.table or old.table, cohort=new.cohort or old.cohort)
+
+
+def _require_same_data(stored: Table, reading: Reading) -> None:
+    before, now = (set(table.rows["file_hash"].dropna()) for table in (stored, reading.samples))
+    if 2 * len(before & now) < len(before):
+        raise BusdataError(
+            f"{reading.dataset.root} holds only {len(before & now):,} of the {len(before):,} files of "
+            f"{reading.dataset.name}, so it is other data. Ingest it under another --name, without --relocate."
+        )
+
+
+def _store(workspace: Workspace, reading: Reading, stored: Table | None = None) -> None:
+    name = reading.dataset.name
+    if reading.official.arrow.num_rows:
+        workspace.write(OFFICIAL, reading.official, name)
+    else:
+        workspace.path(OFFICIAL, name).unlink(missing_ok=True)
+    if stored is None or stored.header != reading.samples.header:
+        workspace.write(SAMPLES, reading.samples, name)

@@ -1,0 +1,129 @@
+"""What a workspace holds, what is stale, and what is damaged. Neither function changes a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from busdata.api.audit import AUDIT_TABLES, audit_inputs, stored_audit
+from busdata.api.ingest import StrPath, join_samples, reread
+from busdata.errors import BusdataError
+from busdata.ingestion.dataset import Dataset
+from busdata.ingestion.samples import Reading
+from busdata.splits.staleness import changes
+from busdata.store.cache import Cache, open_cache
+from busdata.store.digests import digest
+from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
+from busdata.store.tables import DamagedTable, Table
+from busdata.store.workspace import Workspace
+from busdata.wording import counted
+
+State = Literal["current", "stale", "missing", "damaged"]
+
+
+@dataclass(frozen=True)
+class Artefact:
+    kind: str
+    name: str
+    state: State
+    detail: str
+
+
+@dataclass(frozen=True)
+class Status:
+    workspace: Path
+    artefacts: tuple[Artefact, ...]
+    ok: bool  # nothing is damaged, and every dataset's files are as they were ingested
+
+
+def status(*, manifests: StrPath = "manifests") -> Status:
+    """List the datasets, the audit and the splits. A file whose size and times are unchanged is not read."""
+    workspace = Workspace(Path(manifests))
+    if not workspace.names(SAMPLES):
+        return Status(workspace.root, (), ok=True)
+    return workspace.with_cache(lambda cache: _survey(workspace, cache))
+
+
+def verify(*, manifests: StrPath = "manifests") -> Status:
+    """As `status`, but every file is read and decoded again, and no cached result is trusted."""
+    workspace = Workspace(Path(manifests))
+    workspace.require_datasets()
+    with workspace.locked(), TemporaryDirectory(dir=workspace.root) as scratch, open_cache(Path(scratch)) as cache:
+        return _survey(workspace, cache)
+
+
+def _survey(workspace: Workspace, cache: Cache) -> Status:
+    surveyed = [_dataset(workspace, name, cache) for name in workspace.names(SAMPLES)]
+    datasets, readings = [artefact for artefact, _ in surveyed], [reading for _, reading in surveyed if reading]
+    artefacts = [*datasets, *_damaged(workspace, OFFICIAL), _audit(workspace, readings), *_splits(workspace, readings)]
+    intact = all(one.state != "damaged" for one in artefacts) and all(one.state == "current" for one in datasets)
+    return Status(workspace.root, tuple(artefacts), intact)
+
+
+def _dataset(workspace: Workspace, name: str, cache: Cache) -> tuple[Artefact, Reading | None]:
+    try:
+        stored = workspace.read(SAMPLES, name)
+    except DamagedTable as error:
+        return Artefact("dataset", name, "damaged", str(error)), None
+    try:
+        reading = reread(Dataset.of(stored.parameters), cache)
+    except BusdataError as error:
+        return Artefact("dataset", name, "missing", str(error)), None
+    if reading.samples.digest == stored.digest:
+        return Artefact("dataset", name, "current", f"{len(stored.rows):,} samples in {reading.dataset.root}"), reading
+    differing = _differing(stored, reading.samples)
+    example = min(differing, default=name)
+    detail = f"New, gone or changed: {counted(len(differing), 'sample')}, such as {example}. Run busdata audit."
+    return Artefact("dataset", name, "stale", detail), reading
+
+
+def _differing(stored: Table, fresh: Table) -> set[str]:
+    before, now = ({row["sample_id"]: row for row in table.arrow.to_pylist()} for table in (stored, fresh))
+    return {sample for sample in before | now if before.get(sample) != now.get(sample)}
+
+
+def _audit(workspace: Workspace, readings: list[Reading]) -> Artefact:
+    def artefact(state: State, detail: str) -> Artefact:
+        return Artefact("audit", "audit", state, detail)
+
+    try:
+        tables = stored_audit(workspace)
+    except DamagedTable as error:
+        return artefact("damaged", str(error))
+    if tables is None or not workspace.report.exists():
+        begun = any(workspace.path(schema).exists() for schema in AUDIT_TABLES)
+        return artefact("stale" if begun else "missing", "Run busdata audit.")
+    pairs, _, findings = tables
+    if digest(workspace.report.read_bytes()) != findings.parameters["report"]:
+        return artefact("damaged", f"{workspace.report} is not as it was written. Run busdata audit.")
+    if (pairs.inputs, pairs.parameters) != audit_inputs(readings, pairs.parameters["method"]):
+        return artefact("stale", "The datasets or busdata have changed since. Run busdata audit.")
+    caveat = "; pHash alone, which certifies nothing" if pairs.parameters["method"] == "phash" else ""
+    return artefact("current", f"{len(pairs.rows):,} pairs and {len(findings.rows):,} findings{caveat}")
+
+
+def _splits(workspace: Workspace, readings: list[Reading]) -> Iterator[Artefact]:
+    samples = join_samples([reading.samples for reading in readings] or [Table.of(SAMPLES, [])])
+    for name in workspace.names(SPLIT):
+        try:
+            rows = workspace.read(SPLIT, name).rows
+        except DamagedTable as error:
+            yield Artefact("split", name, "damaged", str(error))
+            continue
+        gone, changed = changes(rows, samples)
+        if gone or changed:
+            detail = f"{len(gone):,} samples are gone and {len(changed):,} changed, such as {min(gone + changed)}."
+            yield Artefact("split", name, "stale", detail)
+        else:
+            counts = [f"{count:,} {part}" for part, count in rows["part"].value_counts().items()]
+            later = int((~samples["sample_id"].isin(rows["sample_id"])).sum())
+            yield Artefact("split", name, "current", ", ".join(counts + [f"{later:,} unassigned"] * bool(later)))
+
+
+def _damaged(workspace: Workspace, schema: Schema) -> Iterator[Artefact]:
+    for name in workspace.names(schema):
+        try:
+            workspace.read(schema, name)
+        except DamagedTable as error:
+            yield Artefact(schema.kind, name, "damaged", str(error))

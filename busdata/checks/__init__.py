@@ -1,0 +1,1 @@
+"""Checks: each is a function from tables to findings."""

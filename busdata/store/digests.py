@@ -1,0 +1,40 @@
+"""SHA-256 digests of bytes, of values and of a table's rows."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def digest(*chunks: bytes | memoryview) -> str:
+    state = hashlib.sha256()
+    for chunk in chunks:
+        state.update(chunk)
+    return state.hexdigest()
+
+
+def value_digest(value: object) -> str:
+    """Of anything that JSON can hold."""
+    return digest(json.dumps(value, sort_keys=True).encode())
+
+
+def table_digest(table: pa.Table) -> str:
+    """Of the values alone, so that compression, row groups and library versions do not change it."""
+    names = sorted(table.column_names)
+    return value_digest({name: digest(*_canonical(table[name].combine_chunks())) for name in names})
+
+
+def _canonical(column: pa.Array) -> Iterator[bytes]:
+    yield column.is_valid().to_numpy(zero_copy_only=False).tobytes()
+    present = column.drop_null()
+    if pa.types.is_list(column.type):
+        yield from _canonical(pc.list_value_length(present))
+        yield from _canonical(present.flatten())
+    elif pa.types.is_string(column.type):
+        yield from _canonical(pc.binary_length(present))
+        yield "".join(present.to_numpy(zero_copy_only=False)).encode()
+    else:
+        yield np.asarray(present.to_numpy(zero_copy_only=False), "<f8").tobytes()

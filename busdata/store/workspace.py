@@ -1,0 +1,84 @@
+"""Where each artefact lives in a workspace, and the lock that gives a command the workspace to itself."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import unquote
+
+from filelock import FileLock
+
+from busdata.errors import BusdataError
+from busdata.store import MARKER
+from busdata.store.atomic import unwritable
+from busdata.store.cache import Cache, DamagedCache, open_cache
+from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
+from busdata.store.tables import Table, read_table, write_table
+
+Result = TypeVar("Result")
+
+FOLDERS = {SAMPLES.kind: "samples", OFFICIAL.kind: "official", SPLIT.kind: "splits"}
+LONGEST_NAME = 200  # bytes, as a file name
+# What Windows refuses in a name, and the first letter of a name that it reserves for a device.
+UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    def path(self, schema: Schema, name: str | None = None) -> Path:
+        """Datasets and splits have a `name`; a workspace has one each of the other tables."""
+        if name is None:
+            return self.root / f"{schema.kind}.parquet"
+        stem = UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
+        if not name.strip() or len(stem.encode()) > LONGEST_NAME:
+            raise BusdataError(f"'{name}' cannot be a name: it is empty or over {LONGEST_NAME} bytes. Choose another.")
+        return self.root / FOLDERS[schema.kind] / f"{stem}.parquet"
+
+    def names(self, schema: Schema) -> list[str]:
+        return sorted(unquote(path.stem) for path in (self.root / FOLDERS[schema.kind]).glob("[!.]*.parquet"))
+
+    def read(self, schema: Schema, name: str | None = None) -> Table:
+        return read_table(self.path(schema, name), schema)
+
+    def write(self, schema: Schema, table: Table, name: str | None = None) -> None:
+        write_table(self.path(schema, name), table)
+
+    def require_datasets(self) -> list[str]:
+        if not (names := self.names(SAMPLES)):
+            raise BusdataError(
+                f"The workspace {self.root} holds no dataset. Run busdata audit PATH, or name your workspace with -m."
+            )
+        return names
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Create the workspace if need be, and wait until no other command is using it."""
+        lock = FileLock(self.root / ".lock")
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            (self.root / MARKER).touch()
+            lock.acquire()
+        except OSError as error:
+            raise unwritable(self.root, error) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def with_cache(self, work: Callable[[Cache], Result]) -> Result:
+        """Run `work` under the lock; once more from an empty cache if the cache turns out to be damaged."""
+        with self.locked():
+            try:
+                with open_cache(self.root / "cache") as cache:
+                    return work(cache)
+            except DamagedCache:
+                with open_cache(self.root / "cache") as cache:
+                    return work(cache)
