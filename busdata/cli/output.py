@@ -1,6 +1,8 @@
 """Run a command's function, and print its result or its error."""
 
+import gc
 import json
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import is_dataclass
@@ -14,6 +16,8 @@ Result = TypeVar("Result")
 
 
 def run(function: Callable[[], Result], as_json: bool) -> Result:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores that our workers need
+    gc.disable()  # the imports make many objects and no garbage, and commands make few cycles
     try:
         result = function()
     except BusdataError as error:
@@ -21,6 +25,9 @@ def run(function: Callable[[], Result], as_json: bool) -> Result:
             print(json.dumps({"error": str(error)}))
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         raise typer.Exit(2) from None
+    finally:
+        gc.freeze()  # spares the collection at exit too
+        gc.enable()
     if as_json:
         print(json.dumps(result, default=_plain))
     else:

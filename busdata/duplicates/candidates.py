@@ -9,12 +9,14 @@ from busdata.arrays import Integers
 from busdata.duplicates.alignment import GIST_SIMILARITY
 from busdata.duplicates.descriptors import BETWEEN, LENGTH, posed, searchable, standard_pose
 from busdata.duplicates.nearest import NOBODY, nearest
+from busdata.parallel import each
 
 NEIGHBOURS = 4  # votes cast by one landmark
 FEWEST_VOTES = 3  # from one frame, for one other frame in one pose
 MOST_PROPOSALS = 4  # by the landmarks of one frame; a larger group is joined through its members
 AS_THEY_LIE = (2, 3)  # scales also searched in their own pose: new speckle often changes a patch's standard pose
 GIST_NEIGHBOURS = 2
+BATCH = 64  # frames indexed at once
 TALLY = 2**20  # landmarks whose votes are counted at once, to bound the memory
 
 
@@ -38,7 +40,8 @@ def _by_gist(gists: Integers, owners: Integers, asking: Integers) -> list[list[i
 
 
 def _by_landmarks(landmarks: Sequence[Integers], owners: Integers, asking: Integers) -> list[list[int]]:
-    batches = [_entries(landmarks[start : start + 256], start) for start in range(0, len(landmarks), 256)]
+    starts = range(0, len(landmarks), BATCH)
+    batches = list(each(lambda start: _entries(landmarks[start : start + BATCH], start), starts, "Indexing", batch=1))
     vectors, frames, poses = (np.concatenate(column) for column in zip(*batches, strict=True))
     del batches
     queries = np.flatnonzero(asking[frames]).astype(np.int32)

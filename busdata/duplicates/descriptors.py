@@ -28,8 +28,9 @@ def describe(patches: Floats) -> Integers:
 
 def posed(descriptors: Integers, pose: Integers | int) -> Integers:
     """The descriptors that the same patches have in another pose: one for all, or one each."""
-    transposed = np.reshape(pose, (-1, 1)) >= 4
-    return np.asarray(np.where(transposed, descriptors[:, _TRANSPOSED], descriptors) * _SIGNS[pose])
+    if isinstance(pose, int):
+        return np.asarray((descriptors[:, _TRANSPOSED] if pose >= 4 else descriptors) * _SIGNS[pose])
+    return np.asarray(np.where(pose[:, None] >= 4, descriptors[:, _TRANSPOSED], descriptors) * _SIGNS[pose])
 
 
 def standard_pose(descriptors: Integers) -> Integers:

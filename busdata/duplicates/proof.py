@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import cv2
@@ -13,6 +14,7 @@ from busdata.duplicates.fingerprint import OUTSIDE, Fingerprint
 
 SAME_VIEW = 0.2  # different patients reach 0.13; the weakest pair that BUSI's radiologists listed scores 0.35
 COPY = 0.92  # of speckle: 99% of edited copies pass it, and BUSI's other frames of one view stay under 0.88
+SETTLED = 0.6  # an alignment this good needs no second start
 TILE = 16
 TRIMMED = 0.2  # share of the tiles left out, so that neither shared lettering nor added calipers decide
 FULL_EVIDENCE = 15_000  # pixels of texture; chance agreement grows as the root of a smaller overlap
@@ -46,7 +48,7 @@ def prove(a: Fingerprint, b: Fingerprint, pose: int) -> Proof | None:
     for match in (match_landmarks, match_layout):
         start = match(a, b, pose)
         proof = None if start is None else _judge(a, b, start)
-        if proof and proof.kind == "copy":
+        if proof and proof.score >= SETTLED:
             return proof
         if proof and (not best or proof.score > best.score):
             best = proof
@@ -72,9 +74,7 @@ def _compare(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> Proof | None:
         return None
     x, y, width, height = cv2.boundingRect(shared)
     box = np.s_[y : y + height, x : x + width]
-    weights = shared[box].astype(np.float32)
-    bands = zip(_bands(first[box]), _bands(second[box]), strict=True)
-    fine, across, down = (_Tiles.of(one, other, weights) for one, other in bands)
+    fine, across, down = _tiles(first[box], second[box], shared[box].astype(np.float32))
     # Layers agree between strangers along one axis, whichever way the frame is turned; the other axis cannot.
     score = min(across.without_best(), down.without_best())
     if score * min(1, math.sqrt(area / FULL_EVIDENCE)) < SAME_VIEW or fine.is_hollow():
@@ -90,11 +90,25 @@ def _unpack(fingerprint: Fingerprint) -> tuple[Floats, Mask]:
     return (fingerprint.texture * tissue).astype(np.float32), tissue.view(np.uint8)
 
 
-def _bands(texture: Floats) -> tuple[Floats, Floats, Floats]:
+def _bands(texture: Floats) -> Floats:
     """Speckle, then anatomy's edges along each axis."""
     smooth = cv2.GaussianBlur(texture, (7, 7), 1.3)
     fine = texture - cv2.GaussianBlur(smooth, (7, 7), 1.5)
-    return fine, cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
+    return np.array([fine, cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)])
+
+
+def _tiles(first: Floats, second: Floats, weights: Floats) -> list["_Tiles"]:
+    a, b = _bands(first) * weights, _bands(second) * weights
+    rows, columns = _tile_of(len(weights)), _tile_of(weights.shape[1]).T
+    sums = np.broadcast_arrays(*(rows @ plane @ columns for plane in (a * b, a * a, b * b, weights)))
+    return [_Tiles(band) for band in np.stack(sums, axis=1, dtype=float)]
+
+
+@cache
+def _tile_of(length: int) -> Floats:
+    """A matrix that sums `length` pixels into tiles."""
+    count = max(length // TILE, 4)
+    return np.asarray(np.arange(count)[:, None] == np.arange(length) * count // length, np.float32)
 
 
 @dataclass(frozen=True)
@@ -102,13 +116,6 @@ class _Tiles:
     """The sums from which two pictures' correlation over any set of tiles follows."""
 
     sums: Floats  # of the product, each square and the area: 4 × rows × columns
-
-    @classmethod
-    def of(cls, a: Floats, b: Floats, weights: Floats) -> "_Tiles":
-        rows, columns = (np.linspace(0, side, max(side // TILE, 4) + 1).astype(int) for side in a.shape)
-        a, b = a * weights, b * weights
-        totals = [cv2.integral(plane, sdepth=cv2.CV_64F)[rows][:, columns] for plane in (a * b, a * a, b * b, weights)]
-        return cls(np.diff(np.diff(totals, axis=1), axis=2))
 
     def without_best(self) -> float:
         return self._trimmed(1)

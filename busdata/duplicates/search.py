@@ -17,6 +17,7 @@ from busdata.store.cache import Cache
 Proofs = dict[tuple[int, int], Proof]  # by the positions of two frames, the lower first
 
 CROWD = NEIGHBOURS  # the members of a larger group can spend all their votes on each other
+ALIGNED_AT_ONCE = 8000  # candidates, whose fingerprints take 30 kB each
 PHASH_BITS = 10  # on BUSI the best pair F1; at 16 a hundred strangers chain together
 PHASH_NEIGHBOURS = 8
 
@@ -68,9 +69,8 @@ class _Search:
                 fresh.append(candidate)
             elif known:
                 self._keep(candidate, Proof(known[0], known[1], np.array(known[2]), known[3]))
-        for candidate, proof in zip(fresh, each(self._prove, fresh, "Aligning", batch=32), strict=True):
-            if proof:
-                self._keep(candidate, proof)
+        for start in range(0, len(fresh), ALIGNED_AT_ONCE):
+            self._align(fresh[start : start + ALIGNED_AT_ONCE])
 
     def thin_crowds(self, searched: Integers, copies_only: bool = False) -> Integers:
         """Stop searching the members of a crowd for whom a partner can stand; return the rest of those crowds."""
@@ -92,10 +92,15 @@ class _Search:
         if rival is None or proof.score > rival.score:
             self.proofs[candidate[:2]] = proof
 
-    def _prove(self, candidate: Candidate) -> Proof | None:
-        proof = prove(self._fingerprint(candidate.a), self._fingerprint(candidate.b), candidate.pose)
-        self.cache.remember(self._key(candidate), proof.plain() if proof else False)
-        return proof
+    def _align(self, candidates: Sequence[Candidate]) -> None:
+        prints = {frame: self._fingerprint(frame) for frame in {frame for one in candidates for frame in one[:2]}}
+        proofs = each(
+            lambda one: prove(prints[one.a], prints[one.b], one.pose), candidates, "Aligning", batch=64, pure=True
+        )
+        for candidate, proof in zip(candidates, proofs, strict=True):
+            self.cache.remember(self._key(candidate), proof.plain() if proof else False)
+            if proof:
+                self._keep(candidate, proof)
 
     def _key(self, candidate: Candidate) -> str:
         return f"proof/{self.pixel_hashes[candidate.a][:32]}/{self.pixel_hashes[candidate.b][:32]}/{candidate.pose}"

@@ -1,44 +1,83 @@
-"""A dataset's files by their content, without reading again those that have not changed."""
+"""Scan a dataset's files, without decoding any content twice or reading a file that has not changed."""
 
 import time
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from busdata.media.pictures import Unreadable
+from busdata.media.pixels import Unreadable
+from busdata.parallel import each
 from busdata.sources.tree import Tree
 from busdata.store.cache import Cache
 from busdata.store.digests import digest
 
+Facts = dict[str, Any]
+Entries = dict[str, bytes]  # for the cache
+
 SETTLED_NS = 2 * 10**9  # FAT keeps times to 2 s, so a younger file could still change without a trace
 
 
-@dataclass
-class File:
-    tree: Tree
+class Job(NamedTuple):
+    """`scan` gives the facts of a file's content, adds larger results to the entries, or raises Unreadable."""
+
+    scan: Callable[[bytes, Entries], Facts]
     name: str
-    cache: Cache
 
-    @cached_property
-    def data(self) -> bytes:
-        try:
-            return self.tree.read(self.name)
-        except OSError as error:
-            raise Unreadable(str(error.strerror).lower()) from error
+    def key(self, file_hash: str) -> str:
+        return f"scan/{self.scan.__name__}/{file_hash}"
 
-    @cached_property
-    def hash(self) -> str:
-        path = self.tree.path(self.name)
-        try:
-            status = path.stat()
-        except OSError as error:
-            raise Unreadable(str(error.strerror).lower()) from error
-        # The change time moves even when a program puts the modification time back.
-        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-        known = self.cache.recall(f"file/{path}")
-        if known and known["stamp"] == stamp:
-            return str(known["hash"])
-        settled = abs(time.time_ns() - status.st_ctime_ns) > SETTLED_NS
-        found = digest(self.data)
-        if settled:
-            self.cache.remember(f"file/{path}", {"stamp": stamp, "hash": found})
-        return found
+
+@dataclass
+class Scan:
+    file_hash: str | None = None
+    facts: Facts = field(default_factory=dict)
+    fault: str | None = None
+
+
+def scan_files(tree: Tree, jobs: Iterable[Job], cache: Cache, title: str) -> dict[Job, Scan]:
+    scans, stamps = {}, {}
+    for job in dict.fromkeys(jobs):
+        stamp, last = _stamp(tree, job.name), cache.recall(f"file/{tree.root}/{job.name}")
+        facts = last and stamp == last["stamp"] and cache.recall(job.key(last["hash"]))
+        if facts:
+            scans[job] = Scan(last["hash"], facts)
+        else:
+            stamps[job] = stamp
+    known, due = cache.keys("scan/") if stamps else set(), list(stamps)
+    for job, (scan, entries) in zip(due, each(lambda job: _scan(tree, job, known), due, title, pure=True), strict=True):
+        for key, value in entries.items():
+            cache[key] = value
+        if scan.file_hash and not scan.fault:
+            if scan.facts:
+                cache.remember(job.key(scan.file_hash), scan.facts)
+            else:
+                scan.facts = cache.recall(job.key(scan.file_hash))
+            if stamps[job]:
+                cache.remember(f"file/{tree.root}/{job.name}", {"stamp": stamps[job], "hash": scan.file_hash})
+        scans[job] = scan
+    return scans
+
+
+def _stamp(tree: Tree, name: str) -> list[int] | None:
+    """What changes when the file does, if that can be trusted. The change time cannot be put back."""
+    try:
+        status = tree.path(name).stat()
+    except OSError:
+        return None
+    settled = abs(time.time_ns() - status.st_ctime_ns) > SETTLED_NS
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino] if settled else None
+
+
+def _scan(tree: Tree, job: Job, known: set[str]) -> tuple[Scan, Entries]:
+    """The facts are left empty if the cache has them."""
+    scan, entries = Scan(), Entries()
+    try:
+        data = tree.read(job.name)
+        scan.file_hash = digest(data)
+        if job.key(scan.file_hash) not in known:
+            scan.facts = job.scan(data, entries)
+    except OSError as error:
+        scan.fault = str(error.strerror).lower()
+    except Unreadable as error:
+        scan.fault = str(error)
+    return scan, entries

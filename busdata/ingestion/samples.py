@@ -5,10 +5,8 @@ from typing import Any
 
 from busdata.findings import Finding
 from busdata.ingestion.dataset import Dataset
-from busdata.ingestion.files import File
-from busdata.ingestion.scan import Facts, scan_image, scan_mask, unite
-from busdata.media.pictures import Unreadable
-from busdata.parallel import each
+from busdata.ingestion.files import Facts, Job, Scan, scan_files
+from busdata.ingestion.scan import scan_image, scan_mask, unite
 from busdata.sources import SOURCES
 from busdata.sources.record import Record
 from busdata.sources.tree import Tree
@@ -32,7 +30,13 @@ def read_dataset(dataset: Dataset, tree: Tree, cache: Cache) -> Reading:
     records = [item for item in items if isinstance(item, Record)]
     findings = [item for item in items if isinstance(item, Finding)]
     rows = []
-    for row, problems in each(_Reader(dataset, tree, cache).sample, records, f"Reading {dataset.name}"):
+    jobs = (
+        job
+        for record in records
+        for job in (Job(scan_image, record.path), *(Job(scan_mask, name) for name in record.masks))
+    )
+    scans = scan_files(tree, jobs, cache, f"Reading {dataset.name}")
+    for row, problems in map(_Reader(dataset, scans, cache).sample, records):
         rows.append(row)
         findings += problems
     ids = {row["path"]: row["sample_id"] for row in rows}
@@ -45,16 +49,14 @@ def read_dataset(dataset: Dataset, tree: Tree, cache: Cache) -> Reading:
 @dataclass(frozen=True)
 class _Reader:
     dataset: Dataset
-    tree: Tree
+    scans: dict[Job, Scan]
     cache: Cache
 
     def sample(self, record: Record) -> tuple[dict[str, Any], list[Finding]]:
         row = self._described(record)
-        file = File(self.tree, record.path, self.cache)
-        try:
-            row["file_hash"] = file.hash
-            row |= scan_image(file)
-        except Unreadable as error:
+        scan = self.scans[Job(scan_image, record.path)]
+        row |= scan.facts | {"file_hash": scan.file_hash}
+        if error := scan.fault:
             message = f"{record.path} cannot be read: {error}; {LEFT_OUT}. Replace the file with a good copy."
             return row, [Finding("unreadable", message, record.path)]
         masks = [self._mask(record, name, row) for name in record.masks]
@@ -65,9 +67,9 @@ class _Reader:
 
     def _mask(self, record: Record, name: str, image: Facts) -> Facts | Finding:
         fix = f"{LEFT_OUT}. Fix the mask, then run busdata audit again."
-        try:
-            mask = scan_mask(File(self.tree, name, self.cache))
-        except Unreadable as error:
+        scan = self.scans[Job(scan_mask, name)]
+        mask = scan.facts
+        if error := scan.fault:
             return Finding("unreadable-mask", f"{name} cannot be read: {error}; its image is {fix}", record.path)
         sizes = [f"{one['width']}×{one['height']}" for one in (mask, image)]
         if sizes[0] != sizes[1]:

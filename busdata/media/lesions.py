@@ -21,7 +21,9 @@ def unpack_mask(packed: bytes) -> Mask:
 
 def outlines(mask: Mask) -> list[Integers]:
     """The outer contour of each lesion, as (x, y) points."""
-    return [contour[:, 0] for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]]
+    x, y, width, height = cv2.boundingRect(mask)
+    found, _ = cv2.findContours(mask[y : y + height, x : x + width], cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return [contour.reshape(-1, 2) + np.array((x, y), np.int32) for contour in found]
 
 
 def boxes(mask: Mask) -> list[list[int]]:

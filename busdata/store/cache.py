@@ -55,6 +55,11 @@ class Cache:
                 self._connection.commit()
                 self._committed = time.monotonic()
 
+    def keys(self, prefix: str) -> set[str]:
+        with self._lock:
+            rows = self._connection.execute("SELECT key FROM entries WHERE key BETWEEN ? AND ?", (prefix, prefix + "~"))
+            return {key for (key,) in rows}
+
     def recall(self, key: str) -> Any:
         """The value that `remember` stored, or None."""
         return json.loads(self.get(key) or b"null")

@@ -1,0 +1,72 @@
+"""Decoded pixels of any depth and colour as a grey frame or as a mask."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from busdata.arrays import Grey, Mask
+
+Pixels = NDArray[Any]  # rows × columns, and perhaps × channels: grey and alpha, RGB, or RGBA
+
+MOST_PIXELS = 64_000_000  # in one frame; scanners write one or two million
+MOST_CLASSES = 8  # a mask with more levels has soft edges, and is cut at half its peak
+MOST_MIDTONES = 0.3  # of its pixels; with more, a file is a picture and no mask
+
+
+class Unreadable(Exception):
+    """A file that holds no usable picture. The message completes "NAME cannot be read: …"."""
+
+
+def require_sane_size(height: int, width: int) -> None:
+    if not 0 < height * width <= MOST_PIXELS:
+        raise Unreadable(f"it claims {width}×{height} pixels, and the limit is {MOST_PIXELS:,}")
+
+
+def to_grey(pixels: Pixels) -> Grey:
+    """Alpha is ignored, as it is by the loaders that people train with."""
+    if pixels.ndim == 2:
+        return to_8_bits(pixels)
+    if pixels.shape[2] < 3:
+        return to_8_bits(np.ascontiguousarray(pixels[..., 0]))
+    return cv2.cvtColor(pixels if pixels.dtype == np.uint8 else to_8_bits(pixels[..., :3]), cv2.COLOR_RGB2GRAY)
+
+
+def to_8_bits(values: Pixels) -> Pixels:
+    """Keep the highest 8 of the bits in use, so that 12- and 16-bit copies of a frame give the frame back."""
+    if values.dtype == np.uint8:
+        return values
+    if values.dtype.kind == "f" or values.min() < 0:
+        finite = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+        return cv2.normalize(finite, finite, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    return np.asarray(values >> max(int(values.max()).bit_length() - 8, 0), np.uint8)
+
+
+def to_mask(pixels: Pixels, lossy: bool = False) -> Mask:
+    """The lesion is whatever is not background, in any colour however dark."""
+    if pixels.dtype != np.uint8 and len(np.unique(pixels)) <= MOST_CLASSES:
+        pixels = (pixels > 0).view(np.uint8)
+    strength = to_8_bits(pixels) if pixels.ndim == 2 else _strength(to_8_bits(pixels))
+    peak, marked = int(strength.max()), (strength > 0).view(np.uint8)
+    if np.count_nonzero(strength == peak) >= np.count_nonzero(marked):
+        return marked
+    counts = cv2.calcHist([strength], [0], None, [256], [0, 256]).ravel()
+    if not lossy and np.count_nonzero(counts) <= MOST_CLASSES:
+        return marked
+    if counts[peak // 10 + 1 : peak - peak // 4].sum() > MOST_MIDTONES * strength.size:
+        raise Unreadable("it has the grey levels of a picture, not of a mask")
+    return (strength > peak // 2).view(np.uint8)
+
+
+def _strength(pixels: Pixels) -> Grey:
+    """How far each pixel is from the background."""
+    planes = list(cv2.split(pixels))
+    alpha = planes.pop() if len(planes) in (2, 4) else None
+    colour: Grey = np.maximum.reduce(planes)
+    if alpha is not None and alpha.min() < alpha.max():
+        return np.minimum(colour, alpha) if colour.any() else alpha
+    if colour.min() and (planes[0] != planes[-1]).any():  # a colour map without black: the rim shows the background
+        rim = (np.median(np.concatenate([plane[0], plane[-1], plane[:, 0], plane[:, -1]])) for plane in planes)
+        colour = np.max([np.abs(plane - level) for plane, level in zip(planes, rim, strict=True)], 0).astype(np.uint8)
+    return colour
