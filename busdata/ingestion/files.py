@@ -1,6 +1,5 @@
 """Scan a dataset's files, without decoding any content twice or reading a file that has not changed."""
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -13,8 +12,6 @@ from busdata.store.digests import digest
 
 Facts = dict[str, Any]
 Entries = dict[str, bytes]  # for the cache
-
-SETTLED_NS = 2 * 10**9  # FAT keeps times to 2 s, so a younger file could still change without a trace
 
 
 class Job(NamedTuple):
@@ -37,7 +34,7 @@ class Scan:
 def scan_files(tree: Tree, jobs: Iterable[Job], cache: Cache, title: str) -> dict[Job, Scan]:
     scans, stamps = {}, {}
     for job in dict.fromkeys(jobs):
-        stamp, last = _stamp(tree, job.name), cache.recall(f"file/{tree.root}/{job.name}")
+        stamp, last = tree.stamp(job.name), cache.recall(f"file/{tree.root}/{job.name}")
         facts = last and stamp == last["stamp"] and cache.recall(job.key(last["hash"]))
         if facts:
             scans[job] = Scan(last["hash"], facts)
@@ -56,16 +53,6 @@ def scan_files(tree: Tree, jobs: Iterable[Job], cache: Cache, title: str) -> dic
                 cache.remember(f"file/{tree.root}/{job.name}", {"stamp": stamps[job], "hash": scan.file_hash})
         scans[job] = scan
     return scans
-
-
-def _stamp(tree: Tree, name: str) -> list[int] | None:
-    """What changes when the file does, if that can be trusted. The change time cannot be put back."""
-    try:
-        status = tree.path(name).stat()
-    except OSError:
-        return None
-    settled = abs(time.time_ns() - status.st_ctime_ns) > SETTLED_NS
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino] if settled else None
 
 
 def _scan(tree: Tree, job: Job, known: set[str]) -> tuple[Scan, Entries]:

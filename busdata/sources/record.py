@@ -9,6 +9,9 @@ from busdata.findings import Finding
 from busdata.sources.tree import Tree
 
 Label = Literal["benign", "malignant", "normal"]
+Point = tuple[float, float]  # x, y
+Box = tuple[float, float, float, float]  # left, top, width, height
+Spacing = tuple[float | None, float | None, float | None]  # millimetres between rows, columns and frames
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,30 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class Shapes:
+    """Lesions drawn as outlines or as boxes, exactly as the dataset gives them: ingestion mends and clips them.
+
+    No polygons at all mean a lesion-free frame with an empty mask, and no boxes one that was searched for boxes.
+    """
+
+    polygons: tuple[tuple[Point, ...], ...] | None = None
+    boxes: tuple[Box, ...] | None = None
+    relative: bool = False  # in fractions of the frame, not in pixels
+    size: tuple[int, int] | None = None  # the (height, width) on which they were drawn, if that is stated
+
+
+LESION_FREE = Shapes(polygons=())
+
+
+@dataclass(frozen=True)
 class Record:
-    """One image file and what its dataset says about it. Paths are POSIX and relative to the dataset's root."""
+    """One image file and what its dataset says about it. Paths are POSIX and relative to the dataset's root.
+
+    A file of several frames gives a sample for each, and is a series of its own unless it is given one.
+    """
 
     path: str
-    masks: tuple[str, ...] = ()  # the lesion is their union
+    masks: tuple[str, ...] = ()  # pictures, volumes or segmentations; the lesion is their union
     label: Label | None = None
     source_label: str | None = None
     patient: str | None = None  # as the dataset writes it; ingestion adds the scope
@@ -34,6 +56,13 @@ class Record:
     view: str | None = None
     columns: Mapping[str, str | None] = field(default_factory=dict)  # the source's own, as text
     official: tuple[Placement, ...] = ()
+    frame_index: int | None = None  # of a file that is one frame of its series; a gap in these is reported
+    stack: tuple[str, ...] = ()  # when `masks` span several files, all of those files in their order
+    shapes: Shapes | None = None  # for every frame of the file; used where there are no `masks`
+    spacing: Spacing | None = None  # overrides what the file says
+    hospital_id: str | None = None  # a DICOM PatientID that is no placeholder; links files across datasets
+    study: str | None = None  # a DICOM StudyInstanceUID; likewise
+    private: bool = False  # `patient` and `series` may identify somebody, so ingestion stores only their hashes
 
 
 @dataclass(frozen=True)
@@ -49,6 +78,7 @@ class Card:
     download: str | None = None
     counts: Mapping[Label, int] = field(default_factory=dict)  # images per label in the release
     has_masks: bool = False  # every image of the release has a mask
+    normal_has_mask: bool = False  # the masks outline an organ, so one on a normal image is no fault
     tested_on: str = "files built to its description"
 
     @property
@@ -61,6 +91,10 @@ class Options:
     """What the user says about a dataset beyond its path."""
 
     table: Path | None = None
+    axes: str | None = None  # what a volume's axes are, the fastest first; by default "lateral,depth,sweep"
+    segment: str | None = None  # the name or number of the lesion in a file of several segments
+    lesion_free: bool = False  # images without a mask are known to show no lesion
+    keep_columns: bool = False  # keep the other columns of a hospital's table
 
 
 @dataclass(frozen=True)

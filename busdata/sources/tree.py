@@ -2,16 +2,19 @@
 
 import os
 import sys
+import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from busdata.errors import BusdataError
 from busdata.store import MARKER
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 _HIDDEN = (".", "~$")  # the second is the lock file of an open spreadsheet
+_SETTLED_NS = 2 * 10**9  # FAT keeps times to 2 s, so a younger file could still change without a trace
 
 _Identity = tuple[int, int]
 
@@ -58,9 +61,26 @@ class Tree:
     def path(self, name: str) -> Path:
         return self.root / name
 
+    def open(self, name: str) -> IO[bytes]:
+        """A seekable file. Raises OSError."""
+        return self.path(name).open("rb")
+
+    def size(self, name: str) -> int:
+        """In bytes. Raises OSError."""
+        return self.path(name).stat().st_size
+
+    def stamp(self, name: str) -> list[int] | None:
+        """What changes when the file does, if that can be trusted. The change time cannot be put back."""
+        try:
+            status = self.path(name).stat()
+        except OSError:
+            return None
+        settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLED_NS
+        return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino] if settled else None
+
     def read(self, name: str, size: int = -1) -> bytes:
         """The file's bytes, or the first `size` of them. Raises OSError."""
-        with self.path(name).open("rb") as file:
+        with self.open(name) as file:
             return file.read(size)
 
 
