@@ -1,4 +1,4 @@
-"""The names of the files under a folder, and the only way in which readers reach them."""
+"""The names of the files under a folder or in a zip file, and the only way in which readers reach them."""
 
 import os
 import sys
@@ -6,10 +6,13 @@ import time
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import IO
+from zipfile import is_zipfile
 
 from busdata.errors import BusdataError
+from busdata.sources.archive import Archive
 from busdata.store import MARKER
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
@@ -21,7 +24,7 @@ _Identity = tuple[int, int]
 
 @dataclass(frozen=True)
 class Tree:
-    """`root` is absolute; `files` are sorted POSIX names relative to it."""
+    """`root` is absolute, and may be or lie in a zip file; `files` are sorted POSIX names relative to it."""
 
     root: Path
     files: tuple[str, ...]
@@ -29,21 +32,45 @@ class Tree:
     @classmethod
     def scan(cls, path: str | Path) -> "Tree":
         """List the files under `path`, through links, without hidden files, system litter and workspaces."""
-        root = Path(os.path.realpath(Path(path).expanduser()))
+        root = _resolved(path)
         try:
-            if root.is_file():
-                raise BusdataError(
-                    f"{path} is a file, not a folder. Give the folder of images; unpack an archive first."
-                )
-            if not root.is_dir():
+            if not cls.exists(root):
                 raise BusdataError(f"{path} does not exist. Give the path of the folder that holds the images.")
-            files = sorted(_walk(str(root), "", frozenset(map(_identity, root.parents))))
+            if zipped := _zipped(root):
+                files = sorted(_members(*zipped))
+            elif root.is_dir():
+                files = sorted(_walk(str(root), "", frozenset(map(_identity, root.parents))))
+            else:
+                raise BusdataError(
+                    f"{path} is a file, not a folder or a .zip. Give the folder of images; unpack other archives first."
+                )
         except OSError as error:
             raise BusdataError(
                 f"Cannot list {error.filename}: {error.strerror}. Make it readable, or move it out of the dataset."
             ) from error
         _require_unicode(root, files)
         return cls(root, tuple(files))
+
+    @staticmethod
+    def exists(path: str | Path) -> bool:
+        """Whether anything is at `path`, on disk or in a zip file. `scan` explains what cannot be read."""
+        root = _resolved(path)
+        try:
+            if zipped := _zipped(root):
+                archive, prefix = zipped
+                return not prefix or any(name.startswith(prefix) for name in archive.members)
+            return root.exists()
+        except (OSError, BusdataError):
+            return True
+
+    @property
+    def name(self) -> str:
+        """The root's own name, without .zip."""
+        return self.root.stem if _is_zip(self.root) else self.root.name
+
+    @cached_property
+    def _zipped(self) -> tuple[Archive, str] | None:
+        return _zipped(self.root)
 
     def subtree(self, folder: str) -> "Tree":
         """The tree at `folder`, a POSIX name relative to the root; the empty name is the root."""
@@ -59,20 +86,27 @@ class Tree:
         return tuple(name for name in self.files if not name.startswith(prefix))
 
     def path(self, name: str) -> Path:
+        """Where the file is, for messages. In a zip file, only `open` reaches it."""
         return self.root / name
 
     def open(self, name: str) -> IO[bytes]:
         """A seekable file. Raises OSError."""
+        if self._zipped:
+            archive, prefix = self._zipped
+            return archive.open(prefix + name)
         return self.path(name).open("rb")
 
     def size(self, name: str) -> int:
         """In bytes. Raises OSError."""
+        if self._zipped:
+            archive, prefix = self._zipped
+            return archive.member(prefix + name).file_size
         return self.path(name).stat().st_size
 
     def stamp(self, name: str) -> list[int] | None:
         """What changes when the file does, if that can be trusted. The change time cannot be put back."""
         try:
-            status = self.path(name).stat()
+            status = (self._zipped[0].path if self._zipped else self.path(name)).stat()
         except OSError:
             return None
         settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLED_NS
@@ -84,6 +118,41 @@ class Tree:
             return file.read(size)
 
 
+def _resolved(path: str | Path) -> Path:
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
+def _is_zip(path: Path) -> bool:
+    """A download cache may keep a zip file under its hash, behind a link that bears the name."""
+    return path.is_file() and (path.suffix.lower() == ".zip" or (not path.suffix and is_zipfile(path)))
+
+
+def _zipped(root: Path) -> tuple[Archive, str] | None:
+    """The zip file in which `root` lies, and the start of the names of the members under it."""
+    path = next(filter(_is_zip, (root, *root.parents)), None)
+    if path is None:
+        return None
+    status = path.stat()
+    archive = _archive(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+    return archive, "".join(part + "/" for part in root.relative_to(path).parts)
+
+
+@lru_cache(maxsize=8)
+def _archive(path: Path, version: tuple[int, ...]) -> Archive:
+    """One directory for all the trees in one version of a file."""
+    return Archive(path)
+
+
+def _members(archive: Archive, prefix: str) -> Iterator[str]:
+    names = [name.removeprefix(prefix) for name in archive.members if name.startswith(prefix)]
+    workspaces = tuple(name.removesuffix(MARKER) for name in names if name.endswith("/" + MARKER))
+    return (name for name in names if not name.startswith(workspaces) and not any(map(_is_litter, name.split("/"))))
+
+
+def _is_litter(name: str) -> bool:
+    return name.startswith(_HIDDEN) or name.lower() in _LITTER
+
+
 def _walk(folder: str, prefix: str, ancestors: frozenset[_Identity]) -> Iterator[str]:
     identity = _identity(folder)
     if identity in ancestors:
@@ -93,7 +162,7 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[_Identity]) -> Iterator
     if prefix and any(entry.name == MARKER for entry in entries):
         return
     for entry in entries:
-        if entry.name.startswith(_HIDDEN) or entry.name.lower() in _LITTER:
+        if _is_litter(entry.name):
             continue
         if entry.is_symlink() and not Path(entry).exists():
             yield prefix + entry.name  # a broken link is listed, so that it is reported as unreadable
