@@ -1,5 +1,7 @@
 """Decoded pixels of any depth and colour as a grey frame or as a mask."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import cv2
@@ -11,6 +13,8 @@ from busdata.arrays import Grey, Mask
 Pixels = NDArray[Any]  # rows × columns, and perhaps × channels: grey and alpha, RGB, or RGBA
 
 MOST_PIXELS = 64_000_000  # in one frame; scanners write one or two million
+MOST_FRAMES = 100_000  # in one file: an hour of video
+MOST_VOXELS = 2_000_000_000  # in one volume; the largest ABUS volumes have a tenth of that
 MOST_CLASSES = 8  # a mask with more levels has soft edges, and is cut at half its peak
 MOST_MIDTONES = 0.3  # of its pixels; with more, a file is a picture and no mask
 
@@ -19,9 +23,28 @@ class Unreadable(Exception):
     """A file that holds no usable picture. The message completes "NAME cannot be read: …"."""
 
 
-def require_sane_size(height: int, width: int) -> None:
-    if not 0 < height * width <= MOST_PIXELS:
+class Misfit(Unreadable):
+    """A sound mask file that does not lie on its image. The message gives the values of both."""
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turn a decoder's failure into Unreadable."""
+    try:
+        yield
+    except Unreadable:
+        raise
+    except Exception as error:  # decoders raise errors of every class, the base class among them
+        raise Unreadable(f"it is cut short or damaged ({' '.join(str(error).split())})") from error
+
+
+def require_sane_size(height: int, width: int, frames: int = 1) -> None:
+    if min(height, width, frames) < 1:
+        raise Unreadable(f"it claims a size of {width}×{height}×{frames}, which holds no pixels")
+    if height * width > MOST_PIXELS:
         raise Unreadable(f"it claims {width}×{height} pixels, and the limit is {MOST_PIXELS:,}")
+    if frames > MOST_FRAMES:
+        raise Unreadable(f"it claims {frames:,} frames, and the limit is {MOST_FRAMES:,}")
 
 
 def to_grey(pixels: Pixels) -> Grey:
