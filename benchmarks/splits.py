@@ -26,6 +26,7 @@ def cohort(sizes: np.ndarray, rng: np.random.Generator, mixed: float, datasets: 
     shared, own = (rng.choice(LABELS, count, p=[0.55, 0.28, 0.17]) for count in (len(sizes), len(patient)))
     rows = pd.DataFrame({"split_group": patient, "label": np.where(rng.random(len(own)) < mixed, own, shared[patient])})
     rows["dataset"] = "set" + (rows["split_group"] % datasets).astype(str)
+    rows["links"] = None
     rows["patient_id"] = rows["split_group"].astype(str)
     rows["sample_id"] = rows["dataset"] + "/images/" + rows.index.astype(str) + ".png"
     return rows.assign(series_id=None, pixel_hash="readable").sample(frac=1, random_state=rng, ignore_index=True)

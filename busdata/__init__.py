@@ -10,13 +10,14 @@ if TYPE_CHECKING:
     from busdata.api.demo import demo
     from busdata.api.ingest import ingest
     from busdata.api.leaks import leaks
+    from busdata.api.sources import list_sources
     from busdata.api.split import split
     from busdata.api.status import status, verify
 
 __version__ = "0.1.0"
-__all__ = ["BusdataError", "audit", "demo", "ingest", "leaks", "split", "status", "verify"]
+__all__ = ["BusdataError", "audit", "demo", "ingest", "leaks", "list_sources", "split", "status", "verify"]
 
-_MODULES = {"verify": "status"}  # the others are named after their function
+_MODULES = {"list_sources": "sources", "verify": "status"}  # the others are named after their function
 
 
 def __getattr__(name: str) -> Any:

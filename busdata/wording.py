@@ -1,5 +1,19 @@
 """Phrases that messages share."""
 
+from collections.abc import Iterable
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def ranges(numbers: Iterable[int], gap: int = 0) -> str:
+    """Such as "3–9, 14". Up to `gap` missing numbers do not end a range."""
+    return ", ".join(f"{first}–{last}" if first < last else str(first) for first, last in runs(numbers, gap))
+
+
+def runs(numbers: Iterable[int], gap: int = 0) -> list[tuple[int, int]]:
+    found: list[tuple[int, int]] = []
+    for number in sorted(numbers):
+        found.append((found.pop()[0] if found and number - found[-1][1] <= gap + 1 else number, number))
+    return found

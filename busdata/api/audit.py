@@ -104,7 +104,7 @@ def _run(workspace: Workspace, cache: Cache, readings: Sequence[Reading], method
     pairs = Table.of(PAIRS, find_pairs(samples, method, cache), *audit_inputs(readings, method))
     groups = Table.of(GROUPS, find_groups(samples, pairs.rows), _following(pairs))
     found = [finding for reading in readings for finding in findings_of(reading)]
-    found += check_duplicates(samples, pairs.rows, groups.rows)
+    found += check_duplicates(samples, pairs.rows)
     found += check_patients(samples, {reading.dataset.source for reading in readings if reading.dataset.card.published})
     findings = Table.of(FINDINGS, [vars(one) | {"severity": one.severity} for one in found], _following(pairs))
     result = _summarise(workspace, readings, pairs, groups, findings)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -57,15 +58,31 @@ def ingest(
     name: str | None = None,
     table: StrPath | None = None,
     cohort: str | None = None,
+    axes: str | None = None,
+    segment: str | None = None,
+    lesion_free: bool | None = None,
+    keep_columns: bool | None = None,
     relocate: bool = False,
 ) -> Ingest:
     """Read the dataset at each path into `samples/NAME.parquet`, beside those that the workspace already has.
 
     `table` gives patients and labels. Datasets with one `cohort` share their patient ids.
-    `relocate` points a known dataset at its new folder.
+    `axes` names a volume's axes, and `segment` the lesion among several. `lesion_free` says that images without a mask
+    show no lesion. `keep_columns` keeps all of a hospital's table. `relocate` points a known dataset at its new folder.
+    A known dataset keeps the options that are not given again.
     """
     workspace = Workspace(Path(manifests))
-    arrivals = locate(paths, source, name, table, cohort)
+    arrivals = locate(
+        paths,
+        source=source,
+        name=name,
+        table=None if table is None else str(Path(table).resolve()),
+        cohort=cohort,
+        axes=axes,
+        segment=segment,
+        lesion_free=lesion_free,
+        keep_columns=keep_columns,
+    )
     if not arrivals:
         raise BusdataError("There is nothing to ingest. Give the path of a folder of images.")
     readings = workspace.with_cache(lambda cache: admit(workspace, cache, arrivals, relocate))
@@ -76,35 +93,29 @@ def ingest(
 
 @dataclass(frozen=True)
 class Arrival:
-    """A dataset as the user gave it, and what they said outright."""
+    """A dataset as it was recognised, and the fields of it that the user gave outright."""
 
     dataset: Dataset
     tree: Tree
-    named: bool
-    source_given: bool
+    said: dict[str, Any]
 
 
-def locate(
-    paths: Paths,
-    source: str | None = None,
-    name: str | None = None,
-    table: StrPath | None = None,
-    cohort: str | None = None,
-) -> list[Arrival]:
-    """Recognise each path, before anything is written."""
+def locate(paths: Paths, **options: Any) -> list[Arrival]:
+    """Recognise each path, before anything is written. The options are fields of Dataset."""
+    said = {option: value for option, value in options.items() if value is not None}
     given = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
-    if len(given) > 1 and (name or table):
+    if len(given) > 1 and said.keys() & {"name", "table"}:
         raise BusdataError(f"--name and --table describe one dataset, not {len(given)}. Ingest the paths one by one.")
-    for option, text in (("--name", name), ("--cohort", cohort)):
-        if text is not None and (not text.strip() or set(text) & set("/:")):
-            raise BusdataError(f"{option} '{text}' is empty or holds / or :, which divide ids. Choose another.")
+    for option in said.keys() & {"name", "cohort"}:
+        if not said[option].strip() or set(said[option]) & set("/:"):
+            raise BusdataError(
+                f"--{option} '{said[option]}' is empty or holds / or :, which divide ids. Choose another."
+            )
     arrivals = []
     for path in given:
-        reader, tree = recognise(Tree.scan(path), source)
-        default = reader.card.id if reader.card.published else tree.root.name.replace(":", "-")
-        table_path = None if table is None else str(Path(table).resolve())
-        dataset = Dataset(name or default, reader.card.id, str(tree.root), table_path, cohort)
-        arrivals.append(Arrival(dataset, tree, name is not None, source is not None))
+        source, tree = recognise(Tree.scan(path), said.get("source"))
+        name = source.card.id if source.card.published else tree.name.replace(":", "-")
+        arrivals.append(Arrival(replace(Dataset(name, source.card.id, str(tree.root)), **said), tree, said))
     return arrivals
 
 
@@ -116,7 +127,7 @@ def admit(workspace: Workspace, cache: Cache, arrivals: Sequence[Arrival], reloc
     for arrival in arrivals:
         dataset = _settle(arrival, known, relocate)
         workspace.path(SAMPLES, dataset.name)  # refuses an impossible name before the slow part
-        reading = read_dataset(dataset, arrival.tree, cache)
+        reading = read_dataset(dataset, arrival.tree, cache, lambda: workspace.key)
         if relocate:
             _require_same_data(stored[dataset.name], reading)
         known[dataset.name], readings[dataset.name] = dataset, reading
@@ -130,18 +141,18 @@ def refresh(workspace: Workspace, cache: Cache, fresh: Sequence[Reading] = ()) -
     readings = {reading.dataset.name: reading for reading in fresh}
     for name in set(workspace.require_datasets()) - set(readings):
         stored = workspace.read(SAMPLES, name)
-        readings[name] = reread(Dataset.of(stored.parameters), cache)
+        readings[name] = reread(workspace, Dataset.of(stored.parameters), cache)
         _store(workspace, readings[name], stored)
     return [readings[name] for name in sorted(readings)]
 
 
-def reread(dataset: Dataset, cache: Cache) -> Reading:
-    if not Path(dataset.root).exists():
+def reread(workspace: Workspace, dataset: Dataset, cache: Cache) -> Reading:
+    if not Tree.exists(dataset.root):
         raise BusdataError(
             f"The dataset {dataset.name} is no longer at {dataset.root}. If it moved, run busdata ingest NEW_PATH "
             f"--name {dataset.name} --relocate; to drop it, delete its file in the workspace's samples folder."
         )
-    return read_dataset(dataset, recognise(Tree.scan(dataset.root), dataset.source)[1], cache)
+    return read_dataset(dataset, recognise(Tree.scan(dataset.root), dataset.source)[1], cache, lambda: workspace.key)
 
 
 def findings_of(reading: Reading) -> list[Finding]:
@@ -156,7 +167,7 @@ def _settle(arrival: Arrival, known: dict[str, Dataset], relocate: bool) -> Data
     """A folder that is already known keeps its name and options; a name is never taken over by other data."""
     new = arrival.dataset
     here = next((old for old in known.values() if old.root == new.root), None)
-    if here and arrival.named and here.name != new.name:
+    if here and "name" in arrival.said and here.name != new.name:
         raise BusdataError(f"{new.root} is already in the workspace as {here.name}. Omit --name, or give that one.")
     old = here or next((old for old in known.values() if old.name.casefold() == new.name.casefold()), None)
     if old is None:
@@ -168,8 +179,7 @@ def _settle(arrival: Arrival, known: dict[str, Dataset], relocate: bool) -> Data
             f"The name {old.name} is taken by the data in {old.root}. For other data, run busdata ingest with "
             f"--name; if it is the same data and has moved to {new.root}, with --relocate."
         )
-    source = new.source if arrival.source_given else old.source
-    return replace(new, name=old.name, source=source, table=new.table or old.table, cohort=new.cohort or old.cohort)
+    return replace(replace(old, **arrival.said), name=old.name, root=new.root)
 
 
 def _require_same_data(stored: Table, reading: Reading) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.ingest import StrPath, refresh
+from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
 from busdata.splits.assign import assign
 from busdata.splits.balance import PartBalance, balance
@@ -71,6 +72,8 @@ def split(
 
 def _assign(audit: Audit, request: Request, datasets: Sequence[str]) -> pd.DataFrame:
     chosen = audit.samples["dataset"].isin(datasets)
-    rows = assign(audit.samples[chosen], audit.groups, audit.findings, request).reindex(audit.samples.index)
+    rows = assign(
+        audit.samples[chosen], audit.groups, errors_by_sample(audit.samples, audit.findings), request
+    ).reindex(audit.samples.index)
     rows.loc[~chosen, ["part", "reason"]] = "excluded", "Its dataset was not chosen."
     return rows.assign(sample_id=audit.samples["sample_id"], sample_hash=sample_hashes(audit.samples))

@@ -67,7 +67,7 @@ def _dataset(workspace: Workspace, name: str, cache: Cache) -> tuple[Artefact, R
     except DamagedTable as error:
         return Artefact("dataset", name, "damaged", str(error)), None
     try:
-        reading = reread(Dataset.of(stored.parameters), cache)
+        reading = reread(workspace, Dataset.of(stored.parameters), cache)
     except BusdataError as error:
         return Artefact("dataset", name, "missing", str(error)), None
     if reading.samples.digest == stored.digest:

@@ -1,18 +1,20 @@
-"""What the pairs and groups say about the data."""
+"""What the pairs say about the data. A video or volume counts as one unit, however many of its frames are paired."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
-from busdata.duplicates.groups import copy_sets
+from busdata.duplicates.groups import copy_sets, linked_units, unit_ids
 from busdata.findings import Finding
+from busdata.wording import ranges
 
 # Two careful outlines of one lesion overlap by about 0.9; another frame shows a slightly different section.
 LEAST_DICE = {"identical": 0.8, "copy": 0.8, "same-view": 0.5}
-LARGE_GROUP = 16  # different frames; twice the largest group in BUSI
+LARGE_GROUP = 16  # different stills or series; twice the largest group in BUSI
 NAMED = 3  # members that a message lists
+RUN_GAP = 8  # unmatched frames that do not end a shared run: re-encoding blurs which of two neighbours is the twin
 
 
 class _Member(NamedTuple):
@@ -21,56 +23,98 @@ class _Member(NamedTuple):
     path: str
     label: str
     patient_id: str
+    frame_index: int  # −1 for a still
+    unit: str
     copy_set: int
+    group: int
 
-    def finding(self, check: str, message: str, other_id: str | None = None) -> Finding:
-        return Finding(check, message, self.path, self.sample_id, other_id, self.dataset)
+    @property
+    def is_still(self) -> bool:
+        return self.unit == self.sample_id
+
+    def finding(self, check: str, message: str, other: "_Member | None" = None) -> Finding:
+        return Finding(check, message, self.path, self.sample_id, other.sample_id if other else None, self.dataset)
 
 
-def check_duplicates(samples: pd.DataFrame, pairs: pd.DataFrame, groups: pd.DataFrame) -> Iterator[Finding]:
-    """`groups` has the rows of `samples`, in their order."""
-    table = samples[list(_Member._fields[:-1])].fillna("").assign(copy_set=copy_sets(samples, pairs))
-    grouped = groups["duplicate_group"].duplicated(keep=False).to_numpy()
-    members: dict[int, list[_Member]] = defaultdict(list)
-    for group, row in zip(groups["duplicate_group"][grouped].tolist(), table[grouped].to_numpy().tolist(), strict=True):
-        members[group].append(_Member(*row))
-    for group in members.values():
+class _Pair(NamedTuple):
+    a: _Member
+    b: _Member
+    kind: str
+    dice: float
+
+
+def check_duplicates(samples: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[Finding]:
+    table = samples.assign(
+        unit=unit_ids(samples), copy_set=copy_sets(samples, pairs), group=linked_units(samples, pairs)
+    )
+    paired = table.loc[table["sample_id"].isin([*pairs["a"], *pairs["b"]]), list(_Member._fields)]
+    members = {
+        row[0]: _Member(*row)
+        for row in paired.fillna({"frame_index": -1, "label": "", "patient_id": ""}).to_numpy().tolist()
+    }
+    groups: dict[int, list[_Member]] = defaultdict(list)
+    for member in members.values():
+        groups[member.group].append(member)
+    for group in groups.values():
         yield from _check_group(group)
-    yield from _mask_conflicts(pairs, {member.sample_id: member for group in members.values() for member in group})
+    links: dict[tuple[str, str], list[_Pair]] = defaultdict(list)
+    for a, b, kind, dice in pairs[["a", "b", "kind", "mask_dice"]].to_numpy().tolist():
+        first, second = sorted((members[a], members[b]), key=lambda member: member.unit)
+        links[first.unit, second.unit].append(_Pair(first, second, kind, dice))
+    for link in links.values():
+        yield from _check_link(link)
 
 
 def _check_group(group: list[_Member]) -> Iterator[Finding]:
-    first, frames = group[0], len({member.copy_set for member in group})
-    others = ", ".join(member.sample_id for member in group[1:NAMED])
-    more = f" and {len(group) - NAMED:,} more" if len(group) > NAMED else ""
-    shown = "frame" if frames == 1 else "view"
-    yield first.finding("duplicate", f"{first.sample_id} shows the same {shown} as {others}{more}.", group[1].sample_id)
-    if differing := _differing(group, lambda member: member.label):
-        a, b = differing
-        message = f"{a.sample_id} is labelled {a.label}, but its duplicate {b.sample_id} is {b.label}. Check both."
-        yield a.finding("label-conflict", message, b.sample_id)
-    if differing := _differing(group, lambda member: member.patient_id):
-        a, b = differing
+    stills = [member for member in group if member.is_still]
+    different = len({member.copy_set if member.is_still else member.unit for member in group})
+    if len(stills) > 1:
+        others = ", ".join(member.sample_id for member in stills[1:NAMED])
+        more = f" and {len(stills) - NAMED:,} more" if len(stills) > NAMED else ""
+        shown = "frame" if len({member.copy_set for member in stills}) == 1 else "view"
+        yield stills[0].finding("duplicate", f"{stills[0].unit} shows the same {shown} as {others}{more}.", stills[1])
+    for a, b in _differing(group, lambda member: member.label):
+        message = f"{a.unit} is labelled {a.label}, but its duplicate {b.unit} is {b.label}. Check both."
+        yield a.finding("label-conflict", message, b)
+    for a, b in _differing(group, lambda member: member.patient_id):
         message = (
-            f"One {shown} is filed under two patients: {a.sample_id} under {a.patient_id}, and {b.sample_id} under "
+            f"Duplicates are filed under two patients: {a.unit} under {a.patient_id}, and {b.unit} under "
             f"{b.patient_id}. Splits keep both patients together."
         )
-        yield a.finding("patient-conflict", message, b.sample_id)
-    if frames >= LARGE_GROUP:
+        yield a.finding("patient-conflict", message, b)
+    if different >= LARGE_GROUP:
         message = (
-            f"{len(group):,} images, showing {frames:,} different frames, are chained into one group with "
-            f"{first.sample_id}. That is expected of frames from one video; otherwise look at its pairs in the report."
+            f"{different:,} different images or series are chained into one group with {group[0].unit}. "
+            "That is expected of stills from one video; otherwise look at its pairs in the report."
         )
-        yield first.finding("large-group", message)
+        yield group[0].finding("large-group", message)
 
 
-def _differing(group: list[_Member], value: Callable[[_Member], str]) -> tuple[_Member, _Member] | None:
+def _differing(group: list[_Member], value: Callable[[_Member], str]) -> list[tuple[_Member, _Member]]:
+    """The first two members whose values are known and differ, if there are any."""
     known = [member for member in group if value(member)]
-    return next(((known[0], other) for other in known if value(other) != value(known[0])), None)
+    return [(known[0], other) for other in known if value(other) != value(known[0])][:1]
 
 
-def _mask_conflicts(pairs: pd.DataFrame, members: dict[str, _Member]) -> Iterator[Finding]:
-    conflicts = pairs[pairs["mask_dice"] < pairs["kind"].map(LEAST_DICE).astype(float)]
-    for a, b, dice in conflicts[["a", "b", "mask_dice"]].to_numpy().tolist():
-        message = f"{a} and {b} are duplicates, but their aligned masks disagree: Dice {dice:.2f}."
-        yield members[a].finding("mask-conflict", message, b)
+def _check_link(link: list[_Pair]) -> Iterator[Finding]:
+    """`link` holds all the pairs between two units."""
+    a, b, *_ = min(link, key=lambda pair: pair.a.frame_index)
+    if not (a.is_still and b.is_still):
+        shown = "the same view" if all(pair.kind == "same-view" for pair in link) else "frames"
+        message = f"{_frames_of(pair.a for pair in link)} and {_frames_of(pair.b for pair in link)} share {shown}."
+        yield a.finding("shared-frames", message, b)
+    if conflicts := [pair for pair in link if pair.dice < LEAST_DICE[pair.kind]]:
+        a, b, _, dice = min(conflicts, key=lambda pair: pair.dice)
+        more = f", the lowest of {len(conflicts):,} such frames" if len(conflicts) > 1 else ""
+        message = (
+            f"{a.sample_id} and {b.sample_id} are duplicates, but their aligned masks disagree: Dice {dice:.2f}{more}."
+        )
+        yield a.finding("mask-conflict", message, b)
+
+
+def _frames_of(members: Iterable[_Member]) -> str:
+    first, *rest = members
+    if first.is_still:
+        return first.unit
+    indexes = {member.frame_index for member in (first, *rest)}
+    return f"{first.unit} (frame{'s' * (len(indexes) > 1)} {ranges(indexes, RUN_GAP)})"

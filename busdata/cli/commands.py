@@ -49,11 +49,15 @@ def main(
 
 @app.command()
 def ingest(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="A folder for each dataset.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="A folder or .zip for each dataset.")],
     source: Annotated[str | None, Option(metavar="ID", help="The layout, if it is not recognised.")] = None,
     name: Annotated[str | None, Option(help="The dataset's name; by default its source's or its folder's.")] = None,
     table: Annotated[Path | None, Option(metavar="FILE", help="A CSV or xlsx table of patients and labels.")] = None,
     cohort: Annotated[str | None, Option(help="Datasets of one cohort share their patient ids.")] = None,
+    axes: Annotated[str | None, Option(help="A volume's axes, fastest first; by default lateral,depth,sweep.")] = None,
+    segment: Annotated[str | None, Option(help="The lesion's name or number in a file of several segments.")] = None,
+    lesion_free: Annotated[bool | None, Option(help="Images without a mask are known to show no lesion.")] = None,
+    keep_columns: Annotated[bool | None, Option(help="Keep the other columns of a hospital's table.")] = None,
     relocate: Annotated[bool, Option("--relocate", help="A known dataset has moved to PATH.")] = False,
     manifests: Manifests = WORKSPACE,
     json: Json = False,
@@ -61,7 +65,17 @@ def ingest(
     """Read datasets into the workspace."""
     run(
         lambda: busdata.ingest(
-            paths, manifests=manifests, source=source, name=name, table=table, cohort=cohort, relocate=relocate
+            paths,
+            manifests=manifests,
+            source=source,
+            name=name,
+            table=table,
+            cohort=cohort,
+            axes=axes,
+            segment=segment,
+            lesion_free=lesion_free,
+            keep_columns=keep_columns,
+            relocate=relocate,
         ),
         json,
     )
@@ -120,6 +134,12 @@ def status(manifests: Manifests = WORKSPACE, json: Json = False) -> None:
 def verify(manifests: Manifests = WORKSPACE, json: Json = False) -> None:
     """Rehash every table and file; exit with 1 if one is damaged, changed or gone."""
     raise typer.Exit(int(not run(lambda: busdata.verify(manifests=manifests), json).ok))
+
+
+@app.command()
+def sources(manifests: Manifests = WORKSPACE, json: Json = False) -> None:
+    """List the datasets that busdata knows, with their licences and where to get them."""
+    run(busdata.list_sources, json)
 
 
 @app.command()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from busdata.api.demo import Demo
     from busdata.api.ingest import DatasetSummary, Ingest
     from busdata.api.leaks import Verdict
+    from busdata.api.sources import Catalogue
     from busdata.api.split import Split
     from busdata.api.status import Status
 
@@ -100,6 +101,15 @@ def _status(result: Status) -> None:
         _say(f"The workspace {result.workspace} holds no dataset. Run busdata audit PATH.")
 
 
+def _catalogue(result: Catalogue) -> None:
+    for card in result.sources:
+        _say(f"{card.id}: {card.title}", "bold")
+        facts = {"Layout": card.layout, "Licence": card.licence, "Cite": card.citation, "Download": card.download}
+        for name, fact in (facts | {"Tested on": card.tested_on}).items():
+            if fact:
+                _say(f"  {name}: {fact}")
+
+
 def _demo(result: Demo) -> None:
     for step in (result.audit, result.split, result.leaks):
         console.rule()
@@ -154,5 +164,6 @@ SUMMARIES: dict[str, Callable[[Any], None]] = {
     "Split": _split,
     "Verdict": _verdict,
     "Status": _status,
+    "Catalogue": _catalogue,
     "Demo": _demo,
 }

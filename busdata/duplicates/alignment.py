@@ -5,7 +5,7 @@ import numpy as np
 
 from busdata.arrays import Affine, Floats
 from busdata.duplicates.descriptors import LENGTH, POSES, posed
-from busdata.duplicates.fingerprint import OUTSIDE, Fingerprint, scaling
+from busdata.duplicates.fingerprint import Fingerprint, scaling
 from busdata.media.resize import resize
 
 MATCH_SIMILARITY = 0.6
@@ -38,9 +38,7 @@ def match_layout(first: Fingerprint, second: Fingerprint, pose: int) -> Affine |
     """Lay field on field and slide one to fit, for frames that look alike as a whole but share little speckle."""
     if pose or first.gist.astype(np.float32) @ second.gist < GIST_SIMILARITY * LENGTH**2:
         return None
-    a, b = (
-        resize(np.where(one.texture == OUTSIDE, 0, one.texture).astype(np.float32), LAYOUT) for one in (first, second)
-    )
+    a, b = resize(first.floats(), LAYOUT), resize(second.floats(), LAYOUT)
     inner = cv2.Sobel(a, -1, 1, 0)[SLIDE:-SLIDE, SLIDE:-SLIDE]  # lateral edges: layers would fit at any shift
     x, y = cv2.minMaxLoc(cv2.matchTemplate(cv2.Sobel(b, -1, 1, 0), inner, cv2.TM_CCORR))[3]
     shift = np.array([[1, 0, x - SLIDE], [0, 1, y - SLIDE], [0, 0, 1]])

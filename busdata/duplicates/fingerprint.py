@@ -35,6 +35,13 @@ class Fingerprint:
     landmarks: Integers  # LANDMARK rows: blobs in the texture, and which of the scales found each
     gist: Integers  # the coarse layout of the whole field, which outlives a change of speckle; int8
 
+    def floats(self) -> Floats:
+        """The texture, zero outside the tissue."""
+        return np.asarray(self.texture * (self.texture != OUTSIDE), np.float32)
+
+    def tissue(self) -> Mask:
+        return np.asarray(self.texture != OUTSIDE).view(np.uint8)
+
     def pack(self) -> bytes:
         head = np.array((self.texture.shape, self.to_frame, self.gist, len(self.landmarks)), _HEAD)
         return head.tobytes() + self.landmarks.tobytes() + self.texture.tobytes()

@@ -6,8 +6,8 @@ cells. Unlike a general index, this can skip a query's own frame or series, whic
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,87 +20,87 @@ MOST_CELLS = 1024  # in one split
 PROBES = 3  # with two, the weakest edited copies lose a third of their votes
 BLOCK = 2048  # vectors placed or compared at once
 NOBODY = -(2**15)  # below any product of two descriptors
+ROW_BITS = 32  # a neighbour is one number, its product above its row, so that a plain sort ranks neighbours
 
-# A neighbour is one number, its product above its row, so that a plain sort ranks neighbours.
-ROW_BITS = 32
-Mapper = Callable[[Callable[[int], Integers], Sequence[int]], Iterable[Integers]]
-
-
-def nearest(vectors: Integers, owners: Integers, queries: Integers, count: int) -> tuple[Integers, Integers]:
-    """For the rows `queries`, the `count` rows of other owners with the largest products, and those products.
-
-    `vectors` are int8, and `queries` ascend. Where there are too few neighbours, the product is NOBODY.
-    """
-    everyone = np.arange(len(vectors), dtype=np.int32)
-    found = _Search(vectors, owners, count).among(everyone, queries, partial(each, title="Searching"))
-    halves = found.view("<i4")
-    return halves[:, ::2], halves[:, 1::2]
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
-@dataclass(frozen=True)
-class _Search:
-    vectors: Integers
-    owners: Integers
-    count: int
+class Index:
+    """Over int8 `vectors`, whose own rows are the queries."""
 
-    def among(self, members: Integers, queries: Integers, mapper: Mapper = map) -> Integers:
-        if len(members) <= LARGEST_CELL or not len(queries):
-            return self._compare(members, queries)
-        centres = self._centres(members)
-        homes, visits = self._place(members, queries, centres, mapper)
-        residents, visitors = _by_cell(homes, len(centres)), _by_cell(visits.ravel(), len(centres))
+    def __init__(self, vectors: Integers) -> None:
+        self._root = _Cell(vectors, np.arange(len(vectors), dtype=np.int32), partial(each, title="Indexing"))
 
-        def visit(cell: int) -> Integers:
-            inside = members[residents[cell]]
-            if 2 * len(inside) > len(members):  # k-means cannot part equal vectors, and a few stand for them all
-                inside = inside[:: math.ceil(len(inside) / LARGEST_CELL)]
-            return self.among(inside, queries[visitors[cell] // PROBES])
+    def nearest(self, queries: Integers, owners: Integers, count: int) -> tuple[Integers, Integers]:
+        """For each query the `count` rows of other owners with the largest products, and those products.
 
-        best = self._nobody(len(queries))
-        for cell, found in enumerate(mapper(visit, range(len(centres)))):
-            asked = visitors[cell] // PROBES
-            best[asked] = np.sort(np.hstack([best.take(asked, 0), found]))[:, self.count :]
+        Where there are too few neighbours, the product is NOBODY.
+        """
+        found = self._root.search(queries, owners, count, partial(each, title="Searching")).view("<i4")
+        return found[:, ::2], found[:, 1::2]
+
+
+class _Cell:
+    def __init__(self, vectors: Integers, members: Integers, mapper: Mapper = map) -> None:
+        self.vectors, self.members = vectors, members
+        self.cells: list[_Cell] = []
+        self.visits: Integers | None = None  # kept where all queries are members, so that they are placed once
+        if len(members) > LARGEST_CELL:
+            self.centres = self._centres()
+            visits = self._place(members, mapper)
+            self.visits = visits if len(members) == len(vectors) else None
+            self.cells = list(mapper(self._child, _by_cell(visits[:, 0], len(self.centres))))
+
+    def search(self, queries: Integers, owners: Integers, count: int, mapper: Mapper = map) -> Integers:
+        best = np.full((len(queries), count), NOBODY << ROW_BITS, "<i8")
+        if not (len(queries) and len(self.members)):
+            return best
+        if not self.cells:
+            return self._compare(queries, owners, best)
+        visits = self._place(queries, mapper) if self.visits is None else self.visits[queries]
+        visitors = [at // PROBES for at in _by_cell(visits.ravel(), len(self.cells))]
+        due = [(cell, asked) for cell, asked in zip(self.cells, visitors, strict=True) if len(asked)]
+        answers = mapper(lambda visit: visit[0].search(queries[visit[1]], owners, count), due)
+        for (_, asked), found in zip(due, answers, strict=True):
+            best[asked] = np.sort(np.hstack([best.take(asked, 0), found]))[:, count:]
         return best
 
-    def _centres(self, members: Integers) -> Floats:
-        cells = len(members) // CELL
+    def _child(self, residents: Integers) -> "_Cell":
+        inside = self.members[residents]
+        if len(inside) > 0.9 * len(self.members):  # k-means cannot part equal vectors, and a few stand for them all
+            inside = inside[:: math.ceil(len(inside) / LARGEST_CELL)]
+        return _Cell(self.vectors, inside)
+
+    def _centres(self) -> Floats:
+        cells = len(self.members) // CELL
         cells = cells if cells <= MOST_CELLS else min(MOST_CELLS, cells // 8)
-        sample = self._floats(np.random.default_rng(0).choice(members, 16 * cells, replace=False))
+        sample = self._floats(np.random.default_rng(0).choice(self.members, 16 * cells, replace=False))
         centres: Floats = sample[:cells].copy()
         for _ in range(3):
             np.add.at(centres, (sample @ centres.T).argmax(1), sample)
             centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-6
         return centres
 
-    def _place(
-        self, members: Integers, queries: Integers, centres: Floats, mapper: Mapper
-    ) -> tuple[Integers, Integers]:
-        """The cell of each member, and the cells that each query visits."""
-        rows = members if np.array_equal(members, queries) else np.union1d(members, queries)
+    def _place(self, rows: Integers, mapper: Mapper) -> Integers:
+        """The cells nearest to each row."""
 
         def closest(start: int) -> Integers:
-            return _largest(self._floats(rows[start : start + BLOCK]) @ centres.T, PROBES)[0].astype(np.int16)
+            return _largest(self._floats(rows[start : start + BLOCK]) @ self.centres.T, PROBES)[0].astype(np.int16)
 
-        cells = np.concatenate(list(mapper(closest, range(0, len(rows), BLOCK))))
-        return cells[np.searchsorted(rows, members), 0], cells[np.searchsorted(rows, queries)]
+        return np.concatenate(list(mapper(closest, range(0, len(rows), BLOCK))))
 
-    def _compare(self, members: Integers, queries: Integers) -> Integers:
-        found = self._nobody(len(queries))
-        if len(members) and len(queries):
-            others, owners = self._floats(members).T, self.owners[members]
-            for start in range(0, len(queries), BLOCK):
-                block = queries[start : start + BLOCK]
-                similarity = self._floats(block) @ others
-                np.copyto(similarity, NOBODY, where=self.owners[block, None] == owners)
-                columns, products = _largest(similarity, self.count)
-                found[start : start + BLOCK] = products.astype(np.int64) << ROW_BITS | members[columns]
+    def _compare(self, queries: Integers, owners: Integers, found: Integers) -> Integers:
+        others, their_owners = self._floats(self.members).T, owners[self.members]
+        for start in range(0, len(queries), BLOCK):
+            block = queries[start : start + BLOCK]
+            similarity = self._floats(block) @ others
+            np.copyto(similarity, NOBODY, where=owners[block, None] == their_owners)
+            columns, products = _largest(similarity, found.shape[1])
+            found[start : start + BLOCK] = products.astype(np.int64) << ROW_BITS | self.members[columns]
         return found
 
     def _floats(self, rows: Integers) -> Floats:
         return self.vectors.take(rows, 0).astype(np.float32)
-
-    def _nobody(self, queries: int) -> Integers:
-        return np.full((queries, self.count), NOBODY << ROW_BITS, "<i8")
 
 
 def _largest(values: Floats, count: int) -> tuple[Integers, Floats]:

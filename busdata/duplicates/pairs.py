@@ -1,7 +1,7 @@
 """From samples to the table of pairs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations, product
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +10,8 @@ import pandas as pd
 
 from busdata.arrays import Affine, Mask
 from busdata.duplicates.alignment import warp
+from busdata.duplicates.frames import Frames
+from busdata.duplicates.groups import unit_ids
 from busdata.duplicates.proof import IDENTICAL, Proof
 from busdata.duplicates.search import phash_pairs, proven_pairs
 from busdata.media.lesions import unpack_mask
@@ -26,32 +28,43 @@ class _Sample(NamedTuple):
     mask_hash: str
 
 
+_Run = list[_Sample]  # the samples of one still or one series that hold the same pixels
+
+
 def find_pairs(samples: pd.DataFrame, method: Method, cache: Cache) -> list[dict[str, Any]]:
-    """Frames are searched in the order of their pixels' hashes, so names and the order of files change nothing."""
     usable = samples[samples["blank"].isin([False])].fillna({"mask_hash": ""})
-    alike: dict[str, list[_Sample]] = defaultdict(list)
-    for pixel_hash, sample_id, mask_hash in usable[["pixel_hash", *_Sample._fields]].to_numpy().tolist():
-        alike[pixel_hash].append(_Sample(sample_id, mask_hash))
-    distinct = usable.drop_duplicates("pixel_hash").sort_values("pixel_hash")
-    pixel_hashes, phashes, owners = (
-        distinct["pixel_hash"].tolist(),
-        distinct["phash"].tolist(),
-        np.arange(len(distinct)),
-    )
-    proofs = phash_pairs(phashes, owners) if method == "phash" else proven_pairs(pixel_hashes, phashes, owners, cache)
+    usable = usable.assign(unit=unit_ids(usable), frame=pd.factorize(usable["pixel_hash"], sort=True)[0])
+    distinct = usable.drop_duplicates("frame").sort_values("frame")
+    held: list[dict[str, _Run]] = [defaultdict(list) for _ in range(len(distinct))]
+    units: dict[str, dict[int, None]] = defaultdict(dict)
+    for frame, unit, *sample in (
+        usable.sort_values("frame_index", kind="stable")[["frame", "unit", *_Sample._fields]].to_numpy().tolist()
+    ):
+        held[frame][unit].append(_Sample(*sample))
+        units[unit][frame] = None
+    series = sorted(list(unit) for unit in units.values() if len(unit) > 1)
+    frames = Frames(distinct["pixel_hash"].tolist(), distinct["phash"].tolist(), series, cache)
+    proofs = phash_pairs(frames) if method == "phash" else proven_pairs(frames)
     # A sample with a mask comes first, so that a spanning set compares masks wherever it can.
-    frames = [sorted(alike[pixel_hash], key=lambda sample: not sample.mask_hash) for pixel_hash in pixel_hashes]
-    pairs = [(a, b, IDENTICAL) for same in frames for a, b in _within(same)]
-    pairs += [(a, b, proof) for (i, j), proof in proofs.items() for a, b in _between(frames[i], frames[j])]
+    runs = [sorted(by_unit.values(), key=lambda run: not run[0].mask_hash) for by_unit in held]
+    pairs = [(*pair, IDENTICAL) for same in runs for pair in _in_step(_within(same))]
+    pairs += [(*pair, proof) for (a, b), proof in proofs.items() for pair in _in_step(_between(runs[a], runs[b]))]
     return list(each(lambda pair: _row(*pair, cache), pairs, "Comparing masks", batch=32))
 
 
-def _within(same: list[_Sample]) -> Iterator[tuple[_Sample, _Sample]]:
+def _within(same: list[_Run]) -> Iterator[tuple[_Run, _Run]]:
     return combinations(same, 2) if len(same) * (len(same) - 1) <= 2 * MOST_LISTED else product(same[:1], same[1:])
 
 
-def _between(first: list[_Sample], second: list[_Sample]) -> Iterator[tuple[_Sample, _Sample]]:
+def _between(first: list[_Run], second: list[_Run]) -> Iterator[tuple[_Run, _Run]]:
     return product(first, second) if len(first) * len(second) <= MOST_LISTED else product(first[:1], second[:1])
+
+
+def _in_step(runs: Iterable[tuple[_Run, _Run]]) -> Iterator[tuple[_Sample, _Sample]]:
+    """A frozen video repeats a frame: its repeats pair with the other side's in order."""
+    for first, second in runs:
+        for at in range(max(len(first), len(second))):
+            yield first[min(at, len(first) - 1)], second[min(at, len(second) - 1)]
 
 
 def _row(a: _Sample, b: _Sample, proof: Proof, cache: Cache) -> dict[str, Any]:
@@ -59,10 +72,8 @@ def _row(a: _Sample, b: _Sample, proof: Proof, cache: Cache) -> dict[str, Any]:
         a, b, proof = b, a, proof.reversed()
     row: dict[str, Any] = {"a": a.sample_id, "b": b.sample_id, "kind": proof.kind, "score": round(proof.score, 4)}
     if proof.transform is not None:
-        row |= {
-            "transform": (proof.transform[:2].round(6) + 0.0).ravel().tolist(),
-            "overlap": round(proof.overlap or 0, 4),
-        }
+        row["transform"] = (proof.transform[:2].round(6) + 0.0).ravel().tolist()  # adding 0.0 clears the sign of −0.0
+        row["overlap"] = round(proof.overlap or 0, 4)
         if a.mask_hash and b.mask_hash:
             first, second = (unpack_mask(cache[f"mask/{one.mask_hash}"]) for one in (a, b))
             row["mask_dice"] = _dice(first, second, proof.transform)

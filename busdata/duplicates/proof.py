@@ -8,9 +8,11 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from busdata.arrays import Affine, Floats, Mask
+from busdata.arrays import Affine, Floats
 from busdata.duplicates.alignment import match_landmarks, match_layout, refine, warp
-from busdata.duplicates.fingerprint import OUTSIDE, Fingerprint
+from busdata.duplicates.fingerprint import Fingerprint
+
+Kind = Literal["identical", "copy", "same-view"]
 
 SAME_VIEW = 0.2  # different patients reach 0.13; the weakest pair that BUSI's radiologists listed scores 0.35
 COPY = 0.92  # of speckle: 99% of edited copies pass it, and BUSI's other frames of one view stay under 0.88
@@ -25,7 +27,7 @@ TEXTURED = 0.4  # a middle with less of its surroundings' contrast, such as a cy
 
 @dataclass(frozen=True)
 class Proof:
-    kind: Literal["identical", "copy", "same-view"]
+    kind: Kind
     score: float
     transform: Affine | None  # from the first frame's pixels to the second's
     overlap: float | None
@@ -34,10 +36,17 @@ class Proof:
         inverse = None if self.transform is None else np.linalg.inv(self.transform)
         return Proof(self.kind, self.score, inverse, self.overlap)
 
+    @classmethod
+    def of(cls, kind: Kind, score: float, transform: list[list[float]], overlap: float) -> "Proof":
+        """From `plain`."""
+        return cls(kind, score, np.array(transform), overlap)
+
     def plain(self) -> list[Any]:
         """As JSON holds it."""
         return [self.kind, self.score, None if self.transform is None else self.transform.tolist(), self.overlap]
 
+
+Proofs = dict[tuple[int, int], Proof]  # by the positions of two frames, the lower first
 
 IDENTICAL = Proof("identical", 1.0, np.eye(3), 1.0)
 
@@ -47,7 +56,7 @@ def prove(a: Fingerprint, b: Fingerprint, pose: int) -> Proof | None:
     best = None
     for match in (match_landmarks, match_layout):
         start = match(a, b, pose)
-        proof = None if start is None else _judge(a, b, start)
+        proof = None if start is None else judge(a, b, start)
         if proof and proof.score >= SETTLED:
             return proof
         if proof and (not best or proof.score > best.score):
@@ -55,8 +64,8 @@ def prove(a: Fingerprint, b: Fingerprint, pose: int) -> Proof | None:
     return best
 
 
-def _judge(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> Proof | None:
-    """Compare on the coarser of the two grids, where both have the detail."""
+def judge(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> Proof | None:
+    """Refine a map between the textures and compare them, on the coarser grid, where both have the detail."""
     if abs(np.linalg.det(a_to_b)) >= 1:
         return _compare(a, b, a_to_b)
     proof = _compare(b, a, np.linalg.inv(a_to_b))
@@ -64,7 +73,7 @@ def _judge(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> Proof | None:
 
 
 def _compare(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> Proof | None:
-    (first, first_tissue), (second, second_tissue) = _unpack(a), _unpack(b)
+    first, first_tissue, second, second_tissue = a.floats(), a.tissue(), b.floats(), b.tissue()
     a_to_b = refine(first, second, a_to_b)
     second = warp(second, a_to_b, first.shape)
     both = cv2.bitwise_and(first_tissue, warp(second_tissue, a_to_b, first.shape, nearest=True))
@@ -81,13 +90,8 @@ def _compare(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> Proof | None:
         return None
     smaller = min(cv2.countNonZero(first_tissue), cv2.countNonZero(second_tissue) / abs(np.linalg.det(a_to_b)))
     transform = b.to_frame @ a_to_b @ np.linalg.inv(a.to_frame)
-    kind: Literal["copy", "same-view"] = "copy" if fine.without_worst() >= COPY else "same-view"
+    kind: Kind = "copy" if fine.without_worst() >= COPY else "same-view"
     return Proof(kind, score, transform, min(1.0, cv2.countNonZero(both) / smaller))
-
-
-def _unpack(fingerprint: Fingerprint) -> tuple[Floats, Mask]:
-    tissue = fingerprint.texture != OUTSIDE
-    return (fingerprint.texture * tissue).astype(np.float32), tissue.view(np.uint8)
 
 
 def _bands(texture: Floats) -> Floats:

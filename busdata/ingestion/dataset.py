@@ -11,13 +11,17 @@ from busdata.sources.record import Card, Options
 
 @dataclass(frozen=True)
 class Dataset:
-    """Stored as the parameters of its samples table. Paths are absolute."""
+    """Stored as the parameters of its samples table. Paths are absolute; None is what the user has not said."""
 
     name: str
     source: str
     root: str
     table: str | None = None
     cohort: str | None = None
+    axes: str | None = None
+    segment: str | None = None
+    lesion_free: bool | None = None
+    keep_columns: bool | None = None
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> "Dataset":
@@ -33,9 +37,10 @@ class Dataset:
 
     @property
     def options(self) -> Options:
-        return Options(Path(self.table) if self.table else None)
+        table = Path(self.table) if self.table else None
+        return Options(table, self.axes, self.segment, bool(self.lesion_free), bool(self.keep_columns))
 
-    def scoped(self, local_id: str | None) -> str | None:
-        """A patient or series id that is unique in the workspace. Parts of one release share their scope."""
-        scope = self.cohort or (self.source if self.card.published else self.name)
-        return None if local_id is None else f"{scope}:{local_id}"
+    @property
+    def scope(self) -> str:
+        """Within which its patient and series ids are unique. Parts of one release share theirs."""
+        return self.cohort or (self.source if self.card.published else self.name)

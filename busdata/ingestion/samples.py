@@ -1,20 +1,25 @@
 """Read a dataset: its records become rows, and what cannot be used becomes findings."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from busdata.findings import Finding
+from busdata.ingestion.annotations import Unusable, from_masks, from_shapes
 from busdata.ingestion.dataset import Dataset
-from busdata.ingestion.files import Facts, Job, Scan, scan_files
-from busdata.ingestion.scan import scan_image, scan_mask, unite
+from busdata.ingestion.files import Facts, Job, scan_files
+from busdata.ingestion.ids import Ids
+from busdata.ingestion.scan import scan_image, scan_mask
+from busdata.media.kinds import kind_of
 from busdata.sources import SOURCES
 from busdata.sources.record import Record
 from busdata.sources.tree import Tree
 from busdata.store.cache import Cache
+from busdata.store.digests import value_digest
 from busdata.store.schemas import OFFICIAL, SAMPLES
 from busdata.store.tables import Table
+from busdata.wording import counted
 
-LEFT_OUT = "left out of splits"
+SPACINGS = ("spacing_row_mm", "spacing_col_mm", "spacing_slice_mm")
 
 
 @dataclass(frozen=True)
@@ -25,66 +30,90 @@ class Reading:
     findings: tuple[Finding, ...]
 
 
-def read_dataset(dataset: Dataset, tree: Tree, cache: Cache) -> Reading:
+def read_dataset(dataset: Dataset, tree: Tree, cache: Cache, key: Callable[[], bytes]) -> Reading:
     items = list(SOURCES[dataset.source].read(tree, dataset.options))
     records = [item for item in items if isinstance(item, Record)]
-    findings = [item for item in items if isinstance(item, Finding)]
-    rows = []
-    jobs = (
-        job
+    reader = _Reader(dataset, tree, cache, Ids(dataset, key), records)
+    rows = {record.path: reader.rows(record) for record in records}
+    samples = Table.of(SAMPLES, [row for frames in rows.values() for row in frames], parameters=dataset.parameters)
+    placed = [
+        {"sample_id": row["sample_id"], **vars(place)}
         for record in records
-        for job in (Job(scan_image, record.path), *(Job(scan_mask, name) for name in record.masks))
+        for place in record.official
+        for row in rows[record.path]
+    ]
+    findings = (
+        replace(one, dataset=dataset.name, sample_id=rows[one.path][0]["sample_id"] if one.path in rows else None)
+        for one in [*(item for item in items if isinstance(item, Finding)), *reader.findings()]
     )
-    scans = scan_files(tree, jobs, cache, f"Reading {dataset.name}")
-    for row, problems in map(_Reader(dataset, scans, cache).sample, records):
-        rows.append(row)
-        findings += problems
-    ids = {row["path"]: row["sample_id"] for row in rows}
-    samples = Table.of(SAMPLES, rows, parameters=dataset.parameters)
-    placed = [{"sample_id": ids[record.path], **vars(place)} for record in records for place in record.official]
-    located = (replace(one, dataset=dataset.name, sample_id=ids.get(one.path)) for one in findings)
-    return Reading(dataset, samples, Table.of(OFFICIAL, placed, {"samples": samples.digest}), tuple(located))
+    return Reading(dataset, samples, Table.of(OFFICIAL, placed, {"samples": samples.digest}), tuple(findings))
 
 
-@dataclass(frozen=True)
 class _Reader:
-    dataset: Dataset
-    scans: dict[Job, Scan]
-    cache: Cache
+    def __init__(self, dataset: Dataset, tree: Tree, cache: Cache, ids: Ids, records: Sequence[Record]) -> None:
+        self.dataset, self.tree, self.cache, self.ids = dataset, tree, cache, ids
+        self.faults: list[Finding] = []
+        self.mended: list[str] = []  # a path for each mended box
+        jobs = [Job(scan_image, record.path, (dataset.axes,), dataset.axes or "") for record in records]
+        self.images = {job.name: scan for job, scan in scan_files(tree, jobs, cache, f"Reading {dataset.name}").items()}
+        stacks = {(name, record.stack or (record.path,)) for record in records for name in record.masks}
+        masks = {self._mask_job(*stack): stack for stack in sorted(stacks)}
+        self.masks = {masks[job]: scan for job, scan in scan_files(tree, masks, cache, "Reading masks").items()}
 
-    def sample(self, record: Record) -> tuple[dict[str, Any], list[Finding]]:
-        row = self._described(record)
-        scan = self.scans[Job(scan_image, record.path)]
-        row |= scan.facts | {"file_hash": scan.file_hash}
-        if error := scan.fault:
-            message = f"{record.path} cannot be read: {error}; {LEFT_OUT}. Replace the file with a good copy."
-            return row, [Finding("unreadable", message, record.path)]
-        masks = [self._mask(record, name, row) for name in record.masks]
-        problems = [mask for mask in masks if isinstance(mask, Finding)]
-        if masks and not problems:
-            row |= unite([mask for mask in masks if isinstance(mask, dict)], self.cache) | {"supervision": "mask"}
-        return row, problems
+    def rows(self, record: Record) -> list[Facts]:
+        """One for each frame; one in all for an unreadable file, which still binds its patient."""
+        scan = self.images[record.path]
+        frames = scan.facts["frames"] if not scan.fault else []
+        spacing = zip(record.spacing or [None] * 3, scan.facts.get("spacing", [None] * 3), strict=True)
+        row = self._described(record) | self.ids.of(record, len(frames) > 1) | {"file_hash": scan.file_hash}
+        row |= {name: given or found for name, (given, found) in zip(SPACINGS, spacing, strict=True)}
+        if scan.fault:
+            message = f"{record.path} cannot be read: {scan.fault}; left out of splits. Replace it with a good copy."
+            self.faults.append(Finding("unreadable", message, record.path))
+            return [row]
+        rows = [row | frame | lesions for frame, lesions in zip(frames, self._lesions(record, frames), strict=True)]
+        if len(rows) == 1:
+            return rows
+        return [one | {"sample_id": f"{row['sample_id']}#{at}", "frame_index": at} for at, one in enumerate(rows)]
 
-    def _mask(self, record: Record, name: str, image: Facts) -> Facts | Finding:
-        fix = f"{LEFT_OUT}. Fix the mask, then run busdata audit again."
-        scan = self.scans[Job(scan_mask, name)]
-        mask = scan.facts
-        if error := scan.fault:
-            return Finding("unreadable-mask", f"{name} cannot be read: {error}; its image is {fix}", record.path)
-        sizes = [f"{one['width']}×{one['height']}" for one in (mask, image)]
-        if sizes[0] != sizes[1]:
-            return Finding("mask-size", f"{name} is {sizes[0]} but its image is {sizes[1]}; {fix}", record.path)
-        return mask
+    def findings(self) -> list[Finding]:
+        message = (
+            f"Mended: {counted(len(self.mended), 'annotated box', 'annotated boxes')} with a negative side or beyond "
+            f"the frame, as in {min(self.mended, default='')}. Corners were put in order and clipped."
+        )
+        return self.faults + [Finding("mended-boxes", message)] * bool(self.mended)
 
-    def _described(self, record: Record) -> dict[str, Any]:
+    def _mask_job(self, name: str, stack: tuple[str, ...]) -> Job:
+        """A mask that is no plain picture is laid out after its images, so its facts depend on them."""
+        settings = (self.dataset.axes, self.dataset.segment)
+        images = [] if kind_of(self.tree, name) == "picture" else [self.images[path].file_hash for path in stack]
+        return Job(scan_mask, name, (stack, *settings), value_digest([images, settings])[:16])
+
+    def _lesions(self, record: Record, frames: list[Facts]) -> list[Facts]:
+        try:
+            if record.masks:
+                stack = record.stack or (record.path,)
+                start, total = (stack.index(record.path), len(stack)) if len(stack) > 1 else (0, len(frames))
+                return from_masks(
+                    {name: self.masks[name, stack] for name in record.masks}, frames, start, total, self.cache
+                )
+            if record.shapes:
+                drawn = [from_shapes(record.shapes, frame, record.path, self.cache) for frame in frames]
+                self.mended += [record.path] * drawn[0][1]
+                return [facts for facts, _ in drawn]
+        except Unusable as error:
+            message = f"{error.cause}; left out of splits. Fix the annotation, then run busdata audit again."
+            self.faults.append(Finding(error.check, message, record.path))
+        return [{}] * len(frames)
+
+    def _described(self, record: Record) -> Facts:
         # SQL engines ignore letter case, so a source's `Side` may not stand beside our `side`.
         own = {f"table_{key}" if key.lower() in SAMPLES.columns else key: text for key, text in record.columns.items()}
         return own | {
             "sample_id": f"{self.dataset.name}/{record.path}",
             "dataset": self.dataset.name,
             "path": record.path,
-            "series_id": self.dataset.scoped(record.series),
-            "patient_id": self.dataset.scoped(record.patient),
+            "frame_index": record.frame_index,
             "side": record.side,
             "view": record.view,
             "organ": self.dataset.card.organ,

@@ -52,7 +52,8 @@ class Leaks:
 
 def find_leaks(samples: pd.DataFrame, pairs: pd.DataFrame, split: pd.DataFrame) -> Leaks:
     """`samples` and `pairs` must be the whole workspace's, since a chain may run through any sample."""
-    samples = samples[["sample_id", "dataset", "patient_id", "series_id", "pixel_hash"]].sort_values("sample_id")
+    samples = samples[["sample_id", "dataset", "patient_id", "links", "series_id", "pixel_hash"]]
+    samples = samples.sort_values("sample_id", ignore_index=True)
     names, part = read_parts(samples, split)
     links = _Links(samples, pairs)
     members = {name: np.flatnonzero(part == index) for index, name in enumerate(names)}
@@ -121,9 +122,10 @@ class _Links:
     def __init__(self, samples: pd.DataFrame, pairs: pd.DataFrame) -> None:
         self.ids: list[str] = samples["sample_id"].tolist()
         a, b = _positions(samples, pairs["a"]), _positions(samples, pairs["b"])
-        patient, series = _first_alike(samples["patient_id"]), _first_alike(samples["series_id"])
-        each = np.arange(len(samples))
-        self.component = components(len(each), np.concatenate([a, each, each]), np.concatenate([b, patient, series]))
+        person = _sharing(pd.concat([samples["patient_id"], samples["links"].explode()]))
+        sweep, each = _sharing(samples["series_id"]), np.arange(len(samples))
+        patient, series = components(len(each), *person), components(len(each), *sweep)
+        self.component = components(len(each), *np.hstack([[a, b], person, sweep]))
 
         def paired(kind: str) -> _Paired:
             kept = pairs["kind"].isin([kind]).to_numpy()
@@ -164,7 +166,8 @@ def _positions(samples: pd.DataFrame, ids: "pd.Series[str]") -> Integers:
     return np.asarray(positions, np.intp)
 
 
-def _first_alike(ids: "pd.Series[str]") -> Integers:
-    """For each sample the first one with the same id; itself when it has none."""
-    codes = pd.factorize(ids, use_na_sentinel=False)[0]
-    return np.where(ids.isna(), np.arange(len(ids)), np.unique(codes, return_index=True)[1][codes])
+def _sharing(ids: "pd.Series[str]") -> Integers:
+    """Edges from each sample, named by the index of `ids`, to the first sample with the same id."""
+    known = ids.dropna()
+    rows = known.index.to_series()
+    return np.array([rows, rows.groupby(pd.factorize(known)[0]).transform("first")], np.intp)

@@ -10,7 +10,8 @@ IDENTITY = ["pixel_hash", "mask_hash", "supervision", "label", "patient_id", "se
 def sample_hashes(samples: pd.DataFrame) -> list[str]:
     """A short digest of each sample's pixels, annotations and ids."""
     rows = samples[IDENTITY].fillna("").to_numpy().tolist()
-    return [digest("\0".join(row).encode())[:16] for row in rows]
+    boxes = [str([] if listed is None else [box.tolist() for box in listed]) for listed in samples["boxes"]]
+    return [digest("\0".join([*row, drawn]).encode())[:16] for row, drawn in zip(rows, boxes, strict=True)]
 
 
 def changes(split: pd.DataFrame, samples: pd.DataFrame) -> tuple[list[str], list[str]]:

@@ -1,9 +1,11 @@
 """Where each artefact lives in a workspace, and the lock that gives a command the workspace to itself."""
 
 import re
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
@@ -12,7 +14,7 @@ from filelock import FileLock
 
 from busdata.errors import BusdataError
 from busdata.store import MARKER
-from busdata.store.atomic import unwritable
+from busdata.store.atomic import replacing, unwritable
 from busdata.store.cache import Cache, DamagedCache, open_cache
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
 from busdata.store.tables import Table, read_table, write_table
@@ -50,6 +52,16 @@ class Workspace:
 
     def write(self, schema: Schema, table: Table, name: str | None = None) -> None:
         write_table(self.path(schema, name), table)
+
+    @cached_property
+    def key(self) -> bytes:
+        """The secret with which hospital ids are hashed. It is made when first needed, under the lock."""
+        path = self.root / "secret.key"
+        if not path.exists():
+            with replacing(path) as file:
+                Path(file.name).chmod(0o600)
+                file.write(secrets.token_bytes(32))
+        return path.read_bytes()
 
     def require_datasets(self) -> list[str]:
         if not (names := self.names(SAMPLES)):

@@ -1,0 +1,77 @@
+"""Videos and volumes: a few frames of each ask for partners, and a link is then followed frame by frame."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from busdata.arrays import Affine, Floats, Integers
+from busdata.duplicates.alignment import warp
+from busdata.duplicates.descriptors import LENGTH
+from busdata.duplicates.fingerprint import Fingerprint, scaling
+from busdata.duplicates.frames import Frames
+from busdata.duplicates.proof import Proof, Proofs, judge
+from busdata.parallel import each
+
+STRIDE = 8  # frames between key frames at most
+CHANGED = 0.8  # a frame whose gist is less like the last key frame's is a key frame itself
+GRID = (80, 80)  # on which linked series are compared frame against frame; fine enough to hold speckle
+ALIKE = 0.2  # twins that correlate less on that grid are not worth aligning
+
+
+def key_frames(frames: Frames, gists: Integers) -> Integers:
+    """A flag on the stills, and on enough frames of each series that every frame is close to one."""
+    keys = np.ones(len(frames), bool)
+    keys[[frame for series in frames.series for frame in series]] = False
+    for series in frames.series:
+        vectors, last = gists[series].astype(np.float32), 0
+        for at, frame in enumerate(series):
+            if at in (0, last + STRIDE, len(series) - 1) or vectors[at] @ vectors[last] < CHANGED * LENGTH**2:
+                keys[frame], last = True, at
+    return keys
+
+
+def match_series(frames: Frames, proofs: Proofs) -> Proofs:
+    """Replace the pairs that link a series to anything by the frames that match each other best."""
+    homes = [tuple(series) for series in frames.series]
+    number = {frame: at for at, series in enumerate(homes) for frame in series}
+    links: dict[tuple[Sequence[int], ...], Proofs] = defaultdict(dict)
+    matched = {}
+    for pair, proof in proofs.items():
+        if pair[0] in number or pair[1] in number:
+            links[tuple(sorted(homes[number[frame]] if frame in number else (frame,) for frame in pair))][pair] = proof
+        else:
+            matched[pair] = proof
+    for twins in each(lambda ends: _follow(frames, ends, links[ends]), list(links), "Matching series", batch=1):
+        matched |= twins
+    return matched
+
+
+def _follow(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) -> Proofs:
+    (a, b), seed = max(seeds.items(), key=lambda item: (item[1].score, item[0]))
+    first, second = ends if a in ends[0] else ends[::-1]
+    assert seed.transform is not None
+    anchor = frames.fingerprint(a)
+    to_first = anchor.to_frame @ scaling(GRID, anchor.texture.shape[::-1])
+    alike = _on_grid(frames, first, to_first) @ _on_grid(frames, second, seed.transform @ to_first).T
+    best, rows = alike.argmax(1), np.arange(len(first))
+    twins = {}
+    for row in rows[(alike.argmax(0)[best] == rows) & (alike[rows, best] > ALIKE)]:
+        a, b = first[row], second[best[row]]
+        if proof := _prove_under(frames.fingerprint(a), frames.fingerprint(b), seed.transform):
+            twins[min(a, b), max(a, b)] = proof if a < b else proof.reversed()
+    # Beside frames that are shared outright, their neighbours' likeness is no news.
+    copies = {pair: proof for pair, proof in twins.items() if proof.kind == "copy"}
+    shared = {frame for pair in copies for frame in pair}
+    elsewhere = {pair: proof for pair, proof in seeds.items() if proof.kind == "copy" and not shared & set(pair)}
+    return copies | elsewhere or twins or seeds
+
+
+def _on_grid(frames: Frames, series: Sequence[int], to_frame: Affine) -> Floats:
+    prints = map(frames.fingerprint, series)
+    rows = np.array([warp(one.floats(), np.linalg.inv(one.to_frame) @ to_frame, GRID).ravel() for one in prints])
+    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6))
+
+
+def _prove_under(a: Fingerprint, b: Fingerprint, transform: Affine) -> Proof | None:
+    return judge(a, b, np.linalg.inv(b.to_frame) @ transform @ a.to_frame)
