@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+Row = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Content:

@@ -9,11 +9,13 @@ from string import Template
 from busdata.report import verdict
 from busdata.report.catalogue import Catalogue, catalogue
 from busdata.report.content import Content
+from busdata.report.datasets import dataset_table
 from busdata.report.pictures import BUDGET
 from busdata.report.rows import gather
 from busdata.wording import counted
 
-SCRIPTS = ("elements.js", "frames.js", "overlay.js", "cards.js", "filters.js")  # each uses the ones before it
+# Each uses the ones before it.
+SCRIPTS = ("elements.js", "frames.js", "overlay.js", "timeline.js", "cards.js", "filters.js")
 
 
 def render(content: Content) -> str:
@@ -31,7 +33,7 @@ def render(content: Content) -> str:
         figures=verdict.figures(rows, content),
         next_steps=verdict.next_steps(rows, content),
         limits=verdict.limits(rows),
-        datasets=verdict.dataset_rows(rows),
+        datasets=dataset_table(rows),
         picture_note=_picture_note(listed),
         # Without a "<", no name can close the element that holds the data.
         data=json.dumps(listed.data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),

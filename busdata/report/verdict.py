@@ -1,37 +1,45 @@
-"""The top of the page, as HTML: what was found in plain words, what to do next, and the table of datasets."""
+"""The top of the page, as HTML: what was found in plain words, and what to do next."""
 
-from collections import Counter, defaultdict
 from html import escape
 
+from busdata.checks.samples import errors_by_sample
 from busdata.duplicates.groups import count_redundant
 from busdata.report.content import Content
-from busdata.report.rows import CONFLICTS, Row, Rows
+from busdata.report.rows import CONFLICTS, Rows
 from busdata.wording import counted
-
-LABELS = ("benign", "malignant", "normal")
 
 
 def headline(rows: Rows) -> str:
-    duplicated = sum(len(group.members) for group in rows.groups)
-    if duplicated:
-        return f"{duplicated:,} of {len(rows.samples):,} images have a duplicate"
-    return f"No duplicates were detected in {counted(len(rows.samples), 'image')}"
+    linked, series = {unit for group in rows.groups for unit in group.units}, rows.series
+    stills, noun = rows.units.keys() - series, "still" if series else "image"
+    if not linked:
+        kinds = [counted(len(series), "series", "series")] * bool(series)
+        kinds += [counted(len(stills), noun)] * bool(stills or not series)
+        return f"No duplicates were detected in {' and '.join(kinds)}"
+    claims = [
+        (series, counted(len(series), "series", "series"), "shares frames", "share frames"),
+        (stills, counted(len(stills), noun), "has a duplicate", "have a duplicate"),
+    ]
+    return ", and ".join(
+        f"{len(units & linked):,} of {total} {one if len(units & linked) == 1 else several}"
+        for units, total, one, several in claims
+        if units
+    )
 
 
 def figures(rows: Rows, content: Content) -> str:
     conflicts = sum(any(finding["check"] in CONFLICTS for finding in group.findings) for group in rows.groups)
-    errors = len({row["sample_id"] or row["path"] for row in rows.findings if row["severity"] == "error"})
+    errors = errors_by_sample(content.samples, content.findings)["sample_id"].nunique()
     redundant = count_redundant(content.samples, content.pairs)
-    leak = "In a random 80/20 split, this share of the test images would have a duplicate in training."
-    if percent(content.random_leak_with_patients) != percent(content.random_leak):
-        leak += f" Counting images of the same patient, {percent(content.random_leak_with_patients)} would leak."
-    copies = "Images that repeat a frame held by another file. Other frames of one view are not counted."
-    disagree = f"Groups whose images disagree on label, mask or patient, out of {len(rows.groups):,} in all."
+    images = "Frames and stills" if rows.series else "Images"
+    share, leak = _leak(rows, content)
+    copies = f"{images} that repeat one held by another file. Other frames of one view are not counted."
+    disagree = f"Groups that disagree on label, mask or patient, out of {len(rows.groups):,} in all."
     tiles = [
-        (percent(content.random_leak), "would leak", leak, content.random_leak_with_patients),
+        (percent(share), "would leak", leak, share),
         (f"{redundant:,}", "redundant", copies, redundant),
         (f"{conflicts:,}", "in conflict", disagree, conflicts),
-        (f"{errors:,}", "unusable", "Images whose pixels or mask cannot be used. Splits leave them out.", errors),
+        (f"{errors:,}", "unusable", f"{images} whose pixels or mask cannot be used. Splits leave them out.", errors),
     ]
     return "".join(
         f'<li class="{"alert" if alert else "calm"}"><b>{figure}</b> <strong>{name}</strong> <p>{text}</p></li>'
@@ -39,11 +47,21 @@ def figures(rows: Rows, content: Content) -> str:
     )
 
 
+def _leak(rows: Rows, content: Content) -> tuple[float, str]:
+    """The whole leak leads: in videos, and where patients have several images, duplicates are its lesser part."""
+    whole, duplicates = content.random_leak_with_patients, content.random_leak
+    split = "In a random 80/20 split, this share of the test images would have"
+    if percent(whole) == percent(duplicates):
+        return whole, f"{split} a duplicate in training."
+    kin = "series or patient" if rows.series else "patient"
+    return whole, f"{split} their {kin}, or a duplicate, in training. Duplicates alone: {percent(duplicates)}."
+
+
 def next_steps(rows: Rows, content: Content) -> str:
     if content.method == "phash":
         return "<li>Run <code>busdata audit</code> without <code>--method phash</code>, to prove each pair.</li>"
     steps = [
-        "Run <code>busdata split main</code>. It keeps each group, and each known patient, within one part.",
+        "Run <code>busdata split main</code>. It keeps each group, series and known patient within one part.",
         "Run <code>busdata leaks main</code> to check that split independently.",
     ]
     if any(finding["severity"] != "info" for finding in rows.findings):
@@ -73,31 +91,6 @@ def caution(content: Content) -> str:
         '<p class="caution">This audit compared perceptual hashes only, and <b>certifies nothing</b>. '
         "It misses most cropped, mirrored and turned copies, and none of its pairs is proven by alignment.</p>"
     )
-
-
-def dataset_rows(rows: Rows) -> str:
-    samples: dict[str, list[Row]] = defaultdict(list)
-    for sample in rows.samples.values():
-        samples[sample["dataset"]].append(sample)
-    groups = [Counter(rows.samples[member]["dataset"] for member in group.members) for group in rows.groups]
-    findings = Counter((finding["dataset"], finding["severity"]) for finding in rows.findings)
-    lines = []
-    for name, own in sorted(samples.items()):
-        labels = Counter(sample["label"] for sample in own)
-        patients = len({sample["patient_id"] for sample in own} - {None})
-        counts = [
-            len(own),
-            patients or None,
-            *(labels[label] for label in (*LABELS, None)),
-            sum(bool(sample["mask_hash"]) for sample in own),
-            sum(group[name] for group in groups),
-            sum(group[name] for group in groups if len(group) > 1),
-            findings[name, "error"],
-            findings[name, "warning"],
-        ]
-        cells = "".join("<td>unknown</td>" if count is None else f"<td>{count:,}</td>" for count in counts)
-        lines.append(f'<tr><th scope="row">{escape(name)}</th>{cells}</tr>')
-    return "".join(lines)
 
 
 def percent(share: float) -> str:

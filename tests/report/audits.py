@@ -38,6 +38,15 @@ class Audit:
         self.groups.append({"sample_id": sample_id, "duplicate_group": -len(self.samples) if group is None else group})
         self.phantoms[sample_id] = phantom
 
+    def series(self, name, length, **columns):
+        for frame in range(length):
+            self.sample(f"{name}#{frame}", series_id=name.replace("/", ":", 1), frame_index=frame, **columns)
+
+    def share(self, a, a_frames, b, b_frames):
+        for first, second in zip(a_frames, b_frames, strict=True):
+            self.pair(*sorted([f"{a}#{first}", f"{b}#{second}"]))
+        self.finding("shared-frames", f"{a}#{a_frames[0]}", f"{b}#{b_frames[0]}")
+
     def pair(self, a, b, kind="copy", transform=IDENTITY, **columns):
         self.pairs.append({"a": a, "b": b, "kind": kind, "score": 0.9, "transform": transform, **columns})
 
@@ -73,6 +82,24 @@ class Audit:
             outlines=self.outlines,
         )
         return replace(content, **changes)
+
+
+def video_audit():
+    """A video with a shifted copy, a reversed one and a still; a video with blank frames; and two stills."""
+    audit = Audit()
+    audit.series("set/a", 100, patient_id="set:P1", supervision="box", boxes=[[10, 20, 51, 61]], mask_hash=None)
+    audit.series("set/b", 50, label="malignant")
+    audit.series("set/c", 20)
+    audit.share("set/a", range(30, 70), "set/b", range(40))
+    audit.share("set/a", range(80, 100), "set/c", range(19, -1, -1))
+    audit.finding("label-conflict", "set/a#30", "set/b#0")
+    audit.sample("set/0.png")
+    audit.pair("set/0.png", "set/a#12")
+    audit.series("set/d", 60)
+    for frame in [*range(2, 30), 59]:
+        audit.finding("blank", f"set/d#{frame}")
+    audit.chain(1, ["set/x.png", "set/y.png"], "same-view")
+    return audit
 
 
 def mixed_audit():

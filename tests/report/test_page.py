@@ -38,8 +38,8 @@ def mirrored_crop(image):
 def test_the_verdict_and_the_datasets(show):
     page = show(mixed_audit().content())
     assert page.inner_text("h1") == "7 of 9 images have a duplicate"
-    assert texts(page, ".figures b") == ["38%", "3", "1", "1"]
-    assert "52% would leak" in page.inner_text(".figures")
+    assert texts(page, ".figures b") == ["52%", "3", "1", "1"]
+    assert "Duplicates alone: 38%" in page.inner_text(".figures")
     assert "Patient ids are missing in open. There a split is free of detected duplicates" in page.inner_text(".advice")
     assert [row.split() for row in texts(page, "tbody tr")] == [
         ["clinic", "3", "2", "3", "0", "0", "0", "3", "3", "1", "0", "1"],
@@ -147,7 +147,7 @@ def test_an_audit_that_found_nothing(show):
     audit.sample("set/a.png", patient_id="set:1")
     page = show(audit.content(random_leak=0, random_leak_with_patients=0.004))
     assert page.inner_text("h1") == "No duplicates were detected in 1 image"
-    assert "under 1% would leak" in page.inner_text(".figures")
+    assert texts(page, ".figures b")[0] == "under 1%"
     assert "Patient ids are missing" not in page.inner_text(".advice")
     assert texts(page, "#group-list, #finding-list") == ["None.", "None."]
 

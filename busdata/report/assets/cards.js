@@ -1,8 +1,8 @@
 // The card of a group, and the card of a finding outside the groups.
 
 const NOTES_PER_PAGE = 4;
+const LINKS_PER_PAGE = 5; // of one timeline
 
-const kindsOf = (group) => distinct(group.pairs.map((pair) => pair.kind));
 const checksOf = (group) => distinct(group.findings.map((finding) => finding.check));
 
 function checkTag(check) {
@@ -61,19 +61,64 @@ function comparison(group, sought) {
   return element("div", { class: "comparison" }, frames.node, pairs.node);
 }
 
+// One pair of a link: its two frames, and the evidence.
+function example(pair) {
+  const figures = ["a", "b"].map((end) => frameFigure(audit.frames[pair[end]], { class: end }));
+  const members = element("div", { class: "members" }, element("div", { class: "items" }, figures));
+  return element("div", { class: "comparison" }, members, element("div", { class: "evidence" }, evidence(pair)));
+}
+
+// A timeline of a few links, above the examples of the chosen one.
+function linkedSeries(links, first) {
+  const { node, point } = timeline(links, choose);
+  const lines = links.map((link) => element("button", { onclick: () => choose(link) }, describeLink(link)));
+  const examples = element("div");
+
+  function choose(link) {
+    const draw = (pair) => {
+      point(link, pair);
+      return example(pair);
+    };
+    examples.replaceChildren(paged(link.pairs, 1, "Example", draw).node);
+    lines.forEach((line, at) => line.setAttribute("aria-pressed", links[at] === link));
+  }
+
+  choose(links.includes(first) ? first : links[0]);
+  return element("div", {}, node, element("div", { class: "links" }, lines), examples);
+}
+
+// `sought` is a frame whose link to begin with.
+function timelines(group, sought) {
+  const links = group.links.map((link) => ({ ...link, a: group.units[link.a], b: group.units[link.b] }));
+  const found = links.findIndex((link) => link.pairs.some((pair) => pair.a === sought || pair.b === sought));
+  const sheets = [];
+  for (let at = 0; at < links.length; at += LINKS_PER_PAGE) sheets.push(links.slice(at, at + LINKS_PER_PAGE));
+  const pages = paged(sheets, 1, "Timeline", (sheet) => linkedSeries(sheet, links[found]));
+  if (found >= LINKS_PER_PAGE) pages.reveal(Math.floor(found / LINKS_PER_PAGE));
+  return pages.node;
+}
+
+function extent(group) {
+  if (!group.links) return counted(group.frames.length, "image");
+  const stills = group.units.filter(isStill).length;
+  return `${number(group.units.length - stills)} series${stills ? ` and ${counted(stills, "still")}` : ""}`;
+}
+
 function groupCard(group, sought) {
   const datasets = distinct(group.frames.map((place) => audit.frames[place].dataset));
   const header = element(
     "header",
     {},
     element("h3", {}, `Group ${group.number}`),
-    element("span", { class: "quiet" }, counted(group.frames.length, "image")),
-    kindsOf(group).map((kind) => element("span", { class: "tag" }, KINDS[kind])),
+    element("span", { class: "quiet" }, extent(group)),
+    group.kinds.map((kind) => element("span", { class: "tag" }, KINDS[kind])),
     datasets.length > 1 && element("span", { class: "tag" }, `Across ${datasets.length} datasets`),
     checksOf(group).map(checkTag),
   );
-  const notes = paged(group.findings, NOTES_PER_PAGE, "Findings", findingNote);
-  return element("article", {}, header, notes.node, comparison(group, sought));
+  // The timeline words what each two units share.
+  const findings = group.findings.filter((finding) => finding.check !== "shared-frames");
+  const notes = paged(findings, NOTES_PER_PAGE, "Findings", findingNote);
+  return element("article", {}, header, notes.node, (group.links ? timelines : comparison)(group, sought));
 }
 
 function findingNote({ message }) {

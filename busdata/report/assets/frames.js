@@ -1,4 +1,4 @@
-// One frame: its picture, the outlines of its mask, and its caption.
+// One frame: its picture, the outlines of its lesions, and its caption.
 
 const pictures = byId("pictures").textContent.split(" ");
 const pictureUrl = (frame) => `data:image/jpeg;base64,${pictures[frame.picture]}`;
@@ -17,7 +17,11 @@ function framePicture(frame) {
 }
 
 function frameFigure(frame, attributes = {}) {
-  const facts = [frame.patient && `patient ${frame.patient}`, `${frame.width} × ${frame.height}`].filter(Boolean);
+  const facts = [
+    frame.unit && `frame ${frame.frame}`,
+    frame.patient && `patient ${frame.patient}`,
+    `${frame.width} × ${frame.height}`,
+  ].filter(Boolean);
   const caption = element(
     "figcaption",
     {},
