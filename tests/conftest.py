@@ -14,3 +14,14 @@ def real_data():
     if not os.environ.get("BUSDATA_TEST_DATA"):
         pytest.skip("BUSDATA_TEST_DATA is not set")
     return Path(os.environ["BUSDATA_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return tmp_path / "manifests"
+
+
+@pytest.fixture
+def data(tmp_path):
+    """Where a test puts its dataset, which is then named `data`."""
+    return tmp_path / "data"

@@ -15,7 +15,8 @@ ROWS = 128  # converted to floats at once, which keeps them in the processor's c
 
 def phash(frame: Grey) -> str:
     """Shrinking is most of the cost, and two matrix products do it twice as fast as Pillow."""
-    small = _shrink_rows(_shrink_rows(frame).T).T
+    tall = frame.shape[0] > frame.shape[1]  # for these, Pillow's releases differ on which axis goes first
+    small = frame if tall else _shrink_rows(_shrink_rows(frame).T).T
     return np.packbits(imagehash.phash(Image.fromarray(small)).hash).tobytes().hex()
 
 

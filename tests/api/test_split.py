@@ -1,0 +1,84 @@
+import shutil
+
+import pytest
+
+import busdata
+from busdata import BusdataError
+from tests.scenes import phantom, save, save_all, strangers
+
+
+@pytest.fixture
+def parts(data, workspace):
+    """The paths in each part of the split `main`."""
+    busdata.ingest(save_all(data, strangers(20)), manifests=workspace)
+    rows = busdata.split("main", manifests=workspace).rows
+    return {part: [data.parent / name for name in names] for part, names in rows.groupby("part")["sample_id"]}
+
+
+def states(workspace):
+    return {one.name: one.state for one in busdata.status(manifests=workspace).artefacts}
+
+
+def mirror(source, target):
+    save(target, phantom(int(source.stem)).image[:, ::-1].copy())
+
+
+def test_a_split_is_clean_and_of_the_sizes_asked(parts, workspace):
+    verdict = busdata.leaks("main", manifests=workspace)
+    assert verdict.clean and verdict.parts == {"train": 14, "val": 3, "test": 3}
+    assert verdict.without_patients == ("data",)
+
+
+def test_a_phash_audit_certifies_nothing(parts, workspace):
+    mirror(parts["train"][0], parts["test"][0])
+    assert busdata.audit(manifests=workspace, method="phash").pairs.empty
+    verdict = busdata.leaks("main", manifests=workspace)
+    assert not verdict.clean and verdict.crossings[0].routes == {"train": {"copy": 1}, "test": {"copy": 1}}
+    assert len(verdict.changed) == 1 and states(workspace)["main"] == "stale"
+
+
+def test_a_later_sample_is_unassigned_and_can_still_chain_two_parts(parts, data, workspace):
+    mirror(parts["train"][0], data / "later.png")
+    assert states(workspace) == {"data": "stale", "audit": "stale", "main": "current"}
+    verdict = busdata.leaks("main", manifests=workspace)
+    assert verdict.clean and verdict.unassigned == 1
+    (data / "ids.csv").write_text(f"image,patient\nlater.png,1\n{parts['test'][0].name},1\n")
+    assert busdata.leaks("main", manifests=workspace).crossings[0].routes["test"] == {"chain": 1}
+
+
+@pytest.mark.parametrize(
+    ("harm", "cause"), [(lambda path: path.unlink(), "gone"), (lambda path: path.write_text(""), "unreadable")]
+)
+def test_what_cannot_be_checked_is_never_clean(parts, workspace, harm, cause):
+    harm(parts["test"][0])
+    assert not busdata.verify(manifests=workspace).ok
+    with pytest.raises(BusdataError, match=cause):
+        busdata.leaks("main", manifests=workspace)
+
+
+@pytest.mark.parametrize("name", ["pairs.parquet", "samples/data.parquet", "splits/main.parquet"])
+def test_a_damaged_table_is_named(parts, workspace, name):
+    (workspace / name).write_bytes((workspace / name).read_bytes()[:-40])
+    with pytest.raises(BusdataError, match=f"{name} is damaged"):
+        busdata.leaks("main", manifests=workspace)
+    assert "damaged" in states(workspace).values()
+
+
+def test_a_split_is_never_silently_replaced(parts, workspace):
+    same = busdata.split("main", manifests=workspace).rows
+    with pytest.raises(BusdataError, match="--force"):
+        busdata.split("main", manifests=workspace, seed=1)
+    assert not busdata.split("main", manifests=workspace, seed=1, force=True).rows.equals(same)
+
+
+def test_an_unchosen_dataset_is_excluded_and_still_binds(tmp_path, parts, workspace):
+    bridge = tmp_path / "bridge"
+    bridge.mkdir()
+    for path in (parts["train"][0], parts["test"][0]):
+        shutil.copy(path, bridge)
+    (bridge / "ids.csv").write_text("image,patient\n" + "".join(f"{path.name},1\n" for path in bridge.glob("*.png")))
+    busdata.ingest(bridge, manifests=workspace)
+    assert not busdata.leaks("main", manifests=workspace).clean
+    made = busdata.split("folded", manifests=workspace, folds=4, datasets=["data"])
+    assert made.excluded == 2 and [part.count for part in made.parts] == [5] * 4
+    assert busdata.leaks("folded", manifests=workspace).clean

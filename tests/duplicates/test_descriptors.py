@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+from busdata.duplicates.descriptors import BETWEEN, describe, posed, standard_pose
+
+PATCHES = np.random.default_rng(0).normal(size=(50, 16, 16)).astype(np.float32)
+
+
+def laid(patches, pose):
+    patches = patches.transpose(0, 2, 1) if pose & 4 else patches
+    return patches[:, :: -1 if pose & 1 else 1, :: -1 if pose & 2 else 1]
+
+
+@pytest.mark.parametrize("pose", range(8))
+def test_posing_a_descriptor_is_describing_the_posed_patch(pose):
+    assert np.abs(posed(describe(PATCHES), pose) - describe(laid(PATCHES, pose))).max() <= 1
+
+
+@pytest.mark.parametrize("pose", range(8))
+def test_standard_poses_tell_how_a_frame_was_turned(pose):
+    upright = describe(PATCHES)
+    assert np.mean(BETWEEN[standard_pose(upright), standard_pose(posed(upright, pose))] == pose) > 0.85

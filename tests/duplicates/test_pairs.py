@@ -1,0 +1,93 @@
+import cv2
+import numpy as np
+import pytest
+
+import busdata
+from busdata.phantoms.edits import EDITS, apply_edits, scanner_frame
+from tests.scenes import linked, messages, phantom, save_all, strangers
+
+
+def test_every_edit_is_found_as_a_copy_and_no_stranger(data, workspace):
+    rng, images = np.random.default_rng(0), strangers(40)
+    recipes = [[edit] for edit in EDITS] + [list(rng.choice(list(EDITS), 3, replace=False)) for _ in range(15)]
+    copies = {f"copy{n:03}.png": apply_edits(phantom(n).image, edits, rng) for n, edits in enumerate(recipes)}
+    audit = busdata.audit(save_all(data, images | copies), manifests=workspace)
+    assert linked(audit) == {(name.removeprefix("copy"), name) for name in copies}
+    assert "same-view" not in set(audit.pairs["kind"])
+
+
+def test_kinds_and_the_transform(data, workspace):
+    image = phantom(1).image
+    images = {"a.png": image, "b.bmp": np.dstack([image] * 3), "c.png": image[20:, 30:][:, ::-1].copy()}
+    views = {"d.png": phantom(2).image, "e.png": phantom(2, frame=1).image}
+    pairs = busdata.audit(save_all(data, images | views), manifests=workspace).pairs
+    assert [(a[5], b[5], kind) for a, b, kind in pairs[["a", "b", "kind"]].to_numpy()] == [
+        ("a", "b", "identical"),
+        ("a", "c", "copy"),
+        ("b", "c", "copy"),
+        ("d", "e", "same-view"),
+    ]
+    assert pairs["transform"][1].reshape(2, 3) @ (100, 120, 1) == pytest.approx((159, 100), abs=1)
+
+
+def textured_console(image, rng):
+    """A console that is as speckled as tissue, and covers half of the frame."""
+    console = cv2.resize(phantom(99).image, (360, 280))
+    console[40:240, 50:310] = image
+    return console
+
+
+def fan(image, rng):
+    outline = cv2.ellipse(np.zeros_like(image), (130, -30), (225, 225), 0, 55, 125, 1, cv2.FILLED)
+    return (image // 2 + 60) * outline
+
+
+@pytest.mark.parametrize("frame", [scanner_frame, textured_console, fan])
+def test_a_shared_frame_links_nobody_and_hides_no_copy(data, workspace, frame):
+    rng = np.random.default_rng(0)
+    framed = {name: frame(image, rng) for name, image in strangers(30).items()}
+    audit = busdata.audit(save_all(data, framed | {"bare.png": phantom(7).image}), manifests=workspace)
+    assert linked(audit) == {("007.png", "bare.png")}
+
+
+@pytest.mark.parametrize("method", ["default", "phash"])
+def test_blank_frames_form_no_pairs(data, workspace, method):
+    flat = {f"{level}-{n}.png": np.full((200, 260), level, np.uint8) for level in (0, 90, 255) for n in range(2)}
+    framed = {f"framed-{name}": scanner_frame(image, None) for name, image in flat.items()}
+    audit = busdata.audit(save_all(data, flat | framed), manifests=workspace, method=method)
+    assert audit.pairs.empty and len(messages(audit, "blank")) == 12
+
+
+def test_a_crowd_of_copies_is_one_group_and_hides_no_other_view(data, workspace):
+    rng, image = np.random.default_rng(0), phantom(0).image
+    crowd = {f"copy{n}.png": apply_edits(image[n % 6 * 5 :, n // 6 * 5 :], ["gamma", "jpeg"], rng) for n in range(60)}
+    others = strangers(10, start=1) | {"view.png": phantom(0, frame=1).image}
+    audit = busdata.audit(save_all(data, crowd | others), manifests=workspace)
+    assert sorted(audit.groups["duplicate_group"].value_counts()) == [1] * 10 + [61]
+    assert len(audit.pairs) < 8 * 61
+
+
+def test_many_identical_files_are_stored_as_a_spanning_set(data, workspace):
+    audit = busdata.audit(save_all(data, {f"x{n}.png": phantom(0).image for n in range(30)}), manifests=workspace)
+    assert (len(audit.pairs), audit.duplicate_groups, audit.redundant) == (29, 1, 29)
+
+
+def test_chaining_into_a_large_group_is_reported(data, workspace):
+    views = {f"view{n}.png": phantom(0, frame=n).image for n in range(20)}
+    audit = busdata.audit(save_all(data, views), manifests=workspace)
+    assert audit.duplicate_groups == 1 and "20 different images" in messages(audit, "large-group")[0]
+
+
+def test_phash_alone_finds_a_recompression_and_misses_a_mirror(data, workspace):
+    rng = np.random.default_rng(0)
+    copies = {edit + ".png": EDITS[edit](phantom(n).image, rng) for n, edit in enumerate(["jpeg", "mirror"])}
+    audit = busdata.audit(save_all(data, strangers(2) | copies), manifests=workspace, method="phash")
+    assert linked(audit) == {("000.png", "jpeg.png")}
+
+
+def test_tiny_and_thin_images_do_no_harm(data, workspace):
+    rng = np.random.default_rng(0)
+    shapes = [(1, 1), (2, 3), (1, 900), (900, 2), (12, 3000), (17, 17), (40, 700)]
+    images = {f"{height}x{width}.png": rng.integers(0, 256, (height, width), np.uint8) for height, width in shapes}
+    audit = busdata.audit(save_all(data, images), manifests=workspace)
+    assert audit.pairs.empty and audit.samples["pixel_hash"].notna().all()

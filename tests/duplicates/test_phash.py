@@ -1,0 +1,14 @@
+import cv2
+import imagehash
+import pytest
+from PIL import Image
+
+from busdata.duplicates.phash import phash
+from tests.scenes import phantom
+
+
+@pytest.mark.parametrize("size", [(1, 1), (9, 40), (32, 32), (260, 200), (571, 463), (1500, 97)])
+def test_it_is_imagehashs(size):
+    for seed in range(8):
+        frame = cv2.resize(phantom(seed).image, size)
+        assert phash(frame) == str(imagehash.phash(Image.fromarray(frame)))
