@@ -1,7 +1,7 @@
 // The card of a group, and the card of a finding outside the groups.
 
 const NOTES_PER_PAGE = 4;
-const LINKS_PER_PAGE = 5; // of one timeline
+const LINKS_PER_PAGE = 5; // of one timeline; page.css has as many hues
 
 const checksOf = (group) => distinct(group.findings.map((finding) => finding.check));
 
@@ -11,15 +11,15 @@ function checkTag(check) {
 }
 
 function evidence(pair) {
-  const measures = [
+  const measures = facts(
     audit.aligned && pair.kind !== "identical" && `similarity ${pair.score.toFixed(2)}`,
     pair.overlap !== null && `${Math.round(pair.overlap * 100)}% overlap`,
     pair.mask_dice !== null && `mask Dice ${pair.mask_dice.toFixed(2)}`,
-  ].filter(Boolean);
+  );
   return [
     overlay(pair),
     element("p", {}, element("b", {}, `Overlay: ${KINDS[pair.kind].toLowerCase()}`)),
-    element("p", {}, measures.join(" · ")),
+    element("p", {}, measures),
     element("p", { class: "quiet" }, describeAlignment(pair)),
     element("p", { class: "a" }, audit.frames[pair.a].id),
     element("p", { class: "b" }, audit.frames[pair.b].id),
@@ -84,7 +84,7 @@ function linkedSeries(links, first) {
   }
 
   choose(links.includes(first) ? first : links[0]);
-  return element("div", {}, node, element("div", { class: "links" }, lines), examples);
+  return element("div", {}, node, element("div", { class: "links hues" }, lines), examples);
 }
 
 // `sought` is a frame whose link to begin with.

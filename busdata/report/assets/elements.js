@@ -22,6 +22,11 @@ function element(tag, attributes = {}, ...children) {
   return fill(document.createElement(tag), attributes, children);
 }
 
+// Short facts in a row, which breaks between them rather than within one.
+function facts(...parts) {
+  return parts.filter(Boolean).flatMap((part, at) => [at > 0 && " · ", element("span", { class: "fact" }, part)]);
+}
+
 function shape(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }

@@ -17,17 +17,12 @@ function framePicture(frame) {
 }
 
 function frameFigure(frame, attributes = {}) {
-  const facts = [
+  const details = facts(
+    element("b", {}, frame.label ?? "no label"),
     frame.unit && `frame ${frame.frame}`,
     frame.patient && `patient ${frame.patient}`,
     `${frame.width} × ${frame.height}`,
-  ].filter(Boolean);
-  const caption = element(
-    "figcaption",
-    {},
-    element("p", { class: "name" }, frame.id),
-    element("b", {}, frame.label ?? "no label"),
-    element("span", { class: "quiet" }, facts.map((fact) => ` · ${fact}`)),
   );
+  const caption = element("figcaption", {}, element("p", { class: "name" }, frame.id), details);
   return element("figure", attributes, framePicture(frame), caption);
 }

@@ -96,13 +96,13 @@ function marks(link, stretch, { edges, level }) {
 
 function laneTitle(unit) {
   const extent = isStill(unit) ? "still" : counted(unit.length, "frame");
-  const facts = [extent, unit.patient && `patient ${unit.patient}`].filter(Boolean).map((fact) => ` · ${fact}`);
+  const details = [extent, unit.patient && `patient ${unit.patient}`].filter(Boolean).map((fact) => ` · ${fact}`);
   const label = element("b", {}, unit.label ?? "no label");
   return element(
     "div",
-    { title: [unit.name, ...facts].join("") },
+    { title: [unit.name, ...details].join("") },
     element("p", {}, unit.name),
-    element("p", {}, label, element("span", { class: "quiet" }, facts)),
+    element("p", {}, label, element("span", { class: "quiet" }, details)),
   );
 }
 
@@ -113,9 +113,10 @@ function timeline(links, choose) {
   const layer = (draw) => links.map((link) =>
     shape("g", { onclick: () => choose(link) }, link.stretches.flatMap((stretch) => draw(link, stretch, layout))));
   const [ribbons, shared, cursors] = [layer(ribbon), layer(marks), shape("g")];
-  const stretched = shape("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none" }, ribbons);
+  const stretched = shape("svg", { class: "hues", viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none" }, ribbons);
   const bars = layout.units.flatMap((unit) => bar(unit, layout));
-  const chart = shape("svg", { height, role: "img", "aria-label": "Timeline" }, stretched, bars, shared, cursors);
+  const parts = [stretched, ...bars, shape("g", { class: "hues" }, shared), cursors];
+  const chart = shape("svg", { height, role: "img", "aria-label": "Timeline" }, parts);
   const titles = layout.units.map(laneTitle);
   for (const [at, unit] of layout.units.entries()) {
     titles[at].addEventListener("click", () => choose(links.find((link) => link.a === unit || link.b === unit)));
@@ -128,7 +129,9 @@ function timeline(links, choose) {
   }
 
   function point(link, pair) {
-    for (const parts of [ribbons, shared]) parts.forEach((part, at) => part.classList.toggle("chosen", links[at] === link));
+    for (const at of links.keys()) {
+      for (const part of [ribbons[at], shared[at]]) part.classList.toggle("chosen", links[at] === link);
+    }
     cursors.replaceChildren(cursor(link, pair, "a"), cursor(link, pair, "b"));
   }
 
