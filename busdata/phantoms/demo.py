@@ -1,4 +1,4 @@
-"""Three phantom datasets with planted duplicates and faults, and the list of what was planted."""
+"""Four phantom datasets with planted duplicates and faults, and the list of what was planted."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,15 +8,13 @@ import numpy as np
 
 from busdata.phantoms.edits import apply_edits
 from busdata.phantoms.layouts import LAYOUTS
-from busdata.phantoms.scans import Scan, Truth, draw_scan, save_png
+from busdata.phantoms.layouts.videobus import draw_frames
+from busdata.phantoms.scans import Scan, Truth, draw_scan, save_picture
 from busdata.phantoms.tissue import Phantom, draw_phantom
 
-# By the dataset's name: its layout, its folder, and its number of images before anything is planted.
-DATASETS = {
-    "busi": ("busi", "Dataset_BUSI_with_GT", 54),
-    "bus-bra": ("bus-bra", "BUSBRA", 42),
-    "clinic": ("folder", "clinic", 32),
-}
+# By the dataset's name: its layout, and its number of images before anything is planted.
+DATASETS = {"busi": ("busi", 54), "bus-bra": ("bus-bra", 42), "clinic": ("folder", 32), "videobus": ("videobus", 12)}
+SWEEP, SHARED = 20, range(6, 14)  # two videos are cut from one sweep, and both have these of its frames
 MOVING_EDITS = {"crop", "mirror", "squash", "rotate", "upside-down", "quarter-turn"}  # a mask must follow these
 
 
@@ -28,6 +26,14 @@ class PlantedPair:
     b: str
     kind: str
     edits: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PlantedRun:
+    """The sample ids of the frames that two videos share, in step."""
+
+    a: tuple[str, ...]
+    b: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class Demo:
     datasets: dict[str, Path]  # by the name that sample ids begin with
     pairs: tuple[PlantedPair, ...]
     faults: tuple[PlantedFault, ...]
+    runs: tuple[PlantedRun, ...]
 
 
 class Place(NamedTuple):
@@ -88,13 +95,14 @@ class Plan:
 
 def draw_demo(root: Path, seed: int = 0) -> Demo:
     """Write the datasets into folders under `root`."""
-    scans = {name: LAYOUTS[layout].draw(count, seed) for name, (layout, _, count) in DATASETS.items()}
+    scans = {name: LAYOUTS[layout].draw(count, seed) for name, (layout, count) in DATASETS.items()}
     plan = Plan(np.random.default_rng([seed, *b"demo"]), scans)
     _plant_duplicates(plan)
     _plant_conflicts(plan)
     _plant_faults(plan)
-    roots = {name: root / folder for name, (_, folder, _) in DATASETS.items()}
-    truths = {name: LAYOUTS[layout].write(roots[name], scans[name]) for name, (layout, _, _) in DATASETS.items()}
+    run = _plant_videos(plan)
+    roots = {name: root / LAYOUTS[layout].folder for name, (layout, _) in DATASETS.items()}
+    truths = {name: LAYOUTS[layout].write(roots[name], scans[name]) for name, (layout, _) in DATASETS.items()}
 
     def path(place: Place) -> str:
         return truths[place.dataset][place.number].path
@@ -104,7 +112,9 @@ def draw_demo(root: Path, seed: int = 0) -> Demo:
         a, b = sorted(f"{place.dataset}/{path(place)}" for place in places)
         pairs.append(PlantedPair(a, b, kind, edits))
     faults = [PlantedFault(check, at[0].dataset, tuple(map(path, at))) for check, at in plan.faults.items()]
-    return Demo(roots, tuple(pairs), (*faults, *_damage_files(roots, truths)))
+    faults += [PlantedFault(check, "videobus") for check in ("mended-boxes", "annotation")]  # traps of the layout
+    shared = PlantedRun(*(tuple(f"videobus/{path(place)}" for place in video) for video in run))
+    return Demo(roots, tuple(pairs), (*faults, *_damage_files(roots, truths)), (shared,))
 
 
 def _plant_duplicates(plan: Plan) -> None:
@@ -136,6 +146,17 @@ def _plant_faults(plan: Plan) -> None:
     plan.faults["blank"] = (plan.add("busi", Scan(Phantom(np.zeros_like(other.phantom.image), ()), "normal")),)
 
 
+def _plant_videos(plan: Plan) -> tuple[list[Place], list[Place]]:
+    """A still saved from a video, and two videos that overlap in time. Gives the frames that those two share."""
+    plan.copy(Place("videobus", 8), "jpeg", "calipers", into="clinic", patient="P103")
+    sweep = draw_frames("malignant", SWEEP, plan.rng)
+    early = [plan.add("videobus", scan) for scan in sweep[: SHARED.stop]]
+    name = f"x{plan.rng.integers(2**60, 2**63):x}"
+    late = [plan.add("videobus", replace(scan, series=name)) for scan in sweep[SHARED.start :]]
+    plan.faults["shared-frames"] = (early[SHARED.start], late[0])
+    return early[SHARED.start :], late[: len(SHARED)]
+
+
 def _damage_files(roots: dict[str, Path], truths: dict[str, list[Truth]]) -> list[PlantedFault]:
     """Break files of images that are in no pair, as an interrupted download or a careless repack does."""
     truncated, lost = truths["busi"][20], truths["bus-bra"][20]
@@ -143,11 +164,11 @@ def _damage_files(roots: dict[str, Path], truths: dict[str, list[Truth]]) -> lis
     orphan = "benign/benign (99)_mask.png"
     file = roots["busi"] / truncated.path
     file.write_bytes(file.read_bytes()[:2000])
-    save_png(np.eye(64, dtype=bool), roots["busi"] / orphan)
+    save_picture(np.eye(64, dtype=bool), roots["busi"] / orphan)
     for path in (lost.path, *lost.masks):
         (roots["bus-bra"] / path).unlink()
     (roots["clinic"] / unmasked.masks[0]).unlink()
-    save_png(np.eye(100, 300, dtype=bool), roots["clinic"] / resized.masks[0], "L")
+    save_picture(np.eye(100, 300, dtype=bool), roots["clinic"] / resized.masks[0], "L")
     return [
         PlantedFault("unreadable", "busi", (truncated.path,)),
         PlantedFault("orphan", "busi", (orphan,)),

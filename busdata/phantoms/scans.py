@@ -1,8 +1,8 @@
 """Labelled phantoms of a run of patients, and what is true of them once they are files."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count, cycle
+from dataclasses import dataclass, replace
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from PIL import Image
 from busdata.phantoms.tissue import Phantom, draw_phantom
 
 SMALLEST, LARGEST = (240, 280), (320, 400)  # height and width
+_SAVING: dict[str, dict[str, Any]] = {".png": {"compress_level": 1}, ".jpg": {"quality": 92}}
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Scan:
     phantom: Phantom
     label: str
     patient: str | None = None
+    series: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,24 @@ class Truth:
     """What a reader should make of one image. Paths are POSIX and relative to the dataset's root."""
 
     path: str
-    label: str
+    label: str | None
     patient: str | None
-    lesion_pixels: int
+    lesion_pixels: int | None  # None where there is no usable mask
     masks: tuple[str, ...]
+    series: str | None = None
+    part: str | None = None  # in the publishers' one fixed split
+    spacing: tuple[float, float, float | None] | None = None
+    box: tuple[int, int, int, int] | None = None  # left, top, right and bottom, where a box is all there is
 
     @classmethod
-    def of(cls, scan: Scan, path: str, *masks: str) -> "Truth":
-        return cls(path, scan.label, scan.patient, int(scan.phantom.mask.sum()), masks)
+    def of(cls, scan: Scan, path: str, *masks: str, **facts: Any) -> "Truth":
+        return replace(cls(path, scan.label, scan.patient, int(scan.phantom.mask.sum()), masks, scan.series), **facts)
 
 
-def draw_scan(label: str, patient: str | None, rng: Generator, lesion_count: int = 1) -> Scan:
-    height, width = rng.integers(SMALLEST, LARGEST).tolist()
+def draw_scan(
+    label: str, patient: str | None, rng: Generator, lesion_count: int = 1, size: tuple[int, int] | None = None
+) -> Scan:
+    height, width = size or rng.integers(SMALLEST, LARGEST).tolist()
     phantom = draw_phantom(label, (height, width), int(rng.integers(2**63)), lesion_count=lesion_count)
     return Scan(phantom, label, patient)
 
@@ -51,8 +59,13 @@ def draw_patients(labels: tuple[str, ...], views: tuple[int, ...], name: str, rn
             yield draw_scan(label, name.format(number), rng)
 
 
-def save_png(pixels: NDArray[Any], path: Path, mode: str | None = None) -> None:
-    """Save in one of Pillow's modes; by default in the pixels' own, which is 1-bit for a mask."""
+def draw_stills(labels: tuple[str, ...], count: int, rng: Generator, size: tuple[int, int] | None = None) -> list[Scan]:
+    """Scans without patient ids, that take the labels in turn."""
+    return [draw_scan(label, None, rng, size=size) for label in islice(cycle(labels), count)]
+
+
+def save_picture(pixels: NDArray[Any], path: Path, mode: str | None = None) -> None:
+    """The extension gives the format. `mode` is one of Pillow's; by default the pixels' own, 1-bit for a mask."""
     path.parent.mkdir(parents=True, exist_ok=True)
     picture = Image.fromarray(np.ascontiguousarray(pixels))
-    (picture.convert(mode) if mode else picture).save(path, compress_level=1)
+    (picture.convert(mode) if mode else picture).save(path, **_SAVING.get(path.suffix.lower(), {}))

@@ -1,30 +1,31 @@
 """The sources that busdata reads, and the recognition of a folder as one of them."""
 
 from busdata.errors import BusdataError
-from busdata.sources import bus_bra, busi, folder
+from busdata.sources import abus, folder
 from busdata.sources.names import is_picture, unread_format, unsupported
+from busdata.sources.published import PUBLISHED, is_own_table
 from busdata.sources.record import Options, Source
 from busdata.sources.tree import Tree
-from busdata.sources.user_tables import found_tables, has_patients
+from busdata.sources.user_tables import found_tables, has_patients, table_files
 from busdata.wording import counted
 
-SOURCES: dict[str, Source] = {source.card.id: source for source in (busi.SOURCE, bus_bra.SOURCE, folder.SOURCE)}
+SOURCES: dict[str, Source] = {source.card.id: source for source in (*PUBLISHED, abus.SOURCE, folder.SOURCE)}
 
 
 def recognise(tree: Tree, source_id: str | None = None) -> tuple[Source, Tree]:
     """The source that reads `tree`, and the tree at the dataset's root. `folder` is the last resort."""
     if source_id is not None and source_id not in SOURCES:
         raise BusdataError(f"There is no source '{source_id}'. Choose one of {', '.join(SOURCES)}, or omit --source.")
-    if not any(map(is_picture, tree.files)):
-        others = " ".join(finding.message for finding in unsupported(tree))
-        raise BusdataError(
-            f"{tree.root} holds no PNG, JPEG, BMP or TIFF image. {others or 'Give the folder that holds the images.'}"
-        )
     for source in [SOURCES[source_id]] if source_id else SOURCES.values():
         located = source.locate(tree)
         if located is not None and (source_id or source.is_certain(tree, located)):
             _require_alone(source, tree, located)
             return source, located
+    if folder.locate(tree) is None:
+        others = " ".join(finding.message for finding in unsupported(tree))
+        raise BusdataError(
+            f"{tree.root} holds no picture, DICOM file, volume or video. {others or 'Give the folder of images.'}"
+        )
     card = SOURCES[source_id or "folder"].card
     raise BusdataError(f"{tree.root} is not laid out as {card.title}: {card.layout}. Check the path, or omit --source.")
 
@@ -38,7 +39,8 @@ def _require_alone(source: Source, tree: Tree, located: Tree) -> None:
             f"{holds}, and {counted(len(others), 'other image file')} such as {others[0]}. "
             "Give each dataset's folder as a path of its own, or read them all as one with --source folder."
         )
-    for table, _ in found_tables(beside, Options()):
+    foreign = tuple(name for name in table_files(beside) if not is_own_table(source, beside, name))
+    for table, _ in found_tables(Tree(tree.root, foreign), Options()):
         if has_patients(table):
             raise BusdataError(
                 f"{holds}, and patients in {table.name}. Give the dataset's own folder, with --table if they are its."

@@ -77,6 +77,9 @@ class Card:
     citation: str | None = None
     download: str | None = None
     counts: Mapping[Label, int] = field(default_factory=dict)  # images per label in the release
+    images: int | None = None  # in the release, counted in `unit`s
+    unit: str = "image"
+    patients: int | None = None  # in the release, if it gives their ids
     has_masks: bool = False  # every image of the release has a mask
     normal_has_mask: bool = False  # the masks outline an organ, so one on a normal image is no fault
     tested_on: str = "files built to its description"

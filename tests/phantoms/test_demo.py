@@ -16,12 +16,18 @@ def read(demo, sample_id):
     return np.asarray(Image.open(demo.datasets[dataset] / path))
 
 
-def test_pairs_of_every_kind_are_planted_and_one_crosses_datasets(demo):
+def test_pairs_of_every_kind_are_planted_and_two_cross_datasets(demo):
     assert {pair.kind for pair in demo.pairs} == {"identical", "copy", "same-view"}
-    assert sum(pair.a.split("/")[0] != pair.b.split("/")[0] for pair in demo.pairs) == 1
+    assert sum(pair.a.split("/")[0] != pair.b.split("/")[0] for pair in demo.pairs) == 2
     assert len({sample for pair in demo.pairs for sample in (pair.a, pair.b)}) == 2 * len(demo.pairs)
     for pair in demo.pairs:
         assert np.array_equal(read(demo, pair.a), read(demo, pair.b)) == (pair.kind == "identical")
+
+
+def test_two_videos_share_a_run_at_other_times(demo):
+    (run,) = demo.runs
+    assert (len(run.a), run.a[0][-10:], run.b[0][-10:]) == (8, "000006.png", "000000.png")
+    assert all(np.array_equal(read(demo, a), read(demo, b)) for a, b in zip(run.a, run.b, strict=True))
 
 
 def test_a_mask_follows_its_image(demo):
@@ -33,7 +39,7 @@ def test_a_mask_follows_its_image(demo):
 
 def test_the_faults_are_in_the_files(demo):
     images = {fault.check: [f"{fault.dataset}/{path}" for path in fault.paths] for fault in demo.faults}
-    assert len(images) == 12
+    assert len(images) == 15
     assert set(images) <= set(CHECKS)
     assert {sample.split("/")[1] for sample in images["label-conflict"]} == {"benign", "malignant"}
     assert not read(demo, images["blank"][0]).any()

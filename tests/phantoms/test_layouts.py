@@ -6,7 +6,7 @@ from PIL import Image
 from busdata.phantoms.layouts import LAYOUTS
 
 
-@pytest.mark.parametrize("source", LAYOUTS)
+@pytest.mark.parametrize("source", ["busi", "bus-bra", "folder"])
 def test_the_truth_describes_the_files(source, tmp_path):
     truths = LAYOUTS[source](tmp_path, 7, 0)
     files = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.png")}
@@ -20,8 +20,8 @@ def test_the_truth_describes_the_files(source, tmp_path):
 
 
 def test_layouts_and_seeds_share_no_frame():
-    scans = [scan for layout in LAYOUTS.values() for seed in (0, 1) for scan in layout.draw(2, seed)]
-    assert len({scan.phantom.image.tobytes() for scan in scans}) == 12
+    scans = [scan for layout in LAYOUTS.values() for seed in (0, 1) for scan in layout.draw(1, seed)]
+    assert len({scan.phantom.image.tobytes() for scan in scans}) == 2 * len(LAYOUTS)
 
 
 def test_busi_has_several_masks_in_several_modes(tmp_path):

@@ -22,6 +22,7 @@ CARD = Card(
     citation="Al-Dhabyani et al. 2020, Data in Brief 28:104863",
     download="Data in Brief 28:104863",
     counts={"benign": 437, "malignant": 210, "normal": 133},
+    images=780,
     has_masks=True,
     tested_on="real files",
 )

@@ -1,0 +1,30 @@
+"""BUID: three files for each lesion, of which one is only a picture of its outline."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from numpy.random import Generator
+
+from busdata.phantoms.layouts.layout import TUMOURS, Layout
+from busdata.phantoms.scans import Scan, Truth, draw_stills, save_picture
+
+
+def draw(count: int, rng: Generator) -> list[Scan]:
+    return draw_stills(TUMOURS, count, rng)
+
+
+def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
+    truths = []
+    numbers: Counter[str] = Counter()
+    for scan in scans:
+        numbers[scan.label] += 1
+        case = "{0}/{1} {0}".format(scan.label.title(), numbers[scan.label])
+        truths.append(Truth.of(scan, f"{case} Image.bmp", f"{case} Mask.tif"))
+        save_picture(scan.phantom.image, root / f"{case} Image.bmp", "RGB")
+        save_picture(scan.phantom.mask, root / f"{case} Mask.tif")
+        save_picture(scan.phantom.image * scan.phantom.mask, root / f"{case} Lesion.bmp", "RGB")
+    return truths
+
+
+LAYOUT = Layout("buid", "BUID", draw, write)

@@ -1,0 +1,32 @@
+"""BUS-UC: square images by class, and all of them again under other numbers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from numpy.random import Generator
+
+from busdata.phantoms.layouts.layout import TUMOURS, Layout
+from busdata.phantoms.scans import Scan, Truth, draw_stills, save_picture
+
+SIZE = (256, 256)
+
+
+def draw(count: int, rng: Generator) -> list[Scan]:
+    return draw_stills(TUMOURS, count, rng, SIZE)
+
+
+def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
+    truths = []
+    numbers: Counter[str] = Counter()
+    for scan in scans:
+        for folder in ("All", scan.label.title()):
+            numbers[folder] += 1
+            image, mask = (f"{folder}/{kind}/{numbers[folder]}.png" for kind in ("images", "masks"))
+            save_picture(scan.phantom.image, root / image, "RGB")
+            save_picture(scan.phantom.mask, root / mask, "L")
+        truths.append(Truth.of(scan, image, mask))
+    return truths
+
+
+LAYOUT = Layout("bus-uc", "BUS_UC", draw, write)

@@ -1,0 +1,36 @@
+"""BUSI: class folders, with masks beside the images."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from numpy.random import Generator
+
+from busdata.phantoms.layouts.layout import LABELS, Layout
+from busdata.phantoms.scans import Scan, Truth, draw_scan, save_picture
+
+MASK_MODES = ("1", "RGB", "1", "RGBA")
+LESIONS = {2: 2, 5: 3}  # by the image's place in every 30: a few have several lesions, each with its own mask
+
+
+def draw(count: int, rng: Generator) -> list[Scan]:
+    return [draw_scan(LABELS[place % len(LABELS)], None, rng, LESIONS.get(place % 30, 1)) for place in range(count)]
+
+
+def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
+    """Numbers restart in each class, images are RGB, and a normal image has an empty mask."""
+    truths = []
+    numbers: Counter[str] = Counter()
+    for place, scan in enumerate(scans):
+        numbers[scan.label] += 1
+        stem = f"{scan.label}/{scan.label} ({numbers[scan.label]})"
+        lesions = scan.phantom.lesions or (scan.phantom.mask,)
+        masks = [f"{stem}_mask_{extra}.png" if extra else f"{stem}_mask.png" for extra in range(len(lesions))]
+        save_picture(scan.phantom.image, root / f"{stem}.png", "RGB")
+        for turn, (lesion, mask) in enumerate(zip(lesions, masks, strict=True), place):
+            save_picture(lesion, root / mask, MASK_MODES[turn % len(MASK_MODES)])
+        truths.append(Truth.of(scan, f"{stem}.png", *masks))
+    return truths
+
+
+LAYOUT = Layout("busi", "Dataset_BUSI_with_GT", draw, write)
