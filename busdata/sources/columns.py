@@ -6,7 +6,7 @@ from typing import Literal
 from busdata.errors import BusdataError
 from busdata.sources.labels import label_in_table
 from busdata.sources.mask_names import MASK_WORDS
-from busdata.sources.names import fold, is_picture, words
+from busdata.sources.names import fold, is_media, words
 from busdata.sources.table import Table, known
 
 Field = Literal["file", "patient", "label", "series", "side", "view", "mask"]
@@ -43,6 +43,7 @@ _MEANINGS = {
 }
 _ID_WORDS = ("identifier", "number", "index", "code", "uid", "ids", "idx", "num", "key", "id", "no", "nr")
 _PATIENT_WORDS = {"patient", "patients", "subject", "participant", "paciente", "mrn"}
+_HOSPITAL_WORDS = {"mrn", "medical", "hospital", "nhs"}
 _TRAITS = {"age", "sex", "gender", "weight", "height", "bmi", "birth", "dob", "date", "race", "ethnicity", "position"}
 _TRAITS |= {"history", "status", "count", "n", "of", "per", "total", "notes", "orientation", "consent", "size"}
 _NOT_PATIENTS = {"fold", "split", "birads", "rads", "device", "scanner", "machine", "probe", "site", "center", "centre"}
@@ -72,7 +73,7 @@ def meaning(header: str) -> tuple[Field, int] | None:
 
 def is_column(cell: str) -> bool:
     """Whether a cell looks like a header. Values such as patient_01 and image2.png do not."""
-    return not cell[-1:].isdigit() and not is_picture(cell) and meaning(cell) is not None
+    return not cell[-1:].isdigit() and not is_media(cell) and meaning(cell) is not None
 
 
 def candidates(table: Table, field: Field) -> list[int]:
@@ -81,8 +82,13 @@ def candidates(table: Table, field: Field) -> list[int]:
     return [at for _, at in sorted((found[1], at) for at, found in meanings if found and found[0] == field)]
 
 
+def identifies(header: str) -> bool:
+    """Whether a patient column holds a hospital's own numbers, or names."""
+    return not _HOSPITAL_WORDS.isdisjoint(words(header)) or fold(header).endswith("name")
+
+
 def names_pictures(table: Table, column: int) -> bool:
-    return any(is_picture(row.cells[column]) for row in table.rows)
+    return any(is_media(row.cells[column]) for row in table.rows)
 
 
 def mask_columns(table: Table) -> list[int]:

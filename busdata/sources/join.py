@@ -1,16 +1,21 @@
 """Adding what somebody's own tables say to the records of their images."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import replace
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.sources import columns
 from busdata.sources.labels import label_in_table
 from busdata.sources.masks import Pairing
-from busdata.sources.names import fold, is_picture, stem
+from busdata.sources.names import fold, is_media, stem
+from busdata.sources.own.breast_rows import narrow
+from busdata.sources.own.facts import Facts, Join
+from busdata.sources.own.paths import side_in_table
+from busdata.sources.own.patient_rows import Subject, match_patients
 from busdata.sources.record import Options
-from busdata.sources.rows import Match, Matchers
+from busdata.sources.rows import Match, Matchers, Sweeps, by_row
 from busdata.sources.table import Row, Table, known
 from busdata.sources.tree import Tree
 from busdata.sources.user_tables import found_tables, given_tables, has_patients
@@ -19,42 +24,27 @@ from busdata.wording import counted
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
-@dataclass
-class Facts:
-    """What the tables say about one image: for each field its value, and the line that gave it."""
-
-    values: dict[str, str] = field(default_factory=dict)
-    origins: dict[str, str] = field(default_factory=dict)
-    masks: list[str] = field(default_factory=list)
-
-
-@dataclass
-class Join:
-    facts: dict[str, Facts] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    without_file: list[tuple[str, str]] = field(default_factory=list)  # the line, and its cell
-    tables: list[str] = field(default_factory=list)
-    has_patients: bool = False
-
-
-def join_tables(tree: Tree, options: Options, pairing: Pairing) -> Join:
-    """Read the given table and, unless it has the patients, those in the tree."""
+def join_tables(
+    tree: Tree, options: Options, pairing: Pairing, subjects: Mapping[str, Subject], sweeps: Sweeps, private: bool
+) -> Join:
+    """Read the given table and, unless it has the patients, those in the tree. Tables that name files come first."""
     given = given_tables(options)
     tables = [(table, "") for table in given]
     if not any(map(has_patients, given)):
         tables += found_tables(tree, options)
-    join, example = Join(), next(iter(pairing.masks), "scan.png")
-    matchers = Matchers(tree, pairing, {folder for _, folder in tables})
+    headers = (table.columns[at] for table, _ in tables for at in columns.candidates(table, "patient"))
+    join = Join(options.keep_columns, private or any(map(columns.identifies, headers)))
+    example = next(iter(pairing.masks), "scan.png")
+    matchers = Matchers(tree, pairing, sweeps, {folder for _, folder in tables})
     matches = [(table, folder, matchers.near(folder).match(table, folder)) for table, folder in tables]
     for table, folder, match in matches:
         if match and _add(join, table, match):
-            for image, mask in matchers.named_masks(table, match, folder):
-                join.facts[image].masks.append(mask)
-    patients = {image: facts.values["patient"] for image, facts in join.facts.items() if "patient" in facts.values}
+            images = by_row(match.images)
+            for row, masks in matchers.named_masks(table, images, folder).items():
+                join.add_masks(table.where(row), images[row], masks)
+    subjects = {image: _subject(subject, join.facts.get(image)) for image, subject in subjects.items()}
     for table, folder, match in matches:
-        if match is None and (by_patient := matchers.near(folder).match_patients(table, patients)):
-            _add(join, table, by_patient)
-        else:
+        if match or not has_patients(table) or not _add_by_patient(join, table, folder, matchers, subjects, pairing):
             _refuse_unused(table, match, join, example)
     if given and not {table.name for table in given}.intersection(join.tables):
         raise BusdataError(
@@ -63,6 +53,28 @@ def join_tables(tree: Tree, options: Options, pairing: Pairing) -> Join:
         )
     _refuse_lost_zeros(join, pairing)
     return join
+
+
+def _subject(subject: Subject, facts: Facts | None) -> Subject:
+    if facts is None:
+        return subject
+    values = facts.values
+    side = side_in_table(values.get("side", "")) or subject.side
+    return replace(subject, patient=values.get("patient"), side=side, view=values.get("view", subject.view))
+
+
+def _add_by_patient(
+    join: Join, table: Table, folder: str, matchers: Matchers, subjects: Mapping[str, Subject], pairing: Pairing
+) -> bool:
+    masks = matchers.named_masks(table, dict.fromkeys(table.rows, ()), folder)
+    named = {mask for found in masks.values() for mask in found if mask}
+    near = (image for image in matchers.near(folder).images if image in subjects and image not in named)
+    match = match_patients(table, {image: subjects[image] for image in near})
+    if match is None:
+        return False
+    join.masks |= named
+    narrow(join, table, match, subjects, pairing, masks)
+    return _add(join, table, match)
 
 
 def _add(join: Join, table: Table, match: Match) -> bool:
@@ -74,20 +86,38 @@ def _add(join: Join, table: Table, match: Match) -> bool:
         **{name: next(iter(columns.candidates(table, name)), None) for name in ("series", "side", "view")},
     }
     used = {name: at for name, at in fields.items() if at is not None}
-    if not used and not columns.mask_columns(table):
+    kept = _other_columns(table, {match.column, *used.values()}) if join.keep_columns else []
+    if not used and not kept and not columns.mask_columns(table):
         return False
+    if match.by_patient:  # the images' own sides and views chose the row, and a study is no series
+        used = {name: at for name, at in used.items() if name in ("patient", "label")}
+    for row, image in match.relatives:
+        _set(join.about(image), "patient", row.cells[match.column], table.where(row), image)
+        join.about(image).by_patient = True
     for row, image in match.images:
-        facts, where = join.facts.setdefault(image, Facts()), table.where(row)
+        facts, where = join.about(image), table.where(row)
+        facts.by_patient |= match.by_patient
         for name, at in used.items():
             if value := known(row.cells[at]):
+                facts.inherited |= match.by_patient and name == "label" and name not in facts.values
                 _set(facts, name, value, where, image)
+        for at in kept:
+            values = facts.columns.setdefault(table.columns[at], [])
+            values += [row.cells[at]] if row.cells[at] and row.cells[at] not in values else []
     join.tables.append(table.name)
     join.has_patients |= "patient" in used
     join.without_file += [(table.where(row), row.cells[match.column]) for row in match.without_file]
     if match.without_file:
         first = match.without_file[0]
-        join.findings.append(missing_files(table, len(match.without_file), first, first.cells[match.column]))
+        cell = None if join.private else first.cells[match.column]
+        join.findings.append(missing_files(table, len(match.without_file), first, cell))
     return True
+
+
+def _other_columns(table: Table, used: set[int]) -> list[int]:
+    """A second column of patients holds their names or other ids, and is never kept."""
+    used = used.union(columns.candidates(table, "patient"), columns.mask_columns(table))
+    return [at for at, header in enumerate(table.columns) if header and at not in used]
 
 
 def _set(facts: Facts, name: str, value: str, where: str, image: str) -> None:
@@ -103,7 +133,7 @@ def _set(facts: Facts, name: str, value: str, where: str, image: str) -> None:
 
 def _refuse_unused(table: Table, match: Match | None, join: Join, example: str) -> None:
     """A table may be about something else, but patients that went unused would leak."""
-    if any(map(is_picture, table.columns)):
+    if any(map(is_media, table.columns)):
         raise BusdataError(f"{table.name} has no header. Add a first line such as: image,patient,label")
     if match is None and has_patients(table):
         first = f" Its line {table.rows[0].line} reads: {', '.join(table.rows[0].cells[:4])}." if table.rows else ""
@@ -131,7 +161,8 @@ def _refuse_lost_zeros(join: Join, pairing: Pairing) -> None:
             )
 
 
-def missing_files(table: Table, count: int, first: Row, cell: str) -> Finding:
-    name = table.name.rpartition("/")[2]
-    message = f"{name} has {counted(count, 'row')} without a file, such as '{cell}' on line {first.line}."
+def missing_files(table: Table, count: int, first: Row, cell: str | None) -> Finding:
+    """`cell` is None where it may identify somebody."""
+    name, shown = table.name.rpartition("/")[2], "" if cell is None else f"'{cell}' on "
+    message = f"{name} has {counted(count, 'row')} without a file, such as {shown}line {first.line}."
     return Finding("missing-files", f"{message} Add the files if they are wanted.")

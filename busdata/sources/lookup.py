@@ -3,10 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from busdata.sources.names import basename, extension, fold, is_picture
+from busdata.sources.names import bare, basename, extension, fold, is_media
 from busdata.sources.table import as_path
-
-_CONVERTED = ("dcm", "dicom")  # a table often still names the files from which the images were exported
 
 
 class Lookup:
@@ -16,7 +14,7 @@ class Lookup:
         self._by_path: dict[str, list[str]] = defaultdict(list)
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         for name in names:
-            path = fold(name).rpartition(".")[0]
+            path = _key(name)
             self._by_path[path].append(name)
             for ending in _endings(path):
                 self._by_ending[ending].append(name)
@@ -27,9 +25,7 @@ class Lookup:
         One path must end with the other, so that a row for a missing test/1.png does not go to train/1.png.
         """
         written = as_path(cell)
-        path = fold(written)
-        if is_picture(path) or extension(path) in _CONVERTED:
-            path = path.rpartition(".")[0]
+        path = _key(written)
         found = self._by_path.get(f"{fold(folder)}/{path}") if folder else None
         found = found or self._by_ending.get(path)
         found = found or next((self._by_path[end] for end in _endings(path) if end in self._by_path), [])
@@ -38,6 +34,11 @@ class Lookup:
             found = [name for name in found if basename(name) == basename(written)] or found
             found = [name for name in found if "/" in written and fold(name) == fold(written)] or found
         return found
+
+
+def _key(name: str) -> str:
+    """Without the extension, since a table often still names the files from which the images were exported."""
+    return fold(bare(name) if is_media(name) else name)
 
 
 def _endings(path: str) -> list[str]:

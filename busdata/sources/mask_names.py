@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from busdata.media.kinds import suffix
 from busdata.sources.labels import LABEL_WORDS
-from busdata.sources.names import IMAGE_WORDS, PART_WORDS, ancestors, parent, stem, words
+from busdata.sources.names import IMAGE_WORDS, PART_WORDS, ancestors, is_volume, parent, stem, words
 
 _SURE = frozenset({"mask", "masks"})
 _SURE_AT_END = frozenset({"gt", "gts", "seg", "segs", "segmentation"})  # GT_01.png may be a patient's initials
 MASK_WORDS = _SURE | _SURE_AT_END | {"segmentations", "anno", "annos", "annotation", "annotations", "label", "labels"}
+_SURE_IN_VOLUMES = MASK_WORDS - {"gt", "gts"}  # a picture may be labelled, but a label volume is a mask
 # These mark a mask only at the end of a file's name, and never a folder: tumor/ is a class.
 ANATOMY_WORDS = frozenset({"tumor", "tumour", "lesion", "nodule", "other", "roi", "binary"})
 GROUP_WORDS = PART_WORDS | LABEL_WORDS.keys()
@@ -31,7 +33,8 @@ class FileName:
     @property
     def surely_mask(self) -> bool:
         at_end = self.mark in _SURE_AT_END and self.words[-1] == self.mark
-        return self.mask_folder is not None or self.mark in _SURE or at_end
+        label_map = self.mark in _SURE_IN_VOLUMES and is_volume(self.path)
+        return self.mask_folder is not None or self.mark in _SURE or at_end or label_map
 
     def image_words(self) -> Iterator[Words]:
         """What the image of this mask may be called, likeliest first."""
@@ -53,6 +56,8 @@ def parse_names(pictures: Iterable[str], mask_folders: set[str]) -> list[FileNam
         if (folder := parent(path)) not in outermost:
             outermost[folder] = min(mask_folders.intersection(ancestors(path)), key=len, default=None)
         named = words(stem(path))
+        if is_volume(path) and suffix(path).startswith(".seg"):
+            named += ("seg",)
         at = _mark_position(named)
         files.append(FileName(path, named, outermost[folder], None if at is None else named[at]))
     return files

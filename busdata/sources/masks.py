@@ -17,12 +17,14 @@ class Pairing:
     masks: dict[str, list[str]]  # of every image
     orphans: list[str] = field(default_factory=list)
     guessed: set[str] = field(default_factory=set)  # masks by a word that an image may bear too, as in x_lesion.png
+    unused: set[str] = field(default_factory=set)  # images with masks that cannot be used
+
+    def files(self) -> set[str]:
+        return {*self.masks, *self.orphans, *(mask for masks in self.masks.values() for mask in masks)}
 
     def findings(self) -> Iterator[Finding]:
         for name in self.orphans:
-            message = (
-                f"{name} is named like a mask, but no single image fits it; left out. Add its image, or rename it."
-            )
+            message = f"{name} seems to be a mask, but no single image fits it; left out. Add its image, or rename it."
             yield Finding("orphan", message, name)
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import takewhile
 
 from busdata.findings import Finding
+from busdata.media import kinds
 from busdata.sources.tree import Tree
 from busdata.wording import counted
 
@@ -18,6 +19,7 @@ _UNREAD = {
     "NRRD": "nrrd nhdr",
     "MetaImage": "mha mhd",
     "Analyze": "hdr",
+    "raw": "raw zraw",
     "MPEG": "mpg mpeg",
     "NumPy": "npy npz",
     "HDF5": "h5 hdf5",
@@ -25,11 +27,13 @@ _UNREAD = {
     "JPEG 2000": "jp2 j2k",
     "Netpbm": "pbm pgm ppm pnm",
     "archive": "zip rar 7z tar tgz",
-} | {name.upper(): name for name in ("mp4", "avi", "mov", "mkv", "wmv", "webm", "gif", "webp", "heic", "avif")}
+} | {name.upper(): name for name in ("mp4", "m4v", "avi", "mov", "mkv", "wmv", "webm", "gif", "webp", "heic", "avif")}
+_FIXES = {"archive": "Unpack archives", "raw": "Add their .nhdr or .mhd headers"}
 _FORMATS = {suffix: name for name, suffixes in _UNREAD.items() for suffix in suffixes.split()}
 
 IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "scan", "scans", "frames", "original", "originals"})
 IMAGE_WORDS |= {"us", "bus"}  # (breast) ultrasound
+MEDIUM_WORDS = IMAGE_WORDS | {"data", "volume", "volumes", "vol", "dicom", "dcm", "slices", "videos", "nifti", "nrrd"}
 PART_WORDS = frozenset({"train", "training", "val", "valid", "validation", "trainval", "test", "testing", "tr", "ts"})
 
 _JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=images|labels)(?=t[rs]$)|(?<=train)(?=mask|im|label))")
@@ -62,7 +66,16 @@ def basename(name: str) -> str:
 
 
 def stem(name: str) -> str:
-    return basename(name).rsplit(".", 1)[0]
+    """Without .nii.gz or .seg.nrrd too. The last part of a UID is no extension."""
+    base = basename(name)
+    if base.count(".") > 1 and kinds.suffix(base):
+        return kinds.stem(base)
+    return base if extension(base).isdigit() else base.rsplit(".", 1)[0]
+
+
+def bare(name: str) -> str:
+    """The path without its extension."""
+    return name[: name.rfind("/") + 1] + stem(name)
 
 
 def extension(name: str) -> str:
@@ -80,12 +93,21 @@ def is_picture(name: str) -> bool:
     return extension(name) in IMAGE_EXTENSIONS
 
 
+def is_volume(name: str) -> bool:
+    return not is_picture(name) and kinds.KINDS.get(kinds.suffix(name)) == "volume"
+
+
+def is_media(name: str) -> bool:
+    """Whether its extension is that of a picture, a DICOM file, a volume or a video."""
+    return is_picture(name) or ("." in name and kinds.KINDS.get(kinds.suffix(name)) is not None)
+
+
 def pictures(tree: Tree) -> list[str]:
     return [name for name in tree.files if is_picture(name)]
 
 
 def unread_format(tree: Tree, name: str) -> str | None:
-    """The format of a file that may hold images but is not read."""
+    """The format of a file that may hold images but is no picture."""
     suffix = extension(name.lower().removesuffix(".gz"))
     if not suffix.isalpha() and suffix not in _FORMATS:  # scanners name DICOM files IM0001, or by a dotted UID
         with suppress(OSError):
@@ -99,6 +121,7 @@ def unsupported(tree: Tree) -> Iterator[Finding]:
         if kind := unread_format(tree, name):
             by_format[kind].append(name)
     for kind, names in sorted(by_format.items()):
-        fix = "Unpack archives" if kind == "archive" else "Export their frames as PNG"
+        fix = _FIXES.get(kind, "Export their frames as PNG")
+        fix = "Read them with --source folder" if kinds.kind_of(tree, names[0]) else fix
         message = f"{counted(len(names), f'{kind} file')} left out, such as {names[0]}. {fix} to include them."
         yield Finding("unsupported", message, names[0])

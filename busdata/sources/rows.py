@@ -2,19 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from busdata.errors import BusdataError
-from busdata.sources.columns import candidates, mask_columns, names_pictures, patient_column
+from busdata.sources.columns import candidates, mask_columns, names_pictures
 from busdata.sources.lookup import Lookup
 from busdata.sources.masks import Pairing
-from busdata.sources.names import ancestors, basename, fold, is_picture, pictures, stem
+from busdata.sources.names import ancestors, basename, is_media
 from busdata.sources.table import Row, Table, as_path, known
 from busdata.sources.tree import Tree
 
-_AFTER_A_NAME = re.compile(r"(?:(?<=\.\w{3})|(?<=\.\w{4}))\s*[&;|,]\s*")
+_AFTER_A_NAME = re.compile(r"(?:(?<=\.gz)|(?<=\.\w{3})|(?<=\.\w{4}))\s*[&;|,]\s*")
+
+Sweeps = Mapping[str, Sequence[str]]  # the files of each series, by the path that names it as a whole
 
 
 @dataclass
@@ -22,14 +24,25 @@ class Match:
     column: int  # the one that names the files
     images: list[tuple[Row, str]] = field(default_factory=list)
     without_file: list[Row] = field(default_factory=list)
+    by_patient: bool = False  # then `column` holds the patients
+    relatives: list[tuple[Row, str]] = field(default_factory=list)  # the patient's images of another side or view
+    unplaced: list[tuple[Row, str]] = field(default_factory=list)  # relatives whose side or view is unknown
+    sideless: set[Row] = field(default_factory=set)  # rows that name no side, for images of both breasts
+
+
+def by_row(images: Iterable[tuple[Row, str]]) -> dict[Row, list[str]]:
+    rows = defaultdict(list)
+    for row, image in images:
+        rows[row].append(image)
+    return rows
 
 
 class Matcher:
     """Matches tables to the images of one folder."""
 
-    def __init__(self, images: Sequence[str], masks: Sequence[str]) -> None:
-        self.images, self._masks = images, masks
-        self.lookup = Lookup(images)
+    def __init__(self, images: Sequence[str], masks: Sequence[str], sweeps: Sweeps) -> None:
+        self.images, self._masks, self._sweeps = images, masks, sweeps
+        self.lookup, self._sweep_lookup = Lookup(images), Lookup(sweeps)
 
     @cached_property
     def masks(self) -> Lookup:
@@ -40,31 +53,24 @@ class Matcher:
         masks = mask_columns(table)
         columns = candidates(table, "file")
         columns += [at for at in range(len(table.columns)) if at not in columns + masks and names_pictures(table, at)]
+        columns += [at for at in candidates(table, "series") if not any(row.cells[at].isdigit() for row in table.rows)]
         for by_name in (False, True):
             if (column := self._best(table, columns, folder, by_name)) is not None:
                 return self._by_file(table, column, folder, by_name)
         return None
 
-    def match_patients(self, table: Table, patients: Mapping[str, str]) -> Match | None:
-        """Match a table of patients to the ids that other tables gave, or else to folders and files named by them."""
-        column = patient_column(table)
-        if column is None or any(names_pictures(table, at) for at in range(len(table.columns))):
-            return None
-        by_id = defaultdict(list)
-        for image in self.images:
-            names = [patients[image]] if image in patients else [stem(image), *map(basename, ancestors(image))]
-            for name in set(map(fold, names)):
-                by_id[name].append(image)
-        match = Match(column)
-        for row in table.rows:
-            found = by_id.get(fold(known(row.cells[column]) or ""), [])
-            match.images += [(row, image) for image in found]
-            if not found:
-                match.without_file.append(row)
-        return match if match.images else None
+    def find_mask(self, name: str, folder: str, images: Sequence[str]) -> list[str]:
+        """Files named like masks are tried first. A cell without an extension may be just a flag, such as 1."""
+        found = self.masks.find(name, folder)
+        if not is_media(name):
+            return [mask for mask in found if not is_media(mask)]
+        return found or [other for other in self.lookup.find(name, folder) if other not in images]
 
     def _find(self, cell: str, folder: str, by_name: bool) -> list[str]:
-        return self.lookup.find(basename(as_path(cell)) if by_name else cell, folder)
+        name = basename(as_path(cell)) if by_name else cell
+        if name and not is_media(name) and (sweeps := self._sweep_lookup.find(name, folder)):
+            return sweeps
+        return self.lookup.find(name, folder) or self._sweep_lookup.find(name, folder)
 
     def _best(self, table: Table, columns: list[int], folder: str, by_name: bool) -> int | None:
         """A column of file names comes before one of bare ids, whose row numbers may fit 1.png by chance."""
@@ -80,7 +86,7 @@ class Matcher:
             if len(found) > 1:
                 raise _ambiguous(table, row, cell, found)
             if found:
-                match.images.append((row, found[0]))
+                match.images += [(row, image) for image in self._sweeps.get(found[0], found)]
             elif not self.masks.find(cell, folder):
                 match.without_file.append(row)
         return match
@@ -89,8 +95,9 @@ class Matcher:
 class Matchers:
     """Among tables in several folders, each speaks for the images nearest to it; a lone one speaks for all."""
 
-    def __init__(self, tree: Tree, pairing: Pairing, table_folders: set[str]) -> None:
-        self._tree, self._pairing, self._several = tree, pairing, len(table_folders) > 1
+    def __init__(self, tree: Tree, pairing: Pairing, sweeps: Sweeps, table_folders: set[str]) -> None:
+        self._tree = Tree(tree.root, tuple(sorted(pairing.files())))
+        self._pairing, self._sweeps, self._several = pairing, sweeps, len(table_folders) > 1
         self._by_folder: dict[str, Matcher] = {}
 
     def near(self, folder: str) -> Matcher:
@@ -101,23 +108,27 @@ class Matchers:
         if folder not in self._by_folder:
             images: list[str] = []
             masks: list[str] = []
-            for name in pictures(self._tree.subtree(folder)):
+            for name in self._tree.subtree(folder).files:
                 path = f"{folder}/{name}" if folder else name
                 (images if path in self._pairing.masks or path in self._pairing.guessed else masks).append(path)
-            self._by_folder[folder] = Matcher(images, masks)
+            inside = set(images)
+            sweeps = {name: files for name, files in self._sweeps.items() if files[0] in inside}
+            self._by_folder[folder] = Matcher(images, masks, sweeps)
         return self._by_folder[folder]
 
-    def named_masks(self, table: Table, match: Match, folder: str) -> Iterator[tuple[str, str]]:
-        """Each image with a mask that its row names. Files that are named like masks are tried first."""
-        matcher = self.near(folder)
-        for column in mask_columns(table):
-            for row, image in match.images:
-                for name in filter(is_picture, _AFTER_A_NAME.split(row.cells[column])):
-                    found = matcher.masks.find(name, folder)
-                    found = found or [other for other in matcher.lookup.find(name, folder) if other != image]
-                    if len(found) > 1:
-                        raise _ambiguous(table, row, name, found)
-                    yield from ((image, mask) for mask in found)
+    def named_masks(
+        self, table: Table, images: Mapping[Row, Sequence[str]], folder: str
+    ) -> dict[Row, list[str | None]]:
+        """The masks that each row names for its images, with None for one that is missing."""
+        matcher, columns = self.near(folder), mask_columns(table)
+        masks: dict[Row, list[str | None]] = {row: [] for row in images}
+        for row in images:
+            for name in filter(known, (name for at in columns for name in _AFTER_A_NAME.split(row.cells[at]))):
+                found = matcher.find_mask(name, folder, images[row])
+                if len(found) > 1:
+                    raise _ambiguous(table, row, name, found)
+                masks[row] += found or [None] * is_media(name)
+        return masks
 
 
 def _ambiguous(table: Table, row: Row, cell: str, found: list[str]) -> BusdataError:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 from busdata.sources.mask_names import ANATOMY_WORDS, GROUP_WORDS, MASK_WORDS, FileName, Words
-from busdata.sources.names import IMAGE_WORDS, ancestors, basename, fold, parent, stem, words
+from busdata.sources.names import MEDIUM_WORDS, ancestors, basename, fold, parent, stem, words
 
 _CHANNEL = "0000"  # nnU-Net pairs imagesTr/case_0000.png with labelsTr/case.png
 
@@ -21,13 +21,13 @@ class Twins:
                 self._by_place[_place(parent(image.path)), name].append(image)
         self._places = {place for place, _ in self._by_place}
 
-    def images_of(self, mask: FileName) -> list[str]:
+    def images_of(self, mask: FileName, anywhere: bool = True) -> list[str]:
         """The image of `mask`; several only when they are one name in several formats or image folders."""
         place = _place(parent(mask.path))
         for name in map(_plain, mask.image_words()):
             if found := self._by_place.get((place, name)):
                 return _closest(mask, found)
-        if mask.mask_folder is None or place in self._places:
+        if not anywhere or mask.mask_folder is None or place in self._places:
             return []
         # No folder mirrors the mask's, as with masks/ beside benign/ and malignant/: the name must be unique.
         groups = tuple(word for word in words(basename(mask.mask_folder)) if word in GROUP_WORDS)
@@ -65,7 +65,7 @@ def _names(image: FileName) -> Iterator[Words]:
 
 
 def _plain(named: Words) -> Words:
-    return named if IMAGE_WORDS.isdisjoint(named) else tuple(word for word in named if word not in IMAGE_WORDS)
+    return named if MEDIUM_WORDS.isdisjoint(named) else tuple(word for word in named if word not in MEDIUM_WORDS)
 
 
 @lru_cache(maxsize=1024)
@@ -73,7 +73,7 @@ def _place(folder: str) -> Words:
     """train_images/benign and masks/train/Benign are both (train, benign)."""
     place = []
     for level in map(words, folder.split("/")):
-        dropped = IMAGE_WORDS if MASK_WORDS.isdisjoint(level) else IMAGE_WORDS | MASK_WORDS | ANATOMY_WORDS
+        dropped = MEDIUM_WORDS if MASK_WORDS.isdisjoint(level) else MEDIUM_WORDS | MASK_WORDS | ANATOMY_WORDS
         if kept := " ".join(word for word in level if word not in dropped):
             place.append(kept)
     return tuple(place)

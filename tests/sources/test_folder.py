@@ -25,12 +25,8 @@ def test_patient_folders_are_patients_and_not_classes(lay_out, read):
 
 
 def test_other_formats_are_counted_once_each(lay_out, read):
-    reading = read(lay_out("a.png", "1.nii.gz", "2.NII", "v.mp4", "README", texts={"IM1": "\0" * 128 + "DICM"}))
-    assert [finding.message.split(" left")[0] for finding in reading.findings] == [
-        "1 DICOM file",
-        "1 MP4 file",
-        "2 NIfTI files",
-    ]
+    reading = read(lay_out("a.png", "1.npy", "2.NPZ", "v.gif", "README"))
+    assert [finding.message.split(" left")[0] for finding in reading.findings] == ["1 GIF file", "2 NumPy files"]
 
 
 def test_a_folder_of_masks_alone_is_refused(lay_out, read):

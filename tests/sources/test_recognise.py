@@ -42,9 +42,9 @@ def test_a_resemblance_is_read_whole(lay_out, read, names):
 @pytest.mark.parametrize(
     ("name", "source", "cause"),
     [
-        ("notes.txt", None, "holds no PNG"),
-        ("a.nrrd", None, "1 NRRD file"),
-        ("a.png", "bussi", "Choose one of busi, bus-bra, folder"),
+        ("notes.txt", None, "holds no picture"),
+        ("a.npy", None, "1 NumPy file"),
+        ("a.png", "bussi", "Choose one of busi, bus-bra, .*, folder"),
         ("a.png", "bus-bra", "not laid out as BUS-BRA"),
     ],
 )

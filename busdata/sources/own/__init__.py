@@ -1,0 +1,1 @@
+"""The steps by which `folder` and `abus` read somebody's own data."""
