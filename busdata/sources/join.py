@@ -91,6 +91,7 @@ def _add(join: Join, table: Table, match: Match) -> bool:
         return False
     if match.by_patient:  # the images' own sides and views chose the row, and a study is no series
         used = {name: at for name, at in used.items() if name in ("patient", "label")}
+    by_study = "series" in used and columns.meaning(table.columns[used["series"]]) != ("series", 0)
     for row, image in match.relatives:
         _set(join.about(image), "patient", row.cells[match.column], table.where(row), image)
         join.about(image).by_patient = True
@@ -101,6 +102,8 @@ def _add(join: Join, table: Table, match: Match) -> bool:
             if value := known(row.cells[at]):
                 facts.inherited |= match.by_patient and name == "label" and name not in facts.values
                 _set(facts, name, value, where, image)
+        if by_study and "patient" in facts.values and facts.origins.get("series") == where:
+            del facts.values["series"], facts.origins["series"]  # its stills are bound already, and stay comparable
         for at in kept:
             values = facts.columns.setdefault(table.columns[at], [])
             values += [row.cells[at]] if row.cells[at] and row.cells[at] not in values else []

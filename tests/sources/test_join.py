@@ -143,3 +143,7 @@ def test_a_given_table_must_be_of_use(lay_out, read, tmp_path, text, cause):
 def test_ambiguity_stops_the_reading(joined, text, cause):
     with pytest.raises(BusdataError, match=cause):
         joined(text, ["benign/1.png", "malignant/1.png", "007.png", "100.png"])
+
+
+def test_a_study_is_a_series_only_where_no_patient_binds_it(joined):
+    assert list(joined("image,patient,study\na,1,S1\nb,,S2\n").column("series").values()) == [None, "S2"]
