@@ -29,14 +29,6 @@ class PlantedPair:
 
 
 @dataclass(frozen=True)
-class PlantedRun:
-    """The sample ids of the frames that two videos share, in step."""
-
-    a: tuple[str, ...]
-    b: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class PlantedFault:
     """`paths` holds the image, both images of a pair, an orphan file, or nothing for a fault of the whole dataset."""
 
@@ -50,7 +42,6 @@ class Demo:
     datasets: dict[str, Path]  # by the name that sample ids begin with
     pairs: tuple[PlantedPair, ...]
     faults: tuple[PlantedFault, ...]
-    runs: tuple[PlantedRun, ...]
 
 
 class Place(NamedTuple):
@@ -65,11 +56,15 @@ class Plan:
     rng: np.random.Generator
     scans: dict[str, list[Scan]]
     pairs: list[tuple[Place, Place, str, tuple[str, ...]]] = field(default_factory=list)
-    faults: dict[str, tuple[Place, ...]] = field(default_factory=dict)
+    faults: list[tuple[str, tuple[Place, ...]]] = field(default_factory=list)
 
     def add(self, dataset: str, scan: Scan) -> Place:
         self.scans[dataset].append(scan)
         return Place(dataset, len(self.scans[dataset]) - 1)
+
+    def fault(self, check: str, *places: Place) -> tuple[Place, ...]:
+        self.faults.append((check, places))
+        return places
 
     def change(self, place: Place, *, label: str | None = None, mask_shift: int = 0) -> None:
         scan = self.scans[place.dataset][place.number]
@@ -100,7 +95,7 @@ def draw_demo(root: Path, seed: int = 0) -> Demo:
     _plant_duplicates(plan)
     _plant_conflicts(plan)
     _plant_faults(plan)
-    run = _plant_videos(plan)
+    _plant_videos(plan)
     roots = {name: root / LAYOUTS[layout].folder for name, (layout, _) in DATASETS.items()}
     truths = {name: LAYOUTS[layout].write(roots[name], scans[name]) for name, (layout, _) in DATASETS.items()}
 
@@ -111,10 +106,9 @@ def draw_demo(root: Path, seed: int = 0) -> Demo:
     for *places, kind, edits in plan.pairs:
         a, b = sorted(f"{place.dataset}/{path(place)}" for place in places)
         pairs.append(PlantedPair(a, b, kind, edits))
-    faults = [PlantedFault(check, at[0].dataset, tuple(map(path, at))) for check, at in plan.faults.items()]
+    faults = [PlantedFault(check, at[0].dataset, tuple(map(path, at))) for check, at in plan.faults]
     faults += [PlantedFault(check, "videobus") for check in ("mended-boxes", "annotation")]  # traps of the layout
-    shared = PlantedRun(*(tuple(f"videobus/{path(place)}" for place in video) for video in run))
-    return Demo(roots, tuple(pairs), (*faults, *_damage_files(roots, truths)), (shared,))
+    return Demo(roots, tuple(pairs), (*faults, *_damage_files(roots, truths)))
 
 
 def _plant_duplicates(plan: Plan) -> None:
@@ -132,29 +126,30 @@ def _plant_duplicates(plan: Plan) -> None:
 
 
 def _plant_conflicts(plan: Plan) -> None:
-    plan.faults["label-conflict"] = _, relabelled = plan.copy(Place("busi", 8), "gamma", "calipers")
+    _, relabelled = plan.fault("label-conflict", *plan.copy(Place("busi", 8), "gamma", "calipers"))
     plan.change(relabelled, label="malignant")
-    plan.faults["mask-conflict"] = _, redrawn = plan.copy(Place("busi", 10), "jpeg")
+    _, redrawn = plan.fault("mask-conflict", *plan.copy(Place("busi", 10), "jpeg"))
     plan.change(redrawn, mask_shift=50)
-    plan.faults["patient-conflict"] = plan.copy(Place("bus-bra", 0), "mirror", patient="101")
+    plan.fault("patient-conflict", *plan.copy(Place("bus-bra", 0), "mirror", patient="101"))
 
 
 def _plant_faults(plan: Plan) -> None:
     lesion, other = (draw_scan("benign", None, plan.rng) for _ in range(2))
-    plan.faults["lesion-on-normal"] = (plan.add("busi", replace(lesion, label="normal")),)
-    plan.faults["empty-mask"] = (plan.add("busi", Scan(Phantom(other.phantom.image, ()), "benign")),)
-    plan.faults["blank"] = (plan.add("busi", Scan(Phantom(np.zeros_like(other.phantom.image), ()), "normal")),)
+    plan.fault("lesion-on-normal", plan.add("busi", replace(lesion, label="normal")))
+    plan.fault("empty-mask", plan.add("busi", Scan(Phantom(other.phantom.image, ()), "benign")))
+    plan.fault("blank", plan.add("busi", Scan(Phantom(np.zeros_like(other.phantom.image), ()), "normal")))
 
 
-def _plant_videos(plan: Plan) -> tuple[list[Place], list[Place]]:
-    """A still saved from a video, and two videos that overlap in time. Gives the frames that those two share."""
-    plan.copy(Place("videobus", 8), "jpeg", "calipers", into="clinic", patient="P103")
+def _plant_videos(plan: Plan) -> None:
+    """A still saved from a video, and two videos that overlap in time."""
+    _, still = plan.copy(Place("videobus", 8), "jpeg", "calipers", into="clinic", patient="P103")
+    plan.fault("shared-frames", still)
     sweep = draw_frames("malignant", SWEEP, plan.rng)
     early = [plan.add("videobus", scan) for scan in sweep[: SHARED.stop]]
     name = f"x{plan.rng.integers(2**60, 2**63):x}"
     late = [plan.add("videobus", replace(scan, series=name)) for scan in sweep[SHARED.start :]]
-    plan.faults["shared-frames"] = (early[SHARED.start], late[0])
-    return early[SHARED.start :], late[: len(SHARED)]
+    plan.fault("shared-frames", early[SHARED.start], late[0])
+    plan.pairs += [(a, b, "identical", ()) for a, b in zip(early[SHARED.start :], late, strict=False)]
 
 
 def _damage_files(roots: dict[str, Path], truths: dict[str, list[Truth]]) -> list[PlantedFault]:

@@ -25,9 +25,8 @@ def test_pairs_of_every_kind_are_planted_and_two_cross_datasets(demo):
 
 
 def test_two_videos_share_a_run_at_other_times(demo):
-    (run,) = demo.runs
-    assert (len(run.a), run.a[0][-10:], run.b[0][-10:]) == (8, "000006.png", "000000.png")
-    assert all(np.array_equal(read(demo, a), read(demo, b)) for a, b in zip(run.a, run.b, strict=True))
+    run = [pair for pair in demo.pairs if pair.a.startswith("videobus/")]
+    assert [abs(int(pair.a[-10:-4]) - int(pair.b[-10:-4])) for pair in run] == [6] * 8
 
 
 def test_a_mask_follows_its_image(demo):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from busdata.findings import Finding
-from busdata.sources.names import fold, stem, words
+from busdata.sources.names import stem, words
 from busdata.sources.published.download import Document, Download
 from busdata.sources.published.official import PARTS, in_part
 from busdata.sources.record import Box, Placement
@@ -78,15 +78,15 @@ def read_frames(download: Download, documents: list[Document]) -> dict[str, Fram
     return frames
 
 
-def frame_key(path: str) -> str:
-    return "/".join(fold(as_path(path)).rsplit(".", 1)[0].split("/")[-3:])
+def _frame_key(path: str) -> str:
+    return "/".join(as_path(path).lower().rsplit(".", 1)[0].split("/")[-3:])
 
 
 def _frames(content: Any, official: tuple[Placement, ...]) -> dict[str, Frame]:
     frames: dict[str, Frame] = {}
     by_id: dict[int, Frame] = {}
     for image in content["images"]:
-        frame = frames.setdefault(frame_key(image["file_name"]), Frame((image["height"], image["width"]), official))
+        frame = frames.setdefault(_frame_key(image["file_name"]), Frame((image["height"], image["width"]), official))
         if by_id.setdefault(image["id"], frame) is not frame:
             raise ValueError(f"two frames have the id {image['id']}")
     for annotation in content["annotations"]:

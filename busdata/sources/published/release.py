@@ -125,7 +125,7 @@ def _strays(download: Download) -> list[str]:
 
 
 def _left_out(download: Download) -> Iterator[Finding]:
-    identities, strays = {image.identity for image in download.images}, _strays(download)
+    identities, strays = {image.identity for image in download.images if download.masks}, _strays(download)
     yield from Pairing({}, [mask.name for mask in download.masks if mask.identity not in identities]).findings()
     yield from (unexplained(name, download.card) for name in strays)
     yield from unsupported(Tree(download.tree.root, tuple(sorted(set(_unknown(download)) - set(strays)))))

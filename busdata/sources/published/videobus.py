@@ -8,7 +8,7 @@ from contextlib import suppress
 from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.sources.labels import LABEL_WORDS
-from busdata.sources.published.coco_video import Frame, annotation_sets, frame_key, read_frames, unused
+from busdata.sources.published.coco_video import Frame, annotation_sets, read_frames, unused
 from busdata.sources.published.download import Download, without_files
 from busdata.sources.published.naming import PICTURE, File, Naming
 from busdata.sources.published.release import Release
@@ -42,7 +42,7 @@ def _describe(download: Download) -> Iterator[Record | Finding]:
     videos = defaultdict(list)
     for image in download.images:
         videos[f"{image['label'].lower()}/{image['video']}"].append(image)
-    listed = {image.name: frames.get(frame_key(str(download.tree.path(image.name)))) for image in download.images}
+    listed = {one.name: frames.get(f"{one['label']}/{one['video']}/{one['key']}".lower()) for one in download.images}
     for series, images in videos.items():
         yield from (_record(image, series, listed[image.name]) for image in images)
         yield from _doubts(series, images, listed)

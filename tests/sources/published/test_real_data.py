@@ -12,7 +12,7 @@ from busdata import ingest
     ("folder", "source", "labels", "patients", "checks"),
     [
         ("busi", "busi", {"benign": 133, "malignant": 68, "normal": 37}, 0, {}),
-        ("breast", "breast", None, 16, {"missing-files": 1}),
+        ("breast", "breast", {"benign": 8, "malignant": 6, "normal": 2}, 16, {"missing-files": 1}),
         ("bus-uclm", "bus-uclm", {"benign": 8, "malignant": 5, "normal": 6}, 13, {"missing-files": 1, "mask-size": 3}),
         ("lus", "lus", {"benign": 22, "malignant": 18, "normal": 13}, 0, {}),
         ("mmotu", "mmotu", {"normal": 3}, 0, {"unknown-label": 1}),
@@ -21,7 +21,7 @@ from busdata import ingest
 def test_published_folders(folder, source, labels, patients, checks, real_data, tmp_path):
     result = ingest(real_data / folder, manifests=tmp_path)
     (summary,), usable = result.datasets, result.samples[result.samples["supervision"] == "mask"]
-    assert (summary.source, summary.patients, summary.labels) == (source, patients, labels or summary.labels)
+    assert (summary.source, summary.patients, summary.labels) == (source, patients, labels)
     assert Counter(finding.check for finding in result.findings if finding.check != "release-count") == checks
     assert len(usable) == summary.samples - checks.get("mask-size", 0)
     healthy = usable["label"].isin(["normal"]) & (source != "mmotu")
