@@ -8,10 +8,10 @@ from typing import Any, get_args
 
 import pandas as pd
 
-from busdata.api.ingest import DatasetSummary, Paths, StrPath, admit, findings_of, join_samples, locate, refresh
+from busdata.api.ingest import DatasetSummary, Paths, StrPath, admit, findings_of, join_samples, locate, refresh, tally
 from busdata.checks.duplicates import check_duplicates
 from busdata.checks.patients import check_patients
-from busdata.duplicates.groups import count_redundant, find_groups
+from busdata.duplicates.groups import count_redundant, find_groups, linked_units, unit_ids
 from busdata.duplicates.pairs import Method, find_pairs
 from busdata.errors import BusdataError
 from busdata.findings import SEVERITIES, Severity
@@ -33,8 +33,9 @@ AUDIT_TABLES = (PAIRS, GROUPS, FINDINGS)
 class Audit:
     method: Method
     datasets: tuple[DatasetSummary, ...]
-    duplicate_groups: int
-    duplicated: int  # samples that have a duplicate
+    units: int  # stills and whole series
+    duplicated: int  # units that have a duplicate
+    duplicate_groups: int  # that those form
     redundant: int  # samples that are a further copy of a frame
     random_leak: float  # the share of a random 80/20 split's test images that would have a duplicate in training
     random_leak_with_patients: float  # or another image of their patient or series
@@ -121,27 +122,24 @@ def _summarise(
     workspace: Workspace, readings: Sequence[Reading], pairs: Table, groups: Table, findings: Table
 ) -> Audit:
     samples = join_samples([reading.samples for reading in readings])
-    sizes = groups.rows["duplicate_group"].value_counts()
+    sizes = unit_ids(samples).groupby(linked_units(samples, pairs.rows)).nunique()
     return Audit(
         method=pairs.parameters["method"],
         datasets=tuple(DatasetSummary.of(reading.samples) for reading in readings),
+        units=int(sizes.sum()),
         duplicate_groups=int((sizes > 1).sum()),
         duplicated=int(sizes[sizes > 1].sum()),
         redundant=count_redundant(samples, pairs.rows),
         random_leak=random_leak(groups.rows["duplicate_group"]),
         random_leak_with_patients=random_leak(groups.rows["split_group"]),
-        pair_counts=_counts(pairs.rows["kind"]),
-        finding_counts=_counts(findings.rows["check"]),
+        pair_counts=tally(pairs.rows["kind"]),
+        finding_counts=tally(findings.rows["check"]),
         report=workspace.report,
         samples=samples,
         pairs=pairs.rows,
         groups=groups.rows,
         findings=findings.rows,
     )
-
-
-def _counts(column: "pd.Series[str]") -> dict[str, int]:
-    return {str(value): int(count) for value, count in column.value_counts().sort_index().items()}
 
 
 def _content(result: Audit, cache: Cache) -> Content:

@@ -25,7 +25,7 @@ class Demo:
 
 
 def demo(out: StrPath = "demo", *, manifests: StrPath | None = None) -> Demo:
-    """Draw three datasets with planted duplicates and faults in `out`, then audit, split and check them.
+    """Draw datasets with planted duplicates and faults in `out`, then audit, split and check them.
 
     The workspace is `out/manifests` by default, so that phantoms never mix with real data.
     """

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from busdata.checks.samples import check_samples
+from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.ingestion.dataset import Dataset
@@ -30,17 +31,29 @@ class DatasetSummary:
     source: str
     root: str
     samples: int
-    labels: dict[str, int]
-    masks: int
+    series: int  # videos and volumes
+    labels: dict[str, int]  # counting a series once
+    masks: int  # samples with a mask
+    boxes: int  # samples with boxes alone
     patients: int
     without_patient: int  # samples; a split is free of only their detected duplicates
 
     @classmethod
     def of(cls, samples: Table) -> "DatasetSummary":
         dataset, rows = Dataset.of(samples.parameters), samples.rows
-        labels = {str(label): int(count) for label, count in rows["label"].value_counts().sort_index().items()}
-        counts = (rows["supervision"] == "mask").sum(), rows["patient_id"].nunique(), rows["patient_id"].isna().sum()
-        return cls(dataset.name, dataset.source, dataset.root, len(rows), labels, *map(int, counts))
+        units = unit_ids(rows)
+        return cls(
+            dataset.name,
+            dataset.source,
+            dataset.root,
+            samples=len(rows),
+            series=units[units != rows["sample_id"]].nunique(),
+            labels=tally(rows["label"].groupby(units).first()),
+            masks=int((rows["supervision"] == "mask").sum()),
+            boxes=int((rows["supervision"] == "box").sum()),
+            patients=rows["patient_id"].nunique(),
+            without_patient=int(rows["patient_id"].isna().sum()),
+        )
 
 
 @dataclass(frozen=True)
@@ -111,6 +124,10 @@ def locate(paths: Paths, **options: Any) -> list[Arrival]:
             raise BusdataError(
                 f"--{option} '{said[option]}' is empty or holds / or :, which divide ids. Choose another."
             )
+    if "axes" in said:
+        from busdata.media.stack import parse_axes
+
+        parse_axes(said["axes"])
     arrivals = []
     for path in given:
         source, tree = recognise(Tree.scan(path), said.get("source"))
@@ -161,6 +178,10 @@ def findings_of(reading: Reading) -> list[Finding]:
 
 def join_samples(tables: Sequence[Table]) -> pd.DataFrame:
     return pd.concat([table.rows for table in tables]).sort_values("sample_id", ignore_index=True)
+
+
+def tally(column: "pd.Series[str]") -> dict[str, int]:
+    return {str(value): int(count) for value, count in column.value_counts().sort_index().items()}
 
 
 def _settle(arrival: Arrival, known: dict[str, Dataset], relocate: bool) -> Dataset:

@@ -55,17 +55,19 @@ def check_duplicates(samples: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[Fin
     groups: dict[int, list[_Member]] = defaultdict(list)
     for member in members.values():
         groups[member.group].append(member)
-    for group in groups.values():
-        yield from _check_group(group)
     links: dict[tuple[str, str], list[_Pair]] = defaultdict(list)
     for a, b, kind, dice in pairs[["a", "b", "kind", "mask_dice"]].to_numpy().tolist():
         first, second = sorted((members[a], members[b]), key=lambda member: member.unit)
         links[first.unit, second.unit].append(_Pair(first, second, kind, dice))
+    linked: dict[int, list[_Pair]] = defaultdict(list)
     for link in links.values():
+        linked[link[0].a.group].append(link[0])
         yield from _check_link(link)
+    for number, group in groups.items():
+        yield from _check_group(group, linked[number])
 
 
-def _check_group(group: list[_Member]) -> Iterator[Finding]:
+def _check_group(group: list[_Member], pairs: list[_Pair]) -> Iterator[Finding]:
     stills = [member for member in group if member.is_still]
     different = len({member.copy_set if member.is_still else member.unit for member in group})
     if len(stills) > 1:
@@ -73,10 +75,10 @@ def _check_group(group: list[_Member]) -> Iterator[Finding]:
         more = f" and {len(stills) - NAMED:,} more" if len(stills) > NAMED else ""
         shown = "frame" if len({member.copy_set for member in stills}) == 1 else "view"
         yield stills[0].finding("duplicate", f"{stills[0].unit} shows the same {shown} as {others}{more}.", stills[1])
-    for a, b in _differing(group, lambda member: member.label):
+    for a, b in _differing(group, pairs, lambda member: member.label):
         message = f"{a.unit} is labelled {a.label}, but its duplicate {b.unit} is {b.label}. Check both."
         yield a.finding("label-conflict", message, b)
-    for a, b in _differing(group, lambda member: member.patient_id):
+    for a, b in _differing(group, pairs, lambda member: member.patient_id):
         message = (
             f"Duplicates are filed under two patients: {a.unit} under {a.patient_id}, and {b.unit} under "
             f"{b.patient_id}. Splits keep both patients together."
@@ -90,10 +92,13 @@ def _check_group(group: list[_Member]) -> Iterator[Finding]:
         yield group[0].finding("large-group", message)
 
 
-def _differing(group: list[_Member], value: Callable[[_Member], str]) -> list[tuple[_Member, _Member]]:
-    """The first two members whose values are known and differ, if there are any."""
+def _differing(
+    group: list[_Member], pairs: list[_Pair], value: Callable[[_Member], str]
+) -> list[tuple[_Member, _Member]]:
+    """Two members whose values are known and differ, if there are any; two that are paired, if possible."""
     known = [member for member in group if value(member)]
-    return [(known[0], other) for other in known if value(other) != value(known[0])][:1]
+    couples = [*((pair.a, pair.b) for pair in pairs), *((known[0], other) for other in known)]
+    return [(a, b) for a, b in couples if value(a) and value(b) and value(a) != value(b)][:1]
 
 
 def _check_link(link: list[_Pair]) -> Iterator[Finding]:
@@ -104,10 +109,12 @@ def _check_link(link: list[_Pair]) -> Iterator[Finding]:
         message = f"{_frames_of(pair.a for pair in link)} and {_frames_of(pair.b for pair in link)} share {shown}."
         yield a.finding("shared-frames", message, b)
     if conflicts := [pair for pair in link if pair.dice < LEAST_DICE[pair.kind]]:
-        a, b, _, dice = min(conflicts, key=lambda pair: pair.dice)
+        a, b, kind, dice = min(conflicts, key=lambda pair: pair.dice)
+        shown = "view" if kind == "same-view" else "frame"
         more = f", the lowest of {len(conflicts):,} such frames" if len(conflicts) > 1 else ""
         message = (
-            f"{a.sample_id} and {b.sample_id} are duplicates, but their aligned masks disagree: Dice {dice:.2f}{more}."
+            f"{a.sample_id} and {b.sample_id} show the same {shown}, "
+            f"but their aligned masks disagree: Dice {dice:.2f}{more}."
         )
         yield a.finding("mask-conflict", message, b)
 

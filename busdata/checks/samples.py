@@ -61,7 +61,7 @@ def _gaps(frames: pd.DataFrame) -> Iterator[Finding]:
         steps = np.diff(indexes)
         if len(steps) and steps.max() > steps.min():
             at, missing = int((steps > steps.min()).argmax()), int((-(-steps // steps.min()) - 1).sum())
-            where = f"the first gap lies between {indexes[at]} and {indexes[at + 1]}"
+            where = f"the first gap follows {series['path'][series['frame_index'] == indexes[at]].iloc[0]}"
             yield from _each(series, "gap", f"lacks {counted(missing, 'frame')}: {where}. Add the files if they exist.")
 
 

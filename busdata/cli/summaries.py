@@ -43,14 +43,16 @@ def _audit(result: Audit) -> None:
     _datasets(result.datasets)
     first = result.findings.drop_duplicates("check")
     _findings(result.finding_counts, dict(zip(first["check"], first["message"], strict=True)))
+    series = any(dataset.series for dataset in result.datasets)
+    units = f"{result.units:,} stills and series" if series else counted(result.units, "image")
     if result.duplicated:
         _say(
-            f"{result.duplicated:,} of {counted(len(result.samples), 'image')} have a duplicate, in "
-            f"{counted(result.duplicate_groups, 'group')}; {result.redundant:,} are redundant copies.",
+            f"{result.duplicated:,} of {units} have a duplicate, in "
+            f"{counted(result.duplicate_groups, 'group')}; redundant copies of a frame: {result.redundant:,}.",
             "bold",
         )
     else:
-        _say(f"No duplicates were found among {counted(len(result.samples), 'image')}.", "bold")
+        _say(f"No duplicates were found among {units}.", "bold")
     if result.random_leak_with_patients:
         more = result.random_leak_with_patients > result.random_leak
         by_patient = f", and {result.random_leak_with_patients:.0%} counting patients and series" if more else ""
@@ -119,11 +121,11 @@ def _demo(result: Demo) -> None:
 
 
 def _datasets(datasets: Sequence[DatasetSummary]) -> None:
-    rows = [
-        (one.name, one.source, one.samples, one.masks, one.patients or "unknown", _counts(one.labels))
-        for one in datasets
-    ]
-    _table(["Dataset", "Source", "Images", "Masks", "Patients", "Labels"], rows)
+    for one in datasets:
+        images = counted(one.samples, "image") + f" in {one.series:,} series" * bool(one.series)
+        facts = {"with masks": one.masks, "with boxes": one.boxes, "patients": one.patients, **one.labels}
+        known = {fact: count for fact, count in facts.items() if count}
+        _say(f"{one.name} ({one.source}): {images}" + f"; {_counts(known)}" * bool(known), "cyan")
 
 
 def _findings(counts: Mapping[str, int], examples: Mapping[str, str]) -> None:

@@ -14,6 +14,7 @@ from busdata.graph import components
 from busdata.parallel import each
 
 CROWD = NEIGHBOURS  # the members of a larger group can spend all their votes on each other
+MOST_PANES = 3  # different screens on which one frozen pane is believed
 ALIGNED_AT_ONCE = 4000  # candidates, whose two fingerprints take 30 kB each
 PHASH_BITS = 10  # on BUSI the best pair F1; at 16 a hundred strangers chain together
 PHASH_NEIGHBOURS = 8
@@ -33,7 +34,7 @@ def proven_pairs(frames: Frames) -> Proofs:
         proofs |= _verify(frames, [one for one in proposer.propose(queries, owners) if one[:2] not in proofs])
         owners, merged = _merge_crowds(owners, proofs)
         queries = np.flatnonzero(asking & merged)
-    return match_series(frames, proofs)
+    return match_series(frames, _without_consoles(frames.owners(), proofs))
 
 
 def phash_pairs(frames: Frames) -> Proofs:
@@ -56,9 +57,21 @@ def _equal_hashes(phashes: Sequence[str], owners: Integers) -> list[Candidate]:
     return [Candidate(a, b, 0) for a, b in pairs if owners[a] != owners[b]]
 
 
+def _ends(pairs: Iterable[tuple[int, int]]) -> Integers:
+    return np.array(list(pairs), np.intp).reshape(-1, 2).T
+
+
+def _without_consoles(owners: Integers, proofs: Proofs) -> Proofs:
+    """An unchanged part that joins many frames, otherwise unlinked, is a console and no pane of tissue."""
+    view = components(len(owners), *owners[_ends(pair for pair, proof in proofs.items() if not proof.patchy)])[owners]
+    joined = components(len(owners), *view[_ends(proofs)])
+    views = np.bincount(joined)[joined[view]]
+    return {(a, b): proof for (a, b), proof in proofs.items() if view[a] == view[b] or views[a] <= MOST_PANES}
+
+
 def _merge_crowds(owners: Integers, proofs: Proofs) -> tuple[Integers, Integers]:
     """The new owners, and a flag on each frame of the crowds that have grown."""
-    a, b = owners[np.array(list(proofs), np.intp).reshape(-1, 2).T]
+    a, b = owners[_ends(pair for pair, proof in proofs.items() if not proof.patchy)]
     group = components(len(owners), a, b)[owners]
     merged = (np.bincount(group)[group] > CROWD) & np.isin(owners, [a[a != b], b[a != b]])
     first = np.full(len(owners), len(owners))

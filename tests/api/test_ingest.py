@@ -26,7 +26,7 @@ def test_a_file_of_frames_is_a_series_and_its_fault_excludes_it_whole(data, work
     assert rows["sample_id"].tolist() == [f"data/images/cine.tif#{n}" for n in range(5)]
     assert rows["frame_index"].tolist() == list(range(5))
     reasons = busdata.split("main", manifests=workspace).rows["reason"].dropna()
-    assert len(reasons) == 5 and "has 4 frames but its image has 5" in reasons.iloc[-1]
+    assert len(reasons) == 5 and "masks/cine.tif does not fit" in reasons.iloc[-1]
 
 
 def test_bad_files_are_findings_and_the_rest_is_read(data, workspace):
