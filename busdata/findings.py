@@ -17,6 +17,7 @@ class Check:
 CHECKS = {
     "unreadable": Check("error", "Unreadable image"),
     "blank": Check("error", "Blank image"),
+    "mask-as-image": Check("error", "Mask among the images"),
     "unreadable-mask": Check("error", "Unreadable mask"),
     "mask-size": Check("error", "Mask that does not fit its image"),
     "duplicate": Check("warning", "Duplicates"),

@@ -17,7 +17,7 @@ def check_samples(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:
     readable = samples[samples["pixel_hash"].notna()]
     blank = readable[readable["blank"]]
     yield from _each(
-        blank.assign(unit=blank["sample_id"]), "blank", "shows no tissue: it is flat, or a mask; left out of splits."
+        blank.assign(unit=blank["sample_id"]), "blank", "is blank: it shows no tissue; left out of splits."
     )
     yield from _missing_masks(readable, card)
     yield from _masks_against_labels(readable[readable["supervision"] != "none"], card)

@@ -10,7 +10,7 @@ from busdata.arrays import Floats, Mask
 
 TILE = 16
 TRIMMED = 0.2  # share of the tiles left out, so that neither shared lettering nor added calipers decide
-UNCHANGED = 0.95  # a tile that correlates better holds the same pixels in both
+UNCHANGED = 0.8  # a tile whose speckle correlates better holds the same pixels in both, if a little misaligned
 TEXTURED = 0.4  # a region with less of the others' contrast, such as a cyst or a blanked patch, says nothing
 
 

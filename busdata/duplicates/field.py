@@ -12,13 +12,14 @@ OUTLINE = 7  # trimmed from the edge, because the outline of a fan correlates be
 STROKE_RISE = 50  # grey levels by which a thin stroke stands out
 STROKE_WHITE = 215  # dimmer strokes on tissue are mostly ligaments, the best evidence of a shared view
 SECOND_PANE = 0.25  # a patch this large, against the largest, is another pane of the same screen
-SMALLEST = 0.15  # with a flat middle, a smaller share of the frame is lettering and no scan
-TWO_TONE = 0.98  # with this share of its pixels black or at its peak, a frame is a mask
+SMALLEST_SCAN = 0.06  # of the frame; a smaller patch may be what is left of lettering
+SMALLEST_ECHO = 0.01  # of the frame; a probe held in the air shows 0.025
+TWO_TONE = 0.8  # share of a mask's marked pixels that lie at its peak, even with soft edges
 FLAT_RANGE = 2  # grey levels that compression leaves on a flat area
 
 
 def scan_field(frame: Grey) -> Mask | None:
-    """The tissue, at a small size; None for a blank frame: a mask, or a flat picture, bare or in a console.
+    """The tissue, at a small size. Empty if there is too little to align; None if the frame is flat but for a console.
 
     Strokes are told by their width in pixels, so `frame` should be about 300 pixels across.
     """
@@ -27,17 +28,23 @@ def scan_field(frame: Grey) -> Mask | None:
     on_console, on_scan = _strokes(frame, small.shape)
     varied = ((_range(unlettered, 5) > 1) & (_range(small, 3) > 0) & (on_console == 0)).view(np.uint8)
     field = cv2.subtract(_panes(varied), on_scan)
-    if cv2.countNonZero(field & varied) >= SMALLEST * field.size:
+    speckled = cv2.countNonZero(field & varied) / field.size
+    if speckled >= SMALLEST_SCAN:
         return field
     height, width = small.shape
     middle = np.s_[height // 4 : height - height // 4, width // 4 : width - width // 4]
     low, high = np.percentile(unlettered[middle], [3, 97])
-    if high - low <= FLAT_RANGE or np.isin(frame[::4, ::4], (0, frame.max())).mean() > TWO_TONE:
-        return None
-    if not field[middle].any():  # a picture without speckle: its middle is the part least likely to be console
-        field[:] = 0
-        field[middle] = 1
-    return field
+    field[:] = 0
+    if high - low > FLAT_RANGE and not is_two_tone(frame):
+        field[middle] = 1  # a picture without speckle: its middle is the part least likely to be console
+    return field if speckled >= SMALLEST_ECHO or np.ptp(unlettered[middle]) > 2 * FLAT_RANGE else None
+
+
+def is_two_tone(frame: Grey) -> bool:
+    """Whether it is black with solid patches of one level, as a mask is."""
+    sample = frame[::4, ::4]
+    peaks = np.count_nonzero(sample == sample.max())
+    return bool(sample.min() < sample.max() and peaks > TWO_TONE * np.count_nonzero(sample))
 
 
 def _strokes(frame: Grey, shape: tuple[int, ...]) -> tuple[Mask, Mask]:

@@ -54,8 +54,13 @@ class Fingerprint:
         return cls(texture.reshape(shape), to_frame, landmarks, gist)
 
 
+_EMPTY = Fingerprint(np.full((1, 1), OUTSIDE, np.int8), np.eye(3), np.empty(0, LANDMARK), np.zeros(GIST**2, np.int8))
+
+
 def fingerprint(frame: Grey, field: Mask) -> Fingerprint:
     x, y, width, height = cv2.boundingRect(field)
+    if not width:
+        return _EMPTY
     zoom = np.divide(frame.shape, field.shape)
     top, left = np.floor(zoom * (y, x)).astype(int)
     bottom, right = np.ceil(zoom * (y + height, x + width)).astype(int)

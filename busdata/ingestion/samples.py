@@ -71,6 +71,9 @@ class _Reader:
             message = f"{record.path} cannot be read: {scan.fault}; left out of splits. Replace it with a good copy."
             self.faults.append(Finding("unreadable", message, record.path))
             return [row]
+        if scan.facts["mask_like"]:
+            message = f"{record.path} looks like a mask, not a scan; left out of splits. Name it after its image."
+            self.faults.append(Finding("mask-as-image", message, record.path))
         rows = [row | frame | lesions for frame, lesions in zip(frames, self._lesions(record, frames), strict=True)]
         if len(rows) == 1:
             return rows

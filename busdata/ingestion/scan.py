@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from busdata.arrays import Grey, Mask
-from busdata.duplicates.field import scan_field
+from busdata.duplicates.field import is_two_tone, scan_field
 from busdata.duplicates.fingerprint import fingerprint
 from busdata.duplicates.phash import phash
 from busdata.ingestion.files import Entries, Facts
@@ -21,9 +21,14 @@ PREVIEW_SIDE, PREVIEW_QUALITY = 288, 75
 
 def scan_image(files: Files, name: str, entries: Entries, axes: str | None) -> Facts:
     clip = open_frames(files, name, axes)
-    if not (frames := [_frame_facts(frame, entries) for frame in clip.frames]):
+    frames, drawn = [], []
+    for frame in clip.frames:
+        frames.append(_frame_facts(frame, entries))
+        if not frames[-1]["blank"]:
+            drawn.append(is_two_tone(frame))
+    if not frames:
         raise Unreadable("it holds no frames")
-    return {"frames": frames, "spacing": list(clip.spacing)}
+    return {"frames": frames, "spacing": list(clip.spacing), "mask_like": bool(drawn) and all(drawn)}
 
 
 def scan_mask(

@@ -30,7 +30,7 @@ def test_an_unlabelled_copy_hides_no_conflict(data, workspace):
 
 def test_a_mask_among_the_images_is_not_taken_for_tissue(data, workspace):
     save(save_all(data, strangers(2)) / "drawing.png", phantom(0).mask > 0)
-    assert messages(busdata.audit(data, manifests=workspace), "blank")[0].startswith("drawing.png")
+    assert messages(busdata.audit(data, manifests=workspace), "mask-as-image")[0].startswith("drawing.png")
 
 
 @pytest.mark.parametrize(("cohort", "groups", "findings"), [(None, 2, 1), ("clinic", 1, 0)])

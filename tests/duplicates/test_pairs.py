@@ -42,12 +42,38 @@ def fan(image, rng):
     return (image // 2 + 60) * outline
 
 
-@pytest.mark.parametrize("frame", [scanner_frame, textured_console, fan])
+def side_panel(image, rng):
+    """A third of the screen is one unchanging picture."""
+    return np.hstack([image, phantom(99).image[:, :130]])
+
+
+def doppler_box_and_notes(image, rng):
+    marked = cv2.rectangle(image.copy(), (50, 20), (210, 110), 255, 2)
+    for line, note in enumerate(["LEFT BREAST 2:00 5CM", "ANTIRADIAL PALPABLE", "+ 1.23 cm x 0.88 cm"]):
+        cv2.putText(marked, note, (8, 150 + 20 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.55, 255, 1)
+    return marked
+
+
+@pytest.mark.parametrize("frame", [scanner_frame, textured_console, side_panel, doppler_box_and_notes, fan])
 def test_a_shared_frame_links_nobody_and_hides_no_copy(data, workspace, frame):
     rng = np.random.default_rng(0)
     framed = {name: frame(image, rng) for name, image in strangers(30).items()}
     audit = busdata.audit(save_all(data, framed | {"bare.png": phantom(7).image}), manifests=workspace)
     assert linked(audit) == {("007.png", "bare.png")}
+
+
+def test_two_screens_with_one_frozen_pane_are_linked(data, workspace):
+    screens = {name: np.hstack([image, phantom(99).image]) for name, image in strangers(2).items()}
+    audit = busdata.audit(save_all(data, screens | strangers(5, start=2)), manifests=workspace)
+    assert linked(audit) == {("000.png", "001.png")}
+
+
+def test_copies_with_different_parts_blanked_stay_linked(data, workspace):
+    corners = [(10, 10), (10, 130), (90, 10), (90, 130), (50, 70), (30, 100)]
+    copies = {
+        f"cut{x}-{y}.png": cv2.rectangle(phantom(0).image.copy(), (x, y), (x + 120, y + 95), 90, -1) for y, x in corners
+    }
+    assert len(linked(busdata.audit(save_all(data, copies), manifests=workspace))) == 15
 
 
 @pytest.mark.parametrize("method", ["default", "phash"])

@@ -32,6 +32,19 @@ def test_mmotu_copies(real_data, workspace):
     assert numbers == one_view | {(357, 358), (716, 718), (1290, 1291)}
 
 
+def test_one_picture_in_two_encodings_is_identical(real_data, workspace):
+    pairs = busdata.audit(real_data / "formats", manifests=workspace).pairs
+    identical = {
+        (a.split("/")[-1], b.split("/")[-1]) for a, b in pairs[pairs["kind"] == "identical"][["a", "b"]].to_numpy()
+    }
+    assert identical >= {
+        ("OBXXXX1A.dcm", "OBXXXX1A_expb.dcm"),
+        ("emri_small.dcm#3", "emri_small_jpeg_ls_lossless.dcm#3"),
+        ("NwirePhantomFreehand.igs.mha#40", "NwirePhantomFreehand.igs.nrrd#40"),
+        ("BallBinary30x30x30_bz2.nrrd#2", "BallBinary30x30x30_gz.nrrd#2"),
+    }
+
+
 def test_originals_are_linked_to_their_squashed_copies(real_data, workspace):
     pairs = busdata.audit([real_data / "breast", real_data / "lesions-256/poland"], manifests=workspace).pairs
     assert len(pairs) == 16 and (pairs["a"].str[-11:] == pairs["b"].str[-11:]).all()
