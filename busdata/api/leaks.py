@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from busdata.api.audit import bring_up_to_date
+from busdata.api.certified import require_split
 from busdata.api.ingest import StrPath, refresh
 from busdata.errors import BusdataError
 from busdata.splits.leaks import Leaks, find_leaks
@@ -22,10 +23,7 @@ class Verdict(Leaks):
 def leaks(split: str, *, manifests: StrPath = "manifests") -> Verdict:
     """Bring the default audit up to date, and look for any link between two parts or folds of a split."""
     workspace = Workspace(Path(manifests))
-    workspace.require_datasets()
-    if split not in (names := workspace.names(SPLIT)):
-        choice = f"Choose from {', '.join(names)}" if names else "Make one with busdata split"
-        raise BusdataError(f"There is no split named {split} in {workspace.root}. {choice}.")
+    require_split(workspace, split)
 
     def work(cache: Cache) -> Verdict:
         rows = workspace.read(SPLIT, split).rows

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.api.audit import Audit, bring_up_to_date
+from busdata.api.certified import require_known
 from busdata.api.ingest import StrPath, refresh
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
@@ -48,16 +49,14 @@ def split(
     With `datasets`, the others are excluded. An existing split is replaced by a different one only under `force`.
     """
     workspace, request = Workspace(Path(manifests)), Request.parse(ratios, folds, seed)
-    path, known = workspace.path(SPLIT, name), workspace.require_datasets()
-    if unknown := sorted(set(datasets) - set(known)):
-        raise BusdataError(f"There is no dataset {unknown[0]} in the workspace. Choose from {', '.join(known)}.")
+    path, chosen = workspace.path(SPLIT, name), require_known(workspace, datasets)
 
     def work(cache: Cache) -> Split:
         readings = refresh(workspace, cache)
         audit = bring_up_to_date(workspace, cache, readings)
         inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
         parameters = asdict(request) | {"datasets": sorted(set(datasets))}
-        table = Table.of(SPLIT, _assign(audit, request, datasets or known), inputs, parameters)
+        table = Table.of(SPLIT, _assign(audit, request, chosen), inputs, parameters)
         leaks = find_leaks(audit.samples, audit.pairs, table.rows)
         if not leaks.clean:
             raise RuntimeError(f"The new split leaks {leaks.leaking} samples, which is a fault in busdata.")

@@ -4,18 +4,23 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
 import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
 
-from busdata.errors import BusdataError
+from busdata.errors import BusdataError, LeakingSplit
 
 Result = TypeVar("Result")
 
+console = Console(markup=False, highlight=False, emoji=False)  # users' text is never taken for markup
 
-def run(function: Callable[[], Result], as_json: bool) -> Result:
+
+def run(function: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> Result:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores that our workers need
     gc.disable()  # the imports make many objects and no garbage, and commands make few cycles
     try:
@@ -24,17 +29,37 @@ def run(function: Callable[[], Result], as_json: bool) -> Result:
         if as_json:
             print(json.dumps({"error": str(error)}))
         print(f"Error: {printable(str(error))}", file=sys.stderr)
-        raise typer.Exit(2) from None
+        raise typer.Exit(1 if isinstance(error, LeakingSplit) else 2) from None
     finally:
         gc.freeze()  # spares the collection at exit too
         gc.enable()
     if as_json:
         print(json.dumps(result, default=_plain))
     else:
-        from busdata.cli.summaries import show
-
         show(result)
     return result
+
+
+def say(text: str, style: str = "") -> None:
+    console.print(printable(text), style=style, soft_wrap=True)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*headers, box=box.SIMPLE_HEAD)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row))
+    console.print(table)
+
+
+def counts(tally: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in tally.items())
+
+
+def caveat(datasets: Sequence[str]) -> None:
+    if datasets:
+        say(f"Patient ids are missing in {', '.join(datasets)}, so a split is free of detected duplicates only.")
 
 
 def printable(text: str) -> str:

@@ -12,6 +12,7 @@ TILE = 16
 TRIMMED = 0.2  # share of the tiles left out, so that neither shared lettering nor added calipers decide
 UNCHANGED = 0.8  # a tile whose speckle correlates better holds the same pixels in both, if a little misaligned
 TEXTURED = 0.4  # a region with less of the others' contrast, such as a cyst or a blanked patch, says nothing
+MOSTLY = 0.7
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ class Agreement:
         return tiles
 
     def is_textured(self, tiles: Mask) -> bool:
-        """Whether both pictures have something to compare in these tiles."""
-        energy, area = np.sqrt(self.sums[1] * self.sums[2]), self.sums[3]
-        return bool(energy[tiles].sum() * area.sum() > TEXTURED**2 * energy.sum() * area[tiles].sum())
+        """Whether both pictures have something to compare in most of these tiles."""
+        weaker, area = self.sums[1:3].min(0), self.sums[3]
+        textured = weaker * area.sum() > TEXTURED**2 * self.sums[1:3].max(0).sum() * area
+        return bool(area[tiles & textured].sum() > MOSTLY * area[tiles].sum())
 
     def _trimmed(self, direction: int) -> float:
         tiles = self.sums.reshape(4, -1)

@@ -55,7 +55,7 @@ def prove(a: Fingerprint, b: Fingerprint, pose: int) -> Proof | None:
     for match in (match_landmarks, match_layout):
         start = match(a, b, pose)
         proof = None if start is None else judge(a, b, start)
-        if proof and proof.score >= SETTLED:
+        if proof and (proof.score >= SETTLED or proof.patchy):
             return proof
         if proof and (not best or proof.score > best.score):
             best = proof
@@ -70,31 +70,40 @@ def judge(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> Proof | None:
     return proof and proof.reversed()
 
 
-def _compare(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> Proof | None:
-    first, first_tissue, second, second_tissue = a.floats(), a.tissue(), b.floats(), b.tissue()
-    a_to_b = refine(first, second, a_to_b)
-    second = warp(second, a_to_b, first.shape)
-    both = cv2.bitwise_and(first_tissue, warp(second_tissue, a_to_b, first.shape, nearest=True))
-    shared = cv2.erode(both, np.ones((3, 3), np.uint8))
-    area = cv2.countNonZero(shared)
-    if area < LEAST_EVIDENCE:
+def _compare(a: Fingerprint, b: Fingerprint, start: Affine) -> Proof | None:
+    a_to_b = refine(a.floats(), b.floats(), start)
+    area, bands = _overlay(a, b, a_to_b)
+    if not bands:
         return None
-    x, y, width, height = cv2.boundingRect(shared)
-    box = np.s_[y : y + height, x : x + width]
-    fine, across, down = agreements(first[box], second[box], shared[box])
+    fine, across, down = bands
     # Layers agree between strangers along one axis, whichever way the frame is turned; the other axis cannot.
     score = min(across.without_best(), down.without_best())
     if score * min(1, math.sqrt(area / FULL_EVIDENCE)) < SAME_VIEW:
         return None
-    kind: Kind = "copy" if fine.without_worst() >= COPY else "same-view"
-    patchy = kind != "copy" and _is_patchy(fine, across, down)
-    smaller = min(cv2.countNonZero(first_tissue), cv2.countNonZero(second_tissue) / abs(np.linalg.det(a_to_b)))
-    transform = b.to_frame @ a_to_b @ np.linalg.inv(a.to_frame)
-    return Proof(kind, score, transform, min(1.0, cv2.countNonZero(both) / smaller), patchy)
+    smaller = min(cv2.countNonZero(a.tissue()), cv2.countNonZero(b.tissue()) / abs(np.linalg.det(a_to_b)))
+    proof = Proof("copy", score, b.to_frame @ a_to_b @ np.linalg.inv(a.to_frame), min(1.0, area / smaller))
+    if fine.without_worst() >= COPY:
+        return proof
+    # Refining on two unrelated scans can pull their console out of line, so the start is looked at too.
+    return replace(proof, kind="same-view", patchy=_is_patchy(bands) or _is_patchy(_overlay(a, b, start)[1]))
 
 
-def _is_patchy(fine: Agreement, across: Agreement, down: Agreement) -> bool:
+def _overlay(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> tuple[int, list[Agreement]]:
+    """The area of tissue that both show, and their agreement there unless it is too small."""
+    both = cv2.bitwise_and(a.tissue(), warp(b.tissue(), a_to_b, a.texture.shape, nearest=True))
+    area, shared = cv2.countNonZero(both), cv2.erode(both, np.ones((3, 3), np.uint8))
+    if cv2.countNonZero(shared) < LEAST_EVIDENCE:
+        return area, []
+    x, y, width, height = cv2.boundingRect(shared)
+    box = np.s_[y : y + height, x : x + width]
+    return area, agreements(a.floats()[box], warp(b.floats(), a_to_b, a.texture.shape)[box], shared[box])
+
+
+def _is_patchy(bands: list[Agreement]) -> bool:
     """Whether one part agrees closely while another, with texture in both frames, does not agree."""
+    if not bands:
+        return False
+    fine, across, down = bands
     changed, middle = fine.changed(), fine.middle()
     if fine.is_textured(changed) and min(across.within(changed), down.within(changed)) < SAME_VIEW:
         return True

@@ -14,7 +14,7 @@ from busdata.graph import components
 from busdata.parallel import each
 
 CROWD = NEIGHBOURS  # the members of a larger group can spend all their votes on each other
-MOST_PANES = 3  # different screens on which one frozen pane is believed
+MOST_PANES = 8  # different screens on which one frozen pane is believed; BUSI's largest group has 8 images
 ALIGNED_AT_ONCE = 4000  # candidates, whose two fingerprints take 30 kB each
 PHASH_BITS = 10  # on BUSI the best pair F1; at 16 a hundred strangers chain together
 PHASH_NEIGHBOURS = 8

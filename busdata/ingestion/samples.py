@@ -25,6 +25,7 @@ SPACINGS = ("spacing_row_mm", "spacing_col_mm", "spacing_slice_mm")
 @dataclass(frozen=True)
 class Reading:
     dataset: Dataset
+    tree: Tree
     samples: Table
     official: Table
     findings: tuple[Finding, ...]
@@ -46,7 +47,7 @@ def read_dataset(dataset: Dataset, tree: Tree, cache: Cache, key: Callable[[], b
         replace(one, dataset=dataset.name, sample_id=rows[one.path][0]["sample_id"] if one.path in rows else None)
         for one in [*(item for item in items if isinstance(item, Finding)), *reader.findings()]
     )
-    return Reading(dataset, samples, Table.of(OFFICIAL, placed, {"samples": samples.digest}), tuple(findings))
+    return Reading(dataset, tree, samples, Table.of(OFFICIAL, placed, {"samples": samples.digest}), tuple(findings))
 
 
 class _Reader:

@@ -43,8 +43,8 @@ def fan(image, rng):
 
 
 def side_panel(image, rng):
-    """A third of the screen is one unchanging picture."""
-    return np.hstack([image, phantom(99).image[:, :130]])
+    """Nearly half of the screen is one unchanging picture."""
+    return np.hstack([image, phantom(99).image[:, :200]])
 
 
 def doppler_box_and_notes(image, rng):

@@ -1,0 +1,62 @@
+"""A stored split that is fit to train on: the way in for priors, exports and trainers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from busdata.api.audit import Audit, bring_up_to_date
+from busdata.api.ingest import refresh
+from busdata.errors import BusdataError, LeakingSplit
+from busdata.ingestion.samples import Reading
+from busdata.splits.leaks import find_leaks
+from busdata.splits.staleness import changes
+from busdata.store.cache import Cache
+from busdata.store.schemas import SPLIT
+from busdata.store.tables import Table
+from busdata.store.workspace import Workspace
+from busdata.wording import counted
+
+
+@dataclass(frozen=True)
+class Certified:
+    split: Table
+    rows: pd.DataFrame  # the split's samples in the chosen datasets, excluded ones too, with part, fold and reason
+    audit: Audit
+    readings: dict[str, Reading]  # by dataset
+
+
+def require_split(workspace: Workspace, name: str) -> None:
+    workspace.require_datasets()
+    if name not in (names := workspace.names(SPLIT)):
+        choice = f"Choose from {', '.join(names)}" if names else "Make one with busdata split"
+        raise BusdataError(f"There is no split named {name} in {workspace.root}. {choice}.")
+
+
+def require_known(workspace: Workspace, datasets: Sequence[str]) -> list[str]:
+    """The chosen datasets, or all of them if none is chosen."""
+    known = workspace.require_datasets()
+    if unknown := sorted(set(datasets) - set(known)):
+        raise BusdataError(f"There is no dataset {unknown[0]} in the workspace. Choose from {', '.join(known)}.")
+    return sorted(set(datasets)) or known
+
+
+def certify(workspace: Workspace, cache: Cache, name: str, datasets: Sequence[str] = ()) -> Certified:
+    """Bring the default audit up to date, and refuse the split if it is stale or leaks."""
+    require_split(workspace, name)
+    chosen, split = require_known(workspace, datasets), workspace.read(SPLIT, name)
+    readings = refresh(workspace, cache)
+    audit = bring_up_to_date(workspace, cache, readings)
+    gone, changed = changes(split.rows, audit.samples)
+    if stale := gone + changed:
+        raise BusdataError(
+            f"The split {name} is stale: since it was made, {counted(len(stale), 'sample')} changed or went, "
+            f"such as {stale[0]}. Restore the files, or make a new split."
+        )
+    listed = split.rows[split.rows["sample_id"].isin(audit.samples["sample_id"])]
+    if leaking := find_leaks(audit.samples, audit.pairs, listed).leaking:
+        raise LeakingSplit(f"The split {name} leaks {counted(leaking, 'image')}. Run busdata leaks {name} to see them.")
+    placed = listed[["sample_id", "part", "fold", "reason"]]
+    samples = audit.samples.drop(columns=["part", "fold", "reason"], errors="ignore")
+    rows = samples[samples["dataset"].isin(chosen)].merge(placed, on="sample_id")
+    return Certified(split, rows, audit, {reading.dataset.name: reading for reading in readings})

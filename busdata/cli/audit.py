@@ -1,0 +1,64 @@
+"""busdata audit"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import busdata
+from busdata.cli.ingest import show_datasets, show_findings
+from busdata.cli.options import WORKSPACE, Json, Manifests
+from busdata.cli.output import caveat, run, say
+from busdata.wording import counted
+
+if TYPE_CHECKING:
+    from busdata.api.audit import Audit
+
+
+class Method(StrEnum):
+    default = "default"
+    phash = "phash"
+
+
+class Severity(StrEnum):
+    error = "error"
+    warning = "warning"
+    info = "info"
+
+
+def audit(
+    paths: Annotated[list[Path] | None, Argument(metavar="[PATH...]", help="Datasets to ingest first.")] = None,
+    method: Annotated[Method, Option(help="phash compares perceptual hashes alone.")] = Method.default,
+    fail_on: Annotated[Severity | None, Option(help="Exit with 1 on a finding at least this severe.")] = None,
+    manifests: Manifests = WORKSPACE,
+    json: Json = False,
+) -> None:
+    """Find duplicates and faults in all datasets together, and write the report."""
+    result = run(lambda: busdata.audit(paths or (), manifests=manifests, method=method.value), show_audit, json)
+    raise typer.Exit(int(fail_on is not None and result.fails(fail_on.value)))
+
+
+def show_audit(result: "Audit") -> None:
+    show_datasets(result.datasets)
+    first = result.findings.drop_duplicates("check")
+    show_findings(result.finding_counts, dict(zip(first["check"], first["message"], strict=True)))
+    series = any(dataset.series for dataset in result.datasets)
+    units = f"{result.units:,} stills and series" if series else counted(result.units, "image")
+    if result.duplicated:
+        say(
+            f"{result.duplicated:,} of {units} have a duplicate, in "
+            f"{counted(result.duplicate_groups, 'group')}; redundant copies of a frame: {result.redundant:,}.",
+            "bold",
+        )
+    else:
+        say(f"No duplicates were found among {units}.", "bold")
+    if result.random_leak_with_patients:
+        more = result.random_leak_with_patients > result.random_leak
+        by_patient = f", and {result.random_leak_with_patients:.0%} counting patients and series" if more else ""
+        say(f"A random 80/20 split would leak {result.random_leak:.0%} of its test images by duplicates{by_patient}.")
+    if result.method == "phash":
+        say("pHash alone misses cropped and mirrored copies, so this audit certifies nothing.", "yellow")
+    caveat([dataset.name for dataset in result.datasets if dataset.without_patient])
+    say(f"Report: {result.report}")

@@ -1,0 +1,36 @@
+"""busdata demo"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+import busdata
+from busdata.cli.audit import show_audit
+from busdata.cli.leaks import show_verdict
+from busdata.cli.options import Json
+from busdata.cli.output import run, say
+from busdata.cli.split import show_split
+
+if TYPE_CHECKING:
+    from busdata.api.demo import Demo
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where to draw the phantoms.")] = Path("demo"),
+    manifests: Annotated[Path | None, Option("--manifests", "-m", metavar="DIR", help="By default in --out.")] = None,
+    json: Json = False,
+) -> None:
+    """Run the whole flow on phantoms with planted duplicates and faults."""
+    raise typer.Exit(int(not run(lambda: busdata.demo(out, manifests=manifests), show_demo, json).leaks.clean))
+
+
+def show_demo(result: "Demo") -> None:
+    say("$ busdata audit", "bold")
+    show_audit(result.audit)
+    say("$ busdata split demo", "bold")
+    show_split(result.split)
+    say("$ busdata leaks demo", "bold")
+    show_verdict(result.leaks)
+    say(f"Found {result.found_pairs} of the {result.planted_pairs} planted pairs. Open {result.audit.report}", "bold")

@@ -1,0 +1,76 @@
+"""busdata ingest"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import busdata
+from busdata.cli.options import WORKSPACE, Json, Manifests
+from busdata.cli.output import counts, run, say
+from busdata.findings import CHECKS
+from busdata.wording import counted
+
+if TYPE_CHECKING:
+    from busdata.api.ingest import DatasetSummary, Ingest
+
+
+def ingest(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="A folder or .zip for each dataset.")],
+    source: Annotated[str | None, Option(metavar="ID", help="The layout, if it is not recognised.")] = None,
+    name: Annotated[str | None, Option(help="The dataset's name; by default its source's or its folder's.")] = None,
+    table: Annotated[Path | None, Option(metavar="FILE", help="A CSV or xlsx table of patients and labels.")] = None,
+    cohort: Annotated[str | None, Option(help="Datasets of one cohort share their patient ids.")] = None,
+    axes: Annotated[str | None, Option(help="A volume's axes, fastest first; by default lateral,depth,sweep.")] = None,
+    segment: Annotated[str | None, Option(help="The lesion's name or number in a file of several segments.")] = None,
+    lesion_free: Annotated[bool | None, Option(help="Images without a mask are known to show no lesion.")] = None,
+    keep_columns: Annotated[bool | None, Option(help="Keep the other columns of a hospital's table.")] = None,
+    relocate: Annotated[bool, Option("--relocate", help="A known dataset has moved to PATH.")] = False,
+    manifests: Manifests = WORKSPACE,
+    json: Json = False,
+) -> None:
+    """Read datasets into the workspace."""
+    run(
+        lambda: busdata.ingest(
+            paths,
+            manifests=manifests,
+            source=source,
+            name=name,
+            table=table,
+            cohort=cohort,
+            axes=axes,
+            segment=segment,
+            lesion_free=lesion_free,
+            keep_columns=keep_columns,
+            relocate=relocate,
+        ),
+        show_ingest,
+        json,
+    )
+
+
+def show_ingest(result: "Ingest") -> None:
+    show_datasets(result.datasets)
+    examples = {finding.check: finding.message for finding in reversed(result.findings)}
+    show_findings(Counter(finding.check for finding in result.findings), examples)
+    say("Next: busdata audit")
+
+
+def show_datasets(datasets: Sequence["DatasetSummary"]) -> None:
+    for one in datasets:
+        images = counted(one.samples, "image") + f" in {one.series:,} series" * bool(one.series)
+        facts = {"with masks": one.masks, "with boxes": one.boxes, "patients": one.patients, **one.labels}
+        known = {fact: count for fact, count in facts.items() if count}
+        say(f"{one.name} ({one.source}): {images}" + f"; {counts(known)}" * bool(known), "cyan")
+
+
+def show_findings(tally: Mapping[str, int], examples: Mapping[str, str]) -> None:
+    for name, check in CHECKS.items():
+        if name in tally and name != "duplicate":
+            say(
+                f"{check.severity}: {check.title} ({tally[name]:,})",
+                {"error": "red", "warning": "yellow"}.get(check.severity, ""),
+            )
+            say(f"  {examples[name]}", "dim")
