@@ -37,7 +37,7 @@ class Agreement:
 
     def middle(self) -> Mask:
         tiles = np.zeros(self.sums.shape[1:], bool)
-        rows, columns = (round(0.3 * side) for side in tiles.shape)
+        rows, columns = round(0.3 * tiles.shape[0]), round(0.3 * tiles.shape[1])
         tiles[rows:-rows, columns:-columns] = True
         return tiles
 
