@@ -60,13 +60,20 @@ def split(
         leaks = find_leaks(audit.samples, audit.pairs, table.rows)
         if not leaks.clean:
             raise RuntimeError(f"The new split leaks {leaks.leaking} samples, which is a fault in busdata.")
-        if path.exists() and not force and workspace.read(SPLIT, name).digest != table.digest:
-            raise BusdataError(f"A different split is already named {name}. Choose another name, or add --force.")
-        workspace.write(SPLIT, table, name)
+        store_split(workspace, name, table, force)
         met = balance(audit.samples, audit.groups, table.rows, request)
         return Split(name, path, request, met.parts, met.excluded, met.misses, leaks.without_patients, table.rows)
 
     return workspace.with_cache(work)
+
+
+def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> Path:
+    """Write the split, which replaces a different one only under `force`. The caller holds the workspace's lock."""
+    path = workspace.path(SPLIT, name)
+    if path.exists() and not force and workspace.read(SPLIT, name).digest != table.digest:
+        raise BusdataError(f"A different split is already named {name}. Choose another name, or add --force.")
+    workspace.write(SPLIT, table, name)
+    return path
 
 
 def _assign(audit: Audit, request: Request, datasets: Sequence[str]) -> pd.DataFrame:

@@ -11,7 +11,10 @@ NO_PART = -1
 
 
 def read_parts(samples: pd.DataFrame, split: pd.DataFrame) -> tuple[list[str], NDArray[np.intp]]:
-    """The names of the split's parts, each fold being one, and each sample's index into them or `NO_PART`."""
+    """The names of the split's parts, each fold being one, and each sample's index into them or `NO_PART`.
+
+    Beside folds, the training rows without one train in every fold, and form the part `train`.
+    """
     position = pd.Index(samples["sample_id"]).get_indexer(pd.Index(split["sample_id"]))
     _refuse(split, position < 0, "names a sample that is not in the workspace", "Ingest its dataset or fix the name.")
     _refuse(split, split["sample_id"].duplicated(), "repeats a sample", "Give each sample one row.")
@@ -41,8 +44,6 @@ def _folds(rows: pd.DataFrame) -> NDArray[np.float64]:
     whole = np.isfinite(folds) & (folds >= 0) & (folds == np.floor(folds))
     _refuse(rows, given & ~whole, "has a fold that is not a whole number", "Number the folds from 0.", show="fold")
     _refuse(rows, given & ~training, "gives a fold outside train", "Under folds, call every validating row train.")
-    if given.any():
-        _refuse(rows, training & ~given, "has folds on only some training rows", "Give each one a fold, or none.")
     return folds
 
 

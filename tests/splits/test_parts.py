@@ -12,6 +12,11 @@ def test_each_fold_is_a_part():
     assert (names, parts.tolist()) == (["fold 2", "fold 10", "test"], [1, 0, -1, 2, -1])
 
 
+def test_rows_that_train_in_every_fold_are_a_part():
+    names, parts = read_parts(SAMPLES, split_of(a="train", b=1, c=0, d="test"))
+    assert (names, parts.tolist()) == (["fold 0", "fold 1", "train", "test"], [2, 1, 0, 3, -1])
+
+
 @pytest.mark.parametrize(
     ("split", "message"),
     [
@@ -19,7 +24,6 @@ def test_each_fold_is_a_part():
         (split_of(a="train", b="test").iloc[[0, 1, 1]], "repeats a sample: b"),
         (split_of(a="train", b="test", c="holdout"), "unknown part: 'holdout' for c"),
         (split_of(a="train", b="test", c=None), "unknown part"),
-        (split_of(a=0, b=1, c="train"), "only some training rows: c"),
         (split_of(a=0, b=1).assign(part=["train", "val"]), "fold outside train: b"),
         (split_of(a=0, b=-1), "not a whole number: '-1' for b"),
         (split_of(a=0, b=1).assign(fold=[0, 0.5]), "not a whole number"),
