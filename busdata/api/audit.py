@@ -43,7 +43,8 @@ class Audit:
     finding_counts: dict[str, int]  # by check
     report: Path
     samples: pd.DataFrame
-    pairs: pd.DataFrame
+    pairs: pd.DataFrame  # those that bind
+    rejected: pd.DataFrame  # the pairs that were detected, and that the user rejected
     groups: pd.DataFrame
     findings: pd.DataFrame
 
@@ -82,6 +83,11 @@ def bring_up_to_date(
     return _run(workspace, cache, readings, method)
 
 
+def rewrite_report(workspace: Workspace, cache: Cache, audit: Audit) -> None:
+    """Draw the report of the current `audit` again, as after a new prior. The caller holds the workspace's lock."""
+    workspace.write(FINDINGS, _write_report(workspace, cache, audit, workspace.read(FINDINGS)))
+
+
 def stored_audit(workspace: Workspace) -> list[Table] | None:
     """The pairs, groups and findings, unless one is missing or an interruption left them from different runs."""
     if not all(workspace.path(schema).exists() for schema in AUDIT_TABLES):
@@ -93,6 +99,7 @@ def stored_audit(workspace: Workspace) -> list[Table] | None:
 def audit_inputs(readings: Sequence[Reading], method: Method) -> tuple[dict[str, str], dict[str, Any]]:
     inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
     inputs["files"] = value_digest([vars(finding) for reading in readings for finding in reading.findings])
+    inputs["decisions"] = value_digest([])
     return inputs, {"method": method, "revision": REVISION}
 
 
@@ -109,19 +116,25 @@ def _run(workspace: Workspace, cache: Cache, readings: Sequence[Reading], method
     found += check_patients(samples, {reading.dataset.source for reading in readings if reading.dataset.card.published})
     findings = Table.of(FINDINGS, [vars(one) | {"severity": one.severity} for one in found], _following(pairs))
     result = _summarise(workspace, readings, pairs, groups, findings)
-    page = render(_content(result, cache)).encode()
-    with replacing(workspace.report) as file:
-        file.write(page)
-    findings = replace(findings, parameters={"report": digest(page)})
+    findings = _write_report(workspace, cache, result, findings)
     for schema, table in zip(AUDIT_TABLES, (pairs, groups, findings), strict=True):
         workspace.write(schema, table)
     return result
+
+
+def _write_report(workspace: Workspace, cache: Cache, audit: Audit, findings: Table) -> Table:
+    """The findings, which vouch for the page."""
+    page = render(_content(audit, cache)).encode()
+    with replacing(workspace.report) as file:
+        file.write(page)
+    return replace(findings, parameters={"report": digest(page)})
 
 
 def _summarise(
     workspace: Workspace, readings: Sequence[Reading], pairs: Table, groups: Table, findings: Table
 ) -> Audit:
     samples = join_samples([reading.samples for reading in readings])
+    rejected = pairs.rows["decision"].isin(["rejected"])
     sizes = unit_ids(samples).groupby(linked_units(samples, pairs.rows)).nunique()
     return Audit(
         method=pairs.parameters["method"],
@@ -136,7 +149,8 @@ def _summarise(
         finding_counts=tally(findings.rows["check"]),
         report=workspace.report,
         samples=samples,
-        pairs=pairs.rows,
+        pairs=pairs.rows[~rejected],
+        rejected=pairs.rows[rejected],
         groups=groups.rows,
         findings=findings.rows,
     )

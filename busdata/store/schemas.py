@@ -68,6 +68,7 @@ PAIRS = Schema(
         "transform": pa.list_(REAL),  # the 2×3 matrix, by rows, from (x, y) in a to (x, y) in b; null under pHash
         "overlap": REAL,  # the share of the smaller scan field that both frames show
         "mask_dice": REAL,  # of the aligned masks, where both frames have one
+        "decision": TEXT,  # the user's: confirmed or rejected, which binds nothing
     },
 )
 GROUPS = Schema("groups", ("sample_id",), {"sample_id": TEXT, "duplicate_group": INTEGER, "split_group": INTEGER})
