@@ -1,0 +1,1 @@
+"""Where in the frame the training lesions lie: a heatmap, and the two rectangles of the RAT-Net paper."""

@@ -1,0 +1,131 @@
+"""A prior's three files. The JSON is published last, and holds the digests of the heatmap and the picture."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from busdata.arrays import Floats
+from busdata.errors import BusdataError
+from busdata.priors.record import Prior, title
+from busdata.store.atomic import replacing
+from busdata.store.digests import digest, value_digest
+from busdata.store.schemas import FORMAT_VERSION, SPLIT
+from busdata.store.workspace import Workspace
+
+KIND = "prior"
+SUFFIXES = {"heatmap": ".npy", "picture": ".png"}
+
+
+class DamagedPrior(BusdataError):
+    """A stored prior that is not as it was written."""
+
+
+@dataclass(frozen=True)
+class PriorPicture:
+    name: str
+    png: bytes
+    caption: str
+
+
+@dataclass(frozen=True)
+class StoredPrior:
+    """The place of the prior of a split, or of one of its folds."""
+
+    workspace: Workspace
+    split: str
+    fold: int | None = None
+
+    @property
+    def name(self) -> str:
+        return title(self.split, self.fold)
+
+    @property
+    def path(self) -> Path:
+        stem = self.workspace.path(SPLIT, self.split).stem
+        return self.workspace.root / "priors" / (f"{stem}.json" if self.fold is None else f"{stem}/{self.fold}.json")
+
+    def beside(self, file: str) -> Path:
+        return self.path.with_suffix(SUFFIXES[file])
+
+    def write(self, prior: Prior, heatmap: Floats, picture: bytes) -> None:
+        """No file takes its place until all three are written, so a full disk leaves the last prior whole."""
+        np.save(array := io.BytesIO(), heatmap.astype("<f8"), allow_pickle=False)
+        files = {"heatmap": array.getvalue(), "picture": picture}
+        fields = {"kind": KIND, "format_version": FORMAT_VERSION, **asdict(prior)}
+        fields["files"] = {file: digest(content) for file, content in files.items()}
+        text = json.dumps(fields | {"checksum": value_digest(fields)}, indent=2) + "\n"
+        contents = {self.path: text.encode()} | {self.beside(file): content for file, content in files.items()}
+        with ExitStack() as stack:
+            for path, content in contents.items():
+                partial = stack.enter_context(replacing(path))
+                partial.write(content)
+                partial.flush()
+
+    def read(self) -> Prior:
+        """Once all three files are found intact."""
+        with self._checking(self.path):
+            fields = self._fields()
+            prior, digests = Prior.of(fields), {file: fields["files"][file] for file in SUFFIXES}
+            if (prior.split, prior.fold) != (self.split, self.fold):
+                raise ValueError(f"it is the prior of {title(prior.split, prior.fold)}")
+        for file, expected in digests.items():
+            with self._checking(self.beside(file)):
+                if digest(self.beside(file).read_bytes()) != expected:
+                    raise ValueError("its content does not match its digest")
+        return prior
+
+    def heatmap(self) -> Floats:
+        self.read()
+        return np.asarray(np.load(self.beside("heatmap"), allow_pickle=False))
+
+    def remove(self) -> None:
+        for path in (self.path, *map(self.beside, SUFFIXES)):
+            path.unlink(missing_ok=True)
+
+    def _fields(self) -> dict[str, Any]:
+        fields = dict(json.loads(self.path.read_bytes()))
+        if fields["format_version"] > FORMAT_VERSION:
+            raise BusdataError(
+                f"{self.path} has format version {fields['format_version']}, and this busdata reads up to "
+                f"{FORMAT_VERSION}. Upgrade busdata."
+            )
+        if fields.pop("checksum") != value_digest(fields) or fields["kind"] != KIND:
+            raise ValueError("its content does not match its checksum")
+        return fields
+
+    @contextmanager
+    def _checking(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            cause = "it lacks busdata's header" if isinstance(error, KeyError | TypeError) else error
+            cause = getattr(error, "strerror", cause)
+            raise DamagedPrior(f"{path} is damaged or was edited ({cause}). Run busdata prior again.") from error
+
+
+def stored_priors(workspace: Workspace) -> list[StoredPrior]:
+    """By split, then by fold."""
+    folder = workspace.root / "priors"
+    found = [StoredPrior(workspace, unquote(path.stem)) for path in folder.glob("[!.]*.json") if path.is_file()]
+    for path in folder.glob("[!.]*/*.json"):
+        if re.fullmatch("[0-9]+", path.stem):
+            found.append(StoredPrior(workspace, unquote(path.parent.name), int(path.stem)))
+    return sorted(found, key=lambda one: (one.split, -1 if one.fold is None else one.fold))
+
+
+def pictures(workspace: Workspace) -> list[PriorPicture]:
+    """For the report. A prior that cannot be read is left out; `status` names it."""
+    found = []
+    for stored in stored_priors(workspace):
+        with suppress(BusdataError):
+            caption = f"{stored.read().summary}."
+            found.append(PriorPicture(stored.name, stored.beside("picture").read_bytes(), caption))
+    return found
