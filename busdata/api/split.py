@@ -15,7 +15,7 @@ from busdata.splits.assign import assign
 from busdata.splits.balance import PartBalance, balance
 from busdata.splits.leaks import find_leaks
 from busdata.splits.request import Request
-from busdata.splits.staleness import sample_hashes
+from busdata.splits.stored import split_table
 from busdata.store.cache import Cache
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
@@ -56,7 +56,7 @@ def split(
         audit = bring_up_to_date(workspace, cache, readings)
         inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
         parameters = asdict(request) | {"datasets": sorted(set(datasets))}
-        table = Table.of(SPLIT, _assign(audit, request, chosen), inputs, parameters)
+        table = split_table(_assign(audit, request, chosen), audit.samples, inputs, parameters)
         leaks = find_leaks(audit.samples, audit.pairs, table.rows)
         if not leaks.clean:
             raise RuntimeError(f"The new split leaks {leaks.leaking} samples, which is a fault in busdata.")
@@ -68,7 +68,7 @@ def split(
 
 
 def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> Path:
-    """Write the split, which replaces a different one only under `force`. The caller holds the workspace's lock."""
+    """Write a table from `split_table`, under the workspace's lock. It replaces a different split only by `force`."""
     path = workspace.path(SPLIT, name)
     if path.exists() and not force and workspace.read(SPLIT, name).digest != table.digest:
         raise BusdataError(f"A different split is already named {name}. Choose another name, or add --force.")
@@ -82,4 +82,4 @@ def _assign(audit: Audit, request: Request, datasets: Sequence[str]) -> pd.DataF
         audit.samples[chosen], audit.groups, errors_by_sample(audit.samples, audit.findings), request
     ).reindex(audit.samples.index)
     rows.loc[~chosen, ["part", "reason"]] = "excluded", "Its dataset was not chosen."
-    return rows.assign(sample_id=audit.samples["sample_id"], sample_hash=sample_hashes(audit.samples))
+    return rows.assign(sample_id=audit.samples["sample_id"])

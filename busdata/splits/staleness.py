@@ -1,17 +1,25 @@
 """Whether the samples of a split are still what they were when it was made."""
 
+from hashlib import sha256
+
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from busdata.store.digests import digest
+from busdata.store.schemas import SAMPLES, TEXT
 
-IDENTITY = ["pixel_hash", "mask_hash", "supervision", "label", "patient_id", "series_id"]
+ANNOTATIONS = ("mask_hash", "supervision", "label", "boxes")
+IDENTITY = ("pixel_hash", *ANNOTATIONS, "patient_id", "series_id")
 
 
 def sample_hashes(samples: pd.DataFrame) -> list[str]:
-    """A short digest of each sample's pixels, annotations and ids."""
-    rows = samples[IDENTITY].fillna("").to_numpy().tolist()
-    boxes = [str([] if listed is None else [box.tolist() for box in listed]) for listed in samples["boxes"]]
-    return [digest("\0".join([*row, drawn]).encode())[:16] for row, drawn in zip(rows, boxes, strict=True)]
+    """A short digest of each sample's pixels, annotations and ids. Ids differ from one workspace to another."""
+    return _hashes(samples, IDENTITY)
+
+
+def annotation_hashes(samples: pd.DataFrame) -> list[str]:
+    """A short digest of each sample's mask, boxes and label, which is the same in every workspace."""
+    return _hashes(samples, ANNOTATIONS)
 
 
 def changes(split: pd.DataFrame, samples: pd.DataFrame) -> tuple[list[str], list[str]]:
@@ -20,3 +28,16 @@ def changes(split: pd.DataFrame, samples: pd.DataFrame) -> tuple[list[str], list
     then = split.loc[split["part"] != "excluded", ["sample_id", "sample_hash"]].to_numpy().tolist()
     gone = [sample for sample, _ in then if sample not in now]
     return gone, [sample for sample, before in then if now.get(sample, before) != before]
+
+
+def _hashes(samples: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
+    fields = [_text(pa.array(samples[name], SAMPLES.columns[name])).fill_null("") for name in names]
+    lines = pc.binary_join_element_wise(*fields, "\0").cast(pa.binary())
+    return [sha256(line).hexdigest()[:16] for line in lines.to_numpy(zero_copy_only=False)]
+
+
+def _text(column: pa.Array) -> pa.Array:
+    if not pa.types.is_list(column.type):
+        return column.cast(TEXT)
+    boxes = column.cast(pa.list_(pa.list_(TEXT)))
+    return pc.binary_join(pa.ListArray.from_arrays(boxes.offsets, pc.binary_join(boxes.values, ",")), ";")

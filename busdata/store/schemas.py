@@ -88,6 +88,14 @@ FINDINGS = Schema(
 SPLIT = Schema(
     "split",
     ("sample_id",),
-    {"sample_id": TEXT, "part": TEXT, "fold": INTEGER, "reason": TEXT, "sample_hash": TEXT},
+    {
+        "sample_id": TEXT,
+        "part": TEXT,
+        "fold": INTEGER,
+        "reason": TEXT,
+        "sample_hash": TEXT,  # splits.stored.split_table fills this and the next two
+        "pixel_hash": TEXT,
+        "annotation_hash": TEXT,
+    },
     "Restore it from a backup, or make it again with busdata split --force.",
 )
