@@ -67,10 +67,10 @@ def read_header(files: Files, name: str) -> Header:
 def describe(tags: Dataset) -> Header:
     from busdata.media.dicom_tags import frame_count, numbers, of_frame, orientation, position
 
-    role, reason = _role(tags)
+    role, reason = role_of(tags)
     axes, corner, instance = orientation(tags), position(tags), numbers(tags.get("InstanceNumber"), 1)
     side, view = _side_and_view(tags, str(of_frame(tags, "FrameLaterality")))
-    series, sops = _references(tags) if role == "segmentation" else ((), ())
+    series, sops = references(tags) if role == "segmentation" else ((), ())
     patient = _text(tags, "PatientID")
     return Header(
         role,
@@ -97,7 +97,7 @@ def _text(tags: Dataset, keyword: str) -> str | None:
     return str(tags.get(keyword) or "").strip(" \0") or None
 
 
-def _role(tags: Dataset) -> tuple[Role, str | None]:
+def role_of(tags: Dataset) -> tuple[Role, str | None]:
     sop_class = tags.get("SOPClassUID") or tags.file_meta.get("MediaStorageSOPClassUID")
     title = getattr(sop_class, "name", "")
     if tags.get("Rows") and tags.get("Columns"):
@@ -124,7 +124,7 @@ def _side_and_view(tags: Dataset, frame_side: str) -> tuple[Side | None, str | N
     return side, next((found.pop() for found in views if len(found) == 1), None)
 
 
-def _references(tags: Dataset) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def references(tags: Dataset) -> tuple[tuple[str, ...], tuple[str, ...]]:
     from busdata.media.dicom_tags import frame_count, of_frame
 
     series = tags.get("ReferencedSeriesSequence") or []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -11,15 +12,15 @@ if TYPE_CHECKING:
 Kind = Literal["picture", "dicom", "volume", "video"]
 
 KINDS: dict[str, Kind | None] = {
-    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"), "picture"),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".tif", ".tiff"), "picture"),
     **dict.fromkeys((".dcm", ".dicom"), "dicom"),
     **dict.fromkeys((".nrrd", ".seg.nrrd", ".nhdr", ".seg.nhdr", ".nii", ".nii.gz", ".mha", ".mhd"), "volume"),
     **dict.fromkeys((".mp4", ".m4v", ".mov", ".avi", ".mkv"), "video"),
     **dict.fromkeys((".csv", ".tsv", ".xlsx", ".txt", ".json", ".xml", ".md", ".pdf", ".zip", ".raw", ".zraw"), None),
 }
 DOUBLE_SUFFIXES = (".nii.gz", ".seg.nrrd", ".seg.nhdr")
-# The tags with which a DICOM file begins when it has no preamble.
-FIRST_TAGS = (b"\2\0\0\0", b"\2\0\1\0", b"\x08\0\0\0", b"\x08\0\5\0", b"\x08\0\x08\0", b"\x08\0\x16\0")
+# Without a preamble, a file begins with an early tag of group 2 or 8, and then its type or its short length.
+FIRST_TAG = re.compile(rb"[\x02\x08]\0[\0-\x20]\0(UL|OB|CS|UI|SH|[\x01-\xff]\0\0\0)")
 
 
 def kind_of(files: Files, name: str) -> Kind | None:
@@ -35,8 +36,7 @@ def kind_of(files: Files, name: str) -> Kind | None:
 
 def is_dicom(start: bytes) -> bool:
     """`start` is a file's first 132 bytes."""
-    first_value_is_short = start[4:6] in (b"UL", b"OB", b"CS", b"UI") or (any(start[4:5]) and not any(start[5:8]))
-    return start[128:132] == b"DICM" or (start[:4] in FIRST_TAGS and first_value_is_short)
+    return start[128:132] == b"DICM" or bool(FIRST_TAG.match(start))
 
 
 def suffix(name: str) -> str:

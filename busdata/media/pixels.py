@@ -1,7 +1,9 @@
 """Decoded pixels of any depth and colour as a grey frame or as a mask."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -57,13 +59,47 @@ def to_grey(pixels: Pixels) -> Grey:
 
 
 def to_8_bits(values: Pixels) -> Pixels:
-    """Keep the highest 8 of the bits in use, so that 12- and 16-bit copies of a frame give the frame back."""
-    if values.dtype == np.uint8:
-        return values
-    if values.dtype.kind == "f" or values.min() < 0:
-        finite = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-        return cv2.normalize(finite, finite, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    return np.asarray(values >> max(int(values.max()).bit_length() - 8, 0), np.uint8)
+    return values if values.dtype == np.uint8 else Scale.of([values]).apply(values)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """From deep values to 8 bits.
+
+    Counts keep the highest 8 of the bits in use, so that 12-bit, 16-bit and floating-point copies of a frame give
+    the frame back. Negative or fractional values are stretched from the lowest to the highest.
+    """
+
+    low: float
+    high: float
+    counts: bool
+
+    @classmethod
+    def of(cls, frames: Iterable[Pixels]) -> "Scale":
+        low, high, whole = math.inf, -math.inf, True
+        for frame in map(_finite, frames):
+            low, high = min(low, float(frame.min())), max(high, float(frame.max()))
+            whole = whole and (frame.dtype.kind != "f" or np.array_equal(frame, np.rint(frame)))
+        return cls(low, high, whole and low >= 0 and high < 2**63)
+
+    def apply(self, values: Pixels) -> Pixels:
+        values = _finite(values)
+        if self.counts:
+            counts = values.astype(np.int64) if values.dtype.kind == "f" else values
+            return np.asarray(counts >> max(int(self.high).bit_length() - 8, 0), np.uint8)
+        half_range = self.high / 2 - self.low / 2  # halves cannot overflow
+        return np.asarray(np.rint((values.astype(float) / 2 - self.low / 2) / (half_range or 1) * 255), np.uint8)
+
+
+def _finite(values: Pixels) -> Pixels:
+    return np.where(np.isfinite(values), values, 0) if values.dtype.kind == "f" else values
+
+
+def to_labelled_mask(pixels: Pixels, labels: Sequence[int]) -> Mask:
+    """The pixels that have one of `labels`. All marks count if none is given, or if they are in white or in colour."""
+    if labels and pixels.ndim == 2 and ((pixels > 0) & (pixels != 255)).any():
+        return np.isin(pixels, labels).view(np.uint8)
+    return to_mask(pixels)
 
 
 def to_mask(pixels: Pixels, lossy: bool = False) -> Mask:

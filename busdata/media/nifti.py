@@ -1,0 +1,55 @@
+"""NIfTI-1 and NIfTI-2 volumes, with or without gzip."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from nibabel.nifti1 import Nifti1Header
+from nibabel.nifti2 import Nifti2Header
+
+from busdata.media.clip import Files
+from busdata.media.pixels import Pixels, Unreadable, decoding
+from busdata.media.stack import Pose, Stack, true_spacing
+from busdata.media.voxels import Encoding, Voxels, shape_of, unpack
+
+MILLIMETRES = {1: 1000, 3: 0.001}  # by the code of the unit
+TO_PATIENT = np.array([-1, -1, 1])  # NIfTI counts towards the right and the front
+
+
+def open_nifti(files: Files, name: str) -> Stack:
+    with files.open(name) as file, decoding():
+        encoding: Encoding = "gzip" if file.read(2) == b"\x1f\x8b" else "raw"
+        file.seek(0)
+        header = _header(unpack(file, encoding).read(Nifti2Header.sizeof_hdr))
+        sizes, dtype = [int(size) for size in header.get_data_shape()], header.get_data_dtype()
+        channels, dtype = (len(dtype.names), np.dtype("u1")) if dtype.names else (1, dtype)
+        if dtype.kind not in "uif":
+            raise Unreadable(f"its voxels are of the type {dtype}, which is neither grey nor colour")
+        skip = max(int(header["vox_offset"]), header.single_vox_offset)
+        voxels = Voxels(files, name, shape_of(sizes), dtype, encoding, channels, skip=skip)
+        slope, intercept = header.get_slope_inter()
+
+        def read() -> Iterator[Pixels]:
+            if channels > 1 or (slope, intercept) in ((None, None), (1, 0)):
+                return voxels.read()
+            return (frame * np.float32(slope) + np.float32(intercept) for frame in voxels.read())
+
+        unit = MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1)
+        lengths, pose = np.abs(header["pixdim"][3:0:-1]), None
+        if header["sform_code"] or header["qform_code"]:
+            header["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, *lengths[::-1]]
+            *steps, origin = header.get_best_affine()[:3].T * TO_PATIENT
+            pose = Pose.regular(np.array(steps[::-1]) * unit, origin * unit, voxels.shape[0])
+            if (np.abs(lengths - 1) < 1e-6).all():
+                lengths = np.linalg.norm(steps[::-1], axis=1)
+        spacing = true_spacing([lengths[0] if sizes[2:3] > [1] else None, *lengths[1:]], [unit] * 3)
+        return Stack(voxels.shape, read, spacing, pose)
+
+
+def _header(start: bytes) -> Any:
+    """Unchecked, since nibabel's checks print what they mend."""
+    versions: dict[bytes, Any] = {b"n+1": Nifti1Header, b"n+2": Nifti2Header}
+    version = versions.get(start[344:347]) or versions.get(start[4:7])
+    if version is None:
+        raise Unreadable("it has no whole NIfTI header" if start else "the file is empty")
+    return version(start[: version.sizeof_hdr], check=False)
