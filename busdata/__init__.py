@@ -10,12 +10,13 @@ if TYPE_CHECKING:
     from busdata.api.demo import demo
     from busdata.api.ingest import ingest
     from busdata.api.leaks import leaks
+    from busdata.api.prior import prior
     from busdata.api.sources import list_sources
     from busdata.api.split import split
     from busdata.api.status import status, verify
 
 __version__ = "0.1.0"
-__all__ = ["BusdataError", "audit", "demo", "ingest", "leaks", "list_sources", "split", "status", "verify"]
+__all__ = ["BusdataError", "audit", "demo", "ingest", "leaks", "list_sources", "prior", "split", "status", "verify"]
 
 _MODULES = {"list_sources": "sources", "verify": "status"}  # the others are named after their function
 

@@ -6,11 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+import pandas as pd
+
 from busdata.api.audit import AUDIT_TABLES, audit_inputs, stored_audit
 from busdata.api.ingest import StrPath, join_samples, reread
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.samples import Reading
+from busdata.priors.stored import DamagedPrior, staleness, stored_priors
 from busdata.splits.staleness import changes
 from busdata.store.cache import Cache, open_cache
 from busdata.store.digests import digest
@@ -38,7 +41,7 @@ class Status:
 
 
 def status(*, manifests: StrPath = "manifests") -> Status:
-    """List the datasets, the audit and the splits. A file whose size and times are unchanged is not read."""
+    """List the datasets, the audit, splits and priors. A file whose size and times are unchanged is not read."""
     workspace = Workspace(Path(manifests))
     if not workspace.names(SAMPLES):
         return Status(workspace.root, (), ok=True)
@@ -56,7 +59,9 @@ def verify(*, manifests: StrPath = "manifests") -> Status:
 def _survey(workspace: Workspace, cache: Cache) -> Status:
     surveyed = [_dataset(workspace, name, cache) for name in workspace.names(SAMPLES)]
     datasets, readings = [artefact for artefact, _ in surveyed], [reading for _, reading in surveyed if reading]
-    artefacts = [*datasets, *_damaged(workspace, OFFICIAL), _audit(workspace, readings), *_splits(workspace, readings)]
+    samples = join_samples([reading.samples for reading in readings] or [Table.of(SAMPLES, [])])
+    artefacts = [*datasets, *_damaged(workspace, OFFICIAL), _audit(workspace, readings), *_splits(workspace, samples)]
+    artefacts += _priors(workspace, samples)
     intact = all(one.state != "damaged" for one in artefacts) and all(one.state == "current" for one in datasets)
     return Status(workspace.root, tuple(artefacts), intact)
 
@@ -103,8 +108,7 @@ def _audit(workspace: Workspace, readings: list[Reading]) -> Artefact:
     return artefact("current", f"{len(pairs.rows):,} pairs and {len(findings.rows):,} findings{caveat}")
 
 
-def _splits(workspace: Workspace, readings: list[Reading]) -> Iterator[Artefact]:
-    samples = join_samples([reading.samples for reading in readings] or [Table.of(SAMPLES, [])])
+def _splits(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:
     for name in workspace.names(SPLIT):
         try:
             rows = workspace.read(SPLIT, name).rows
@@ -119,6 +123,17 @@ def _splits(workspace: Workspace, readings: list[Reading]) -> Iterator[Artefact]
             counts = [f"{count:,} {part}" for part, count in rows["part"].value_counts().items()]
             later = int((~samples["sample_id"].isin(rows["sample_id"])).sum())
             yield Artefact("split", name, "current", ", ".join(counts + [f"{later:,} unassigned"] * bool(later)))
+
+
+def _priors(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:
+    for stored in stored_priors(workspace):
+        try:
+            prior = stored.read()
+        except DamagedPrior as error:
+            yield Artefact("prior", stored.name, "damaged", str(error))
+            continue
+        stale = staleness(workspace, prior, samples)
+        yield Artefact("prior", stored.name, "stale" if stale else "current", stale or prior.summary)
 
 
 def _damaged(workspace: Workspace, schema: Schema) -> Iterator[Artefact]:

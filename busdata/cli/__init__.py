@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import busdata
-from busdata.cli import audit, demo, ingest, leaks, sources, split, status
+from busdata.cli import audit, demo, ingest, leaks, prior, sources, split, status
 
 app = typer.Typer(
     help="Find and prove duplicates in ultrasound datasets, and build leak-free splits.",
@@ -20,6 +20,7 @@ app.command()(ingest.ingest)
 app.command()(audit.audit)
 app.command()(split.split)
 app.command()(leaks.leaks)
+app.command()(prior.prior)
 app.command()(status.status)
 app.command()(status.verify)
 app.command()(sources.sources)

@@ -62,7 +62,7 @@ class Prior:
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Prior":
         """The inverse of `dataclasses.asdict`."""
-        nested = {
+        nested: dict[str, Any] = {
             "datasets": tuple(fields["datasets"]),
             "suspicious": Rectangle(**fields["suspicious"]),
             "high_probability": Rectangle(**fields["high_probability"]),

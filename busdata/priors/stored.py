@@ -11,13 +11,16 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+import pandas as pd
 
 from busdata.arrays import Floats
 from busdata.errors import BusdataError
 from busdata.priors.record import Prior, title
+from busdata.priors.rows import changed_parts, rows_digest
 from busdata.store.atomic import replacing
 from busdata.store.digests import digest, value_digest
-from busdata.store.schemas import FORMAT_VERSION, SPLIT
+from busdata.store.schemas import FORMAT_VERSION, SAMPLES, SPLIT
+from busdata.store.tables import DamagedTable
 from busdata.store.workspace import Workspace
 
 KIND = "prior"
@@ -82,6 +85,18 @@ class StoredPrior:
                     raise ValueError("its content does not match its digest")
         return prior
 
+    def read_for(self, training: pd.DataFrame) -> Prior:
+        """The way in for a trainer: the prior, unless it was counted on other rows than the `training` ones."""
+        if not self.path.exists():
+            raise BusdataError(f"There is no prior of the split {self.name}. Make one with busdata prior.")
+        prior = self.read()
+        if prior.inputs["train"] != rows_digest(training):
+            raise BusdataError(
+                f"{self.path} was counted on other rows than those that train now, so it may have seen validation or "
+                "test lesions. Run busdata prior again, with the same --dataset as for training."
+            )
+        return prior
+
     def heatmap(self) -> Floats:
         self.read()
         return np.asarray(np.load(self.beside("heatmap"), allow_pickle=False))
@@ -122,10 +137,26 @@ def stored_priors(workspace: Workspace) -> list[StoredPrior]:
 
 
 def pictures(workspace: Workspace) -> list[PriorPicture]:
-    """For the report. A prior that cannot be read is left out; `status` names it."""
+    """For the report. A stale prior says so. One that cannot be read is left out, and `status` names it."""
+    if not (priors := stored_priors(workspace)):
+        return []
+    samples = pd.concat([workspace.read(SAMPLES, name).rows for name in workspace.require_datasets()])
     found = []
-    for stored in stored_priors(workspace):
+    for stored in priors:
         with suppress(BusdataError):
-            caption = f"{stored.read().summary}."
+            prior = stored.read()
+            stale = staleness(workspace, prior, samples)
+            caption = f"{prior.summary}." + (f" Stale: {stale}" if stale else "")
             found.append(PriorPicture(stored.name, stored.beside("picture").read_bytes(), caption))
     return found
+
+
+def staleness(workspace: Workspace, prior: Prior, samples: pd.DataFrame) -> str | None:
+    """Why `prior` would now come out differently, and what to do; None if it is current."""
+    try:
+        split = workspace.read(SPLIT, prior.split).rows
+    except DamagedTable:
+        return f"The split {prior.split} is gone or damaged. Restore it, or delete its prior."
+    if changed := changed_parts(prior, split, samples):
+        return f"The split's {changed[0]} rows have changed since. Run busdata prior again."
+    return None

@@ -1,0 +1,78 @@
+"""From the rows of a split to a prior and its heatmap."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from busdata.arrays import Floats
+from busdata.errors import BusdataError
+from busdata.priors.coverage import cover
+from busdata.priors.heatmap import Tally
+from busdata.priors.lesions import read_lesions, with_lesion
+from busdata.priors.record import Coverage, Prior, Step, title
+from busdata.priors.rectangle import Rectangle
+from busdata.priors.rows import parts_of, rows_digest
+from busdata.store.cache import Cache
+
+SWEEP = tuple(tenths / 10 for tenths in range(1, 10))
+
+
+@dataclass(frozen=True)
+class Request:
+    split: str
+    datasets: tuple[str, ...]
+    threshold: float
+    per_volume: bool
+    test: bool  # measure the coverage of the test part too
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold < 1:
+            raise BusdataError(
+                f"--threshold {self.threshold:g} is no share of the heatmap's peak. Give at least 0 and less than 1."
+            )
+
+
+def estimate(rows: pd.DataFrame, cache: Cache, request: Request, fold: int | None) -> tuple[Prior, Floats]:
+    """`rows` are samples with their part and fold. The test part is not read unless the request asks for it."""
+    parts = {name: part for name, part in parts_of(rows, fold).items() if name != "test" or request.test}
+    marked = with_lesion(parts["train"])
+    if marked.empty:
+        raise _no_lesions(parts["train"], title(request.split, fold))
+    tally = Tally(int(marked["height"].max()), int(marked["width"].max()), request.per_volume)
+    for lesion in read_lesions(marked, cache):
+        tally.add(lesion)
+    counts = tally.counts()
+    heatmap = counts / counts.max()
+    rectangles = [Rectangle.around(heatmap > threshold) for threshold in (0, request.threshold, *SWEEP)]
+    covered = {name: cover(read_lesions(parts[name], cache), rectangles) for name in parts if name != "train"}
+    swept = covered["val"][1][2:] or [None] * len(SWEEP)
+    prior = Prior(
+        split=request.split,
+        fold=fold,
+        datasets=request.datasets,
+        threshold=request.threshold,
+        per_volume=request.per_volume,
+        suspicious=rectangles[0],
+        high_probability=rectangles[1],
+        height=tally.height,
+        width=tally.width,
+        peak=int(counts.max()),
+        lesions=tally.lesions,
+        frames=len(marked),
+        coverage={name: Coverage(count, *shares[:2]) for name, (count, shares) in covered.items() if count},
+        sweep=tuple(map(Step, SWEEP, rectangles[2:], swept)),
+        stretch=tally.stretch(),
+        inputs={name: rows_digest(part) for name, part in parts.items()},
+    )
+    return prior, heatmap
+
+
+def _no_lesions(training: pd.DataFrame, name: str) -> BusdataError:
+    annotated = int((training["supervision"] != "none").sum())
+    if training.empty:
+        cause = "none of its training images is in the chosen datasets. Choose others with --dataset"
+    elif annotated:
+        cause = f"all {annotated:,} annotated training images are empty. Add lesions, or make another split"
+    else:
+        cause = "no training image has a mask or a box. Add annotations, then make a new split"
+    return BusdataError(f"The split {name} has no training lesion to count: {cause}.")
