@@ -46,10 +46,11 @@ def _frames(capture: cv2.VideoCapture, blank_end: bool) -> Iterator[Grey]:
 
 
 @contextmanager
-def _capture(file: Any) -> Iterator[cv2.VideoCapture]:
+def _capture(file: IO[bytes]) -> Iterator[cv2.VideoCapture]:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg's "quiet"
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    capture = cv2.VideoCapture(_Forgiving(file), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])  # type: ignore[call-overload]
+    stream: Any = _Forgiving(file)  # must outlive the capture, which would free it without the interpreter lock
+    capture = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     try:
         if not capture.isOpened():
             raise Unreadable("it holds no video, is damaged, or its codec is missing. Save it as H.264")
