@@ -102,7 +102,8 @@ def role_of(tags: Dataset) -> tuple[Role, str | None]:
     title = getattr(sop_class, "name", "")
     if tags.get("Rows") and tags.get("Columns"):
         return "segmentation" if "SegmentSequence" in tags or "Segmentation" in title else "image", None
-    if not len(tags) or not title or re.search("Image Storage|US Volume|^Segmentation", title):
+    identified = "SOPInstanceUID" in tags or "DirectoryRecordSequence" in tags or "Directory" in title
+    if not identified or re.search("Image Storage|US Volume|^Segmentation", title):
         raise Unreadable("it is cut short or damaged (its header ends before the size of its image)")
     return "other", next(
         (what for words, what in NOT_IMAGES.items() if words in title), "a DICOM object without pixels"

@@ -15,6 +15,7 @@ from busdata.media.pixels import MOST_FRAMES, Unreadable, decoding, require_sane
 
 FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
 MATROSKA = b"\x1a\x45\xdf\xa3"
+REORDERED = 4  # the last frames of an AVI may come without a time, where the codec reorders them
 RETRIES = 300  # frames tried after one that fails: more than lie between two key frames
 
 
@@ -26,29 +27,38 @@ def read_video(files: Files, name: str) -> Iterator[Grey]:
         file.seek(max(length - 512, 0))
         blank_end = not any(file.read())  # as a download leaves a file that it reserved and never filled
         file.seek(0)
+        avi = file.read(4) == b"RIFF"
+        file.seek(0)
         with _capture(file) as capture:
-            yield from _frames(capture, blank_end)
+            yield from _frames(capture, blank_end, avi)
 
 
-def _frames(capture: cv2.VideoCapture, blank_end: bool) -> Iterator[Grey]:
+def _frames(capture: cv2.VideoCapture, blank_end: bool, avi: bool) -> Iterator[Grey]:
     """A sound video may show fewer frames than it counts: an MP4 when trimmed, an AVI where frames were dropped."""
-    stated, count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0
+    stated, count, seconds = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0, 0.0
     height, width = int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)), int(capture.get(cv2.CAP_PROP_FRAME_WIDTH))
     require_sane_size(height, width)
     while (frame := capture.read()[1]) is not None:
         if (count := count + 1) > MOST_FRAMES:
             raise Unreadable(f"it has more frames than the limit of {MOST_FRAMES:,}")
+        seconds = max(seconds, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
         yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
     if not count:
         raise Unreadable("no frame of it can be decoded: it is damaged, or its codec is missing. Save it as H.264")
-    if count < stated and (blank_end or any(capture.grab() for _ in range(RETRIES))):
+    ends_early = avi and seconds * capture.get(cv2.CAP_PROP_FPS) + REORDERED < stated  # dropped frames still take time
+    if count < stated and (blank_end or ends_early or any(capture.grab() for _ in range(RETRIES))):
         raise Unreadable(f"it is cut short or damaged after {count} of its {stated} frames")
+
+
+def quieten_ffmpeg() -> None:
+    """OpenCV reads the level once, when it first opens or writes a video."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 @contextmanager
 def _capture(file: IO[bytes]) -> Iterator[cv2.VideoCapture]:
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # FFmpeg's "quiet"
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    quieten_ffmpeg()
     stream: Any = _Forgiving(file)  # must outlive the capture, which would free it without the interpreter lock
     capture = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     try:

@@ -14,6 +14,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from busdata.media.video import quieten_ffmpeg
+
 Voxels = NDArray[Any]
 Spacing = tuple[float, float, float]
 
@@ -99,6 +101,7 @@ def write_metaimage(path: Path, voxels: Voxels, spacing: Spacing = SPACING) -> P
 def write_video(path: Path, frames: Voxels, codec: str | None = None) -> Path:
     """MPEG-4, or Motion JPEG in an .avi; the codec "FFV1" is lossless. The frames' sides must be even."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    quieten_ffmpeg()
     code = cv2.VideoWriter.fourcc(*(codec or ("MJPG" if path.suffix == ".avi" else "mp4v")))
     writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, code, 25, (frames.shape[2], frames.shape[1]))
     for frame in frames:
