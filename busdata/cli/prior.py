@@ -81,4 +81,9 @@ def _place(rectangle: "Rectangle") -> tuple[str, str]:
 
 
 def _share(covered: "Covered | None") -> str:
-    return f"{covered.whole:.0%} ({covered.pixels:.0%})" if covered else ""
+    return f"{_percent(covered.whole)} ({_percent(covered.pixels)})" if covered else ""
+
+
+def _percent(share: float) -> str:
+    """100% only where nothing is left out."""
+    return f"{share if share == 1 else min(share, 0.99):.0%}"

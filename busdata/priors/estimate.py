@@ -1,6 +1,7 @@
 """From the rows of a split to a prior and its heatmap."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -45,7 +46,6 @@ def estimate(rows: pd.DataFrame, cache: Cache, request: Request, fold: int | Non
     heatmap = counts / counts.max()
     rectangles = [Rectangle.around(heatmap > threshold) for threshold in (0, request.threshold, *SWEEP)]
     covered = {name: cover(read_lesions(parts[name], cache), rectangles) for name in parts if name != "train"}
-    swept = covered["val"][1][2:] or [None] * len(SWEEP)
     prior = Prior(
         split=request.split,
         fold=fold,
@@ -60,7 +60,7 @@ def estimate(rows: pd.DataFrame, cache: Cache, request: Request, fold: int | Non
         lesions=tally.lesions,
         frames=len(marked),
         coverage={name: Coverage(count, *shares[:2]) for name, (count, shares) in covered.items() if count},
-        sweep=tuple(map(Step, SWEEP, rectangles[2:], swept)),
+        sweep=tuple(Step(*step) for step in zip_longest(SWEEP, rectangles[2:], covered["val"][1][2:])),
         stretch=tally.stretch(),
         inputs={name: rows_digest(part) for name, part in parts.items()},
     )
@@ -68,11 +68,10 @@ def estimate(rows: pd.DataFrame, cache: Cache, request: Request, fold: int | Non
 
 
 def _no_lesions(training: pd.DataFrame, name: str) -> BusdataError:
-    annotated = int((training["supervision"] != "none").sum())
     if training.empty:
         cause = "none of its training images is in the chosen datasets. Choose others with --dataset"
-    elif annotated:
-        cause = f"all {annotated:,} annotated training images are empty. Add lesions, or make another split"
+    elif (training["supervision"] != "none").any():
+        cause = "every annotated training image is empty. Add lesions, or make another split"
     else:
         cause = "no training image has a mask or a box. Add annotations, then make a new split"
     return BusdataError(f"The split {name} has no training lesion to count: {cause}.")

@@ -11,17 +11,18 @@ from busdata.priors.rectangle import Rectangle
 
 BANDS = {0: "white", 0.1: "yellow", 0.2: "cyan", 0.3: "blue", 0.4: "#00b400", 0.5: "red"}  # the paper's colours
 SUSPICIOUS, HIGH_PROBABILITY = "#ff9500", "#ff30ff"  # unlike any band
+PAGE = "#d9d9d9"  # the white band must not run into it
 SIDE, MARGIN, LINE, STROKE = 420, 16, 24, 2  # pixels: a panel's longer side, the gaps, a line of text, an outline
 
 
 def draw(prior: Prior, heatmap: Floats) -> bytes:
     """A PNG of the heatmap with both rectangles, and of the region that each of them bounds."""
     heat = _fit(heatmap)
-    page = Image.new("RGB", (3 * (SIDE + MARGIN) + MARGIN, len(heat) + 4 * MARGIN + 2 * LINE), "white")
+    page = Image.new("RGB", (3 * (SIDE + MARGIN) + MARGIN, len(heat) + 2 * MARGIN + 2 * LINE), PAGE)
     pen = ImageDraw.Draw(page)
     pen.font = ImageFont.load_default(15)
     suspicious, high = {SUSPICIOUS: prior.suspicious}, {HIGH_PROBABILITY: prior.high_probability}
-    panels = [
+    panels: list[tuple[str, dict[float, str], dict[str, Rectangle]]] = [
         ("(a) Lesion frequency, as a share of its peak", BANDS, suspicious | high),
         ("(b) Suspicious region: above 0", {0: "white"}, suspicious),
         (f"(c) High-probability region: above {prior.threshold:g}", {prior.threshold: "white"}, high),
@@ -35,7 +36,9 @@ def draw(prior: Prior, heatmap: Floats) -> bytes:
             around = x + columns.start - STROKE, y + rows.start - STROKE
             pen.rectangle((*around, x + columns.stop + STROKE - 1, y + rows.stop + STROKE - 1), None, colour, STROKE)
         keys = {colour: _size(one) for colour, one in rectangles.items()}
-        _legend(pen, x, y + len(heat) + MARGIN, keys if index else {hue: f"> {at}" for at, hue in BANDS.items()})
+        _legend(
+            pen, x, y + len(heat) + MARGIN * 3 // 4, keys if index else {hue: f"> {at}" for at, hue in BANDS.items()}
+        )
     page.save(png := io.BytesIO(), "PNG")
     return png.getvalue()
 
