@@ -22,7 +22,8 @@ KEYWORDS = {0x10: "PixelData", 0x08: "FloatPixelData", 0x09: "DoubleFloatPixelDa
 LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
 # One decoder for each compression, so that lossy pixels do not depend on what else is installed.
 DECODERS = {
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, ("gdcm", "python-gdcm")),
+    **dict.fromkeys((uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit), ("pillow", "pillow")),
+    **dict.fromkeys(LOSSLESS_JPEG, ("gdcm", "python-gdcm")),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, ("pyjpegls", "pyjpegls")),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, ("pylibjpeg", "pylibjpeg pylibjpeg-openjpeg")),
     uid.RLELossless: ("pydicom", "pydicom"),
@@ -80,8 +81,8 @@ def _element(tags: Dataset, stream: IO[bytes]) -> dict[str, Any]:
 def _decoded(tags: Dataset, stream: Any, options: dict[str, Any]) -> Iterator[Pixels]:
     syntax = tags.file_meta.TransferSyntaxUID
     plugin, packages = DECODERS.get(syntax, ("", ""))
-    if plugin == "gdcm" and tags.BitsAllocated == 8:
-        plugin, packages = "pillow", "pillow"
+    if syntax == uid.JPEGExtended12Bit and tags.BitsStored > 8:
+        raise Unreadable("there is no codec for its compression, 12-bit lossy JPEG; export it uncompressed")
     try:
         decoder = get_decoder(syntax)
     except NotImplementedError:
@@ -98,7 +99,7 @@ def _decoded(tags: Dataset, stream: Any, options: dict[str, Any]) -> Iterator[Pi
 
 
 def _lossless_jpegs(tags: Dataset, stream: Any) -> Iterator[Pixels]:
-    """pydicom would hand these to GDCM, which ends the process when a frame is damaged."""
+    """pydicom needs GDCM for these, which is not installed by default. Pillow reads those of 8 bits."""
     for data in generate_frames(stream, number_of_frames=frame_count(tags)):
         image = Image.open(io.BytesIO(data), formats=["JPEG"])
         if image.size != (tags.Columns, tags.Rows):

@@ -1,6 +1,5 @@
 import io
 
-import gdcm
 import numpy as np
 import pytest
 from PIL import Image
@@ -43,6 +42,7 @@ def write_colour(path, planar=0):
 
 def recode(path, syntax):
     if syntax == uid.JPEGLosslessSV1:
+        gdcm = pytest.importorskip("gdcm")  # imported before zlib, it corrupts the heap
         reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
         reader.SetFileName(str(path))
         assert reader.Read()
