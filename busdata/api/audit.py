@@ -8,15 +8,23 @@ from typing import Any, get_args
 
 import pandas as pd
 
-from busdata.api.ingest import DatasetSummary, Paths, StrPath, admit, findings_of, join_samples, locate, refresh, tally
+from busdata.api.curation import Curation, curate
+from busdata.api.ingest import DatasetSummary, Paths, StrPath, admit, join_samples, locate, refresh, tally
 from busdata.checks.duplicates import check_duplicates
 from busdata.checks.patients import check_patients
+from busdata.decisions.outcome import outcomes
+from busdata.decisions.pairs import check_rejections, decide_pairs, divide
+from busdata.decisions.relink import relink
+from busdata.decisions.samples import without_excluded
+from busdata.decisions.sheet import read_decisions
+from busdata.decisions.stored import Intake, take_in
 from busdata.duplicates.groups import count_redundant, find_groups, linked_units, unit_ids
 from busdata.duplicates.pairs import Method, find_pairs
 from busdata.errors import BusdataError
 from busdata.findings import SEVERITIES, Severity
 from busdata.ingestion.samples import Reading
 from busdata.media.lesions import outlines, unpack_mask
+from busdata.priors.stored import pictures
 from busdata.report import Content, render
 from busdata.splits.risk import random_leak
 from busdata.store.atomic import replacing
@@ -41,32 +49,42 @@ class Audit:
     random_leak_with_patients: float  # or another image of their patient or series
     pair_counts: dict[str, int]  # by kind
     finding_counts: dict[str, int]  # by check
+    decision_counts: dict[str, int]  # of those that apply: confirm, reject, exclude and relabel
     report: Path
-    samples: pd.DataFrame
+    samples: pd.DataFrame  # with the labels that the user decided
     pairs: pd.DataFrame  # those that bind
     rejected: pd.DataFrame  # the pairs that were detected, and that the user rejected
     groups: pd.DataFrame
     findings: pd.DataFrame
+    decisions: pd.DataFrame  # the rows of decisions.csv, whether each applies, and any problem with it
+    intake: Intake | None = None  # of the file given as `decisions`
 
     def fails(self, severity: Severity) -> bool:
         """Whether any finding is at least this severe."""
         return bool(self.findings["severity"].isin(SEVERITIES[: SEVERITIES.index(severity) + 1]).any())
 
 
-def audit(paths: Paths = (), *, manifests: StrPath = "manifests", method: Method = "default") -> Audit:
-    """Ingest any `paths`, take in changed files, find duplicates and faults, and write the tables and the report."""
+def audit(
+    paths: Paths = (), *, manifests: StrPath = "manifests", method: Method = "default", decisions: StrPath | None = None
+) -> Audit:
+    """Ingest any `paths`, take in changed files, find duplicates and faults, and write the tables and the report.
+
+    The workspace's decisions.csv is honoured. A file of `decisions`, as the report saves one, is first added to it.
+    """
     if method not in get_args(Method):
         raise BusdataError(f"There is no method '{method}'. Choose default or phash.")
     workspace, arrivals = Workspace(Path(manifests)), locate(paths)
+    given = None if decisions is None else read_decisions(Path(decisions))
     if not arrivals:
         workspace.require_datasets()
 
     def work(cache: Cache) -> Audit:
         readings = refresh(workspace, cache, admit(workspace, cache, arrivals))
+        intake = None if given is None else take_in(workspace, given, join_samples([one.samples for one in readings]))
         try:
-            return bring_up_to_date(workspace, cache, readings, method)
+            return replace(bring_up_to_date(workspace, cache, readings, method), intake=intake)
         except DamagedTable:
-            return _run(workspace, cache, readings, method)
+            return replace(_run(workspace, cache, curate(workspace, readings, pin=True), method), intake=intake)
 
     return workspace.with_cache(work)
 
@@ -74,13 +92,13 @@ def audit(paths: Paths = (), *, manifests: StrPath = "manifests", method: Method
 def bring_up_to_date(
     workspace: Workspace, cache: Cache, readings: Sequence[Reading], method: Method = "default"
 ) -> Audit:
-    """The stored audit if it is of these very readings, and otherwise a new one."""
-    tables = stored_audit(workspace)
-    if tables and audit_inputs(readings, method) == (tables[0].inputs, tables[0].parameters):
+    """The stored audit if it is of these very readings and of the present decisions, and otherwise a new one."""
+    curation, tables = curate(workspace, readings, pin=True), stored_audit(workspace)
+    if tables and audit_inputs(curation, method) == (tables[0].inputs, tables[0].parameters):
         with suppress(OSError):
             if digest(workspace.report.read_bytes()) == tables[-1].parameters["report"]:
-                return _summarise(workspace, readings, *tables)
-    return _run(workspace, cache, readings, method)
+                return _summarise(workspace, curation, *tables)
+    return _run(workspace, cache, curation, method)
 
 
 def rewrite_report(workspace: Workspace, cache: Cache, audit: Audit) -> None:
@@ -96,10 +114,11 @@ def stored_audit(workspace: Workspace) -> list[Table] | None:
     return [pairs, *others] if all(table.inputs == _following(pairs) for table in others) else None
 
 
-def audit_inputs(readings: Sequence[Reading], method: Method) -> tuple[dict[str, str], dict[str, Any]]:
+def audit_inputs(curation: Curation, method: Method) -> tuple[dict[str, str], dict[str, Any]]:
+    readings = curation.readings
     inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
     inputs["files"] = value_digest([vars(finding) for reading in readings for finding in reading.findings])
-    inputs["decisions"] = value_digest([])
+    inputs["decisions"] = curation.digest
     return inputs, {"method": method, "revision": REVISION}
 
 
@@ -107,15 +126,23 @@ def _following(pairs: Table) -> dict[str, str]:
     return {**pairs.inputs, "pairs": pairs.header["checksum"]}
 
 
-def _run(workspace: Workspace, cache: Cache, readings: Sequence[Reading], method: Method) -> Audit:
-    samples = join_samples([reading.samples for reading in readings])
-    pairs = Table.of(PAIRS, find_pairs(samples, method, cache), *audit_inputs(readings, method))
-    groups = Table.of(GROUPS, find_groups(samples, pairs.rows), _following(pairs))
-    found = [finding for reading in readings for finding in findings_of(reading)]
-    found += check_duplicates(samples, pairs.rows)
-    found += check_patients(samples, {reading.dataset.source for reading in readings if reading.dataset.card.published})
+def _run(workspace: Workspace, cache: Cache, curation: Curation, method: Method) -> Audit:
+    samples, rulings = curation.samples, curation.rulings
+    detected = find_pairs(samples, method, cache)
+    if method != "phash":
+        detected = relink(rulings, samples, detected, cache)
+    pairs = Table.of(PAIRS, decide_pairs(rulings, samples, detected), *audit_inputs(curation, method))
+    live, _ = divide(pairs.rows)
+    groups = Table.of(GROUPS, find_groups(samples, live), _following(pairs))
+    published = {reading.dataset.source for reading in curation.readings if reading.dataset.card.published}
+    found = [
+        *curation.findings(),
+        *check_duplicates(*without_excluded(rulings, samples, live)),
+        *check_rejections(rulings, samples, pairs.rows),
+        *check_patients(samples, published),
+    ]
     findings = Table.of(FINDINGS, [vars(one) | {"severity": one.severity} for one in found], _following(pairs))
-    result = _summarise(workspace, readings, pairs, groups, findings)
+    result = _summarise(workspace, curation, pairs, groups, findings)
     findings = _write_report(workspace, cache, result, findings)
     for schema, table in zip(AUDIT_TABLES, (pairs, groups, findings), strict=True):
         workspace.write(schema, table)
@@ -124,39 +151,38 @@ def _run(workspace: Workspace, cache: Cache, readings: Sequence[Reading], method
 
 def _write_report(workspace: Workspace, cache: Cache, audit: Audit, findings: Table) -> Table:
     """The findings, which vouch for the page."""
-    page = render(_content(audit, cache)).encode()
+    page = render(_content(audit, workspace, cache)).encode()
     with replacing(workspace.report) as file:
         file.write(page)
     return replace(findings, parameters={"report": digest(page)})
 
 
-def _summarise(
-    workspace: Workspace, readings: Sequence[Reading], pairs: Table, groups: Table, findings: Table
-) -> Audit:
-    samples = join_samples([reading.samples for reading in readings])
-    rejected = pairs.rows["decision"].isin(["rejected"])
-    sizes = unit_ids(samples).groupby(linked_units(samples, pairs.rows)).nunique()
+def _summarise(workspace: Workspace, curation: Curation, pairs: Table, groups: Table, findings: Table) -> Audit:
+    samples, (live, rejected), decisions = curation.samples, divide(pairs.rows), outcomes(curation.rulings)
+    sizes = unit_ids(samples).groupby(linked_units(samples, live)).nunique()
     return Audit(
         method=pairs.parameters["method"],
-        datasets=tuple(DatasetSummary.of(reading.samples) for reading in readings),
+        datasets=tuple(map(DatasetSummary.of, curation.tables)),
         units=int(sizes.sum()),
         duplicate_groups=int((sizes > 1).sum()),
         duplicated=int(sizes[sizes > 1].sum()),
-        redundant=count_redundant(samples, pairs.rows),
+        redundant=count_redundant(samples, live),
         random_leak=random_leak(groups.rows["duplicate_group"]),
         random_leak_with_patients=random_leak(groups.rows["split_group"]),
-        pair_counts=tally(pairs.rows["kind"]),
+        pair_counts=tally(live["kind"]),
         finding_counts=tally(findings.rows["check"]),
+        decision_counts=tally(decisions["decision"][decisions["applies"]]),
         report=workspace.report,
         samples=samples,
-        pairs=pairs.rows[~rejected],
-        rejected=pairs.rows[rejected],
+        pairs=live,
+        rejected=rejected,
         groups=groups.rows,
         findings=findings.rows,
+        decisions=decisions,
     )
 
 
-def _content(result: Audit, cache: Cache) -> Content:
+def _content(result: Audit, workspace: Workspace, cache: Cache) -> Content:
     ids = result.samples["sample_id"].tolist()
     pixels, masks = (
         dict(zip(ids, result.samples[key].fillna("").tolist(), strict=True)) for key in ("pixel_hash", "mask_hash")
@@ -171,4 +197,6 @@ def _content(result: Audit, cache: Cache) -> Content:
         result.random_leak_with_patients,
         preview=lambda sample: cache[f"preview/{pixels[sample]}"],
         outlines=lambda sample: outlines(unpack_mask(cache[f"mask/{masks[sample]}"])) if masks[sample] else [],
+        decisions=result.decisions,
+        priors=pictures(workspace),
     )

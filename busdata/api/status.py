@@ -9,6 +9,7 @@ from typing import Literal
 import pandas as pd
 
 from busdata.api.audit import AUDIT_TABLES, audit_inputs, stored_audit
+from busdata.api.curation import Curation, curate
 from busdata.api.ingest import StrPath, join_samples, reread
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
@@ -59,8 +60,14 @@ def verify(*, manifests: StrPath = "manifests") -> Status:
 def _survey(workspace: Workspace, cache: Cache) -> Status:
     surveyed = [_dataset(workspace, name, cache) for name in workspace.names(SAMPLES)]
     datasets, readings = [artefact for artefact, _ in surveyed], [reading for _, reading in surveyed if reading]
-    samples = join_samples([reading.samples for reading in readings] or [Table.of(SAMPLES, [])])
-    artefacts = [*datasets, *_damaged(workspace, OFFICIAL), _audit(workspace, readings), *_splits(workspace, samples)]
+    try:
+        curation = curate(workspace, readings)
+    except BusdataError as error:
+        samples = join_samples([reading.samples for reading in readings] or [Table.of(SAMPLES, [])])
+        audit = Artefact("audit", "audit", "damaged", str(error))
+    else:
+        samples, audit = curation.samples, _audit(workspace, curation)
+    artefacts = [*datasets, *_damaged(workspace, OFFICIAL), audit, *_splits(workspace, samples)]
     artefacts += _priors(workspace, samples)
     intact = all(one.state != "damaged" for one in artefacts) and all(one.state == "current" for one in datasets)
     return Status(workspace.root, tuple(artefacts), intact)
@@ -88,7 +95,7 @@ def _differing(stored: Table, fresh: Table) -> set[str]:
     return {sample for sample in before | now if before.get(sample) != now.get(sample)}
 
 
-def _audit(workspace: Workspace, readings: list[Reading]) -> Artefact:
+def _audit(workspace: Workspace, curation: Curation) -> Artefact:
     def artefact(state: State, detail: str) -> Artefact:
         return Artefact("audit", "audit", state, detail)
 
@@ -102,8 +109,8 @@ def _audit(workspace: Workspace, readings: list[Reading]) -> Artefact:
     pairs, _, findings = tables
     if digest(workspace.report.read_bytes()) != findings.parameters["report"]:
         return artefact("damaged", f"{workspace.report} is not as it was written. Run busdata audit.")
-    if (pairs.inputs, pairs.parameters) != audit_inputs(readings, pairs.parameters["method"]):
-        return artefact("stale", "The datasets or busdata have changed since. Run busdata audit.")
+    if (pairs.inputs, pairs.parameters) != audit_inputs(curation, pairs.parameters["method"]):
+        return artefact("stale", "The datasets, decisions.csv or busdata have changed since. Run busdata audit.")
     caveat = "; pHash alone, which certifies nothing" if pairs.parameters["method"] == "phash" else ""
     return artefact("current", f"{len(pairs.rows):,} pairs and {len(findings.rows):,} findings{caveat}")
 

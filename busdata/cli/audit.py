@@ -10,7 +10,7 @@ from typer import Argument, Option
 import busdata
 from busdata.cli.ingest import show_datasets, show_findings
 from busdata.cli.options import WORKSPACE, Json, Manifests
-from busdata.cli.output import caveat, run, say
+from busdata.cli.output import caveat, counts, run, say
 from busdata.wording import counted
 
 if TYPE_CHECKING:
@@ -32,16 +32,24 @@ def audit(
     paths: Annotated[list[Path] | None, Argument(metavar="[PATH...]", help="Datasets to ingest first.")] = None,
     method: Annotated[Method, Option(help="phash compares perceptual hashes alone.")] = Method.default,
     fail_on: Annotated[Severity | None, Option(help="Exit with 1 on a finding at least this severe.")] = None,
+    decisions: Annotated[
+        Path | None, Option(metavar="FILE", help="Add the decisions that the report saved to the workspace's own.")
+    ] = None,
     manifests: Manifests = WORKSPACE,
     json: Json = False,
 ) -> None:
     """Find duplicates and faults in all datasets together, and write the report."""
-    result = run(lambda: busdata.audit(paths or (), manifests=manifests, method=method.value), show_audit, json)
+    result = run(
+        lambda: busdata.audit(paths or (), manifests=manifests, method=method.value, decisions=decisions),
+        show_audit,
+        json,
+    )
     raise typer.Exit(int(fail_on is not None and result.fails(fail_on.value)))
 
 
 def show_audit(result: "Audit") -> None:
     show_datasets(result.datasets)
+    _show_decisions(result)
     first = result.findings.drop_duplicates("check")
     show_findings(result.finding_counts, dict(zip(first["check"], first["message"], strict=True)))
     series = any(dataset.series for dataset in result.datasets)
@@ -62,3 +70,15 @@ def show_audit(result: "Audit") -> None:
         say("pHash alone misses cropped and mirrored copies, so this audit certifies nothing.", "yellow")
     caveat([dataset.name for dataset in result.datasets if dataset.without_patient])
     say(f"Report: {result.report}")
+
+
+def _show_decisions(result: "Audit") -> None:
+    if intake := result.intake:
+        others = {
+            "replacing earlier ones": intake.replaced,
+            "already known": intake.unchanged,
+            "passed over for later ones in the workspace": intake.outdated,
+        }
+        say(f"Decisions taken in: {counts({'new': intake.new} | {what: n for what, n in others.items() if n})}.")
+    if result.decision_counts:
+        say(f"Decisions applied: {counts(result.decision_counts)}.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from busdata.findings import CHECKS
 from busdata.report.content import Content, Row
+from busdata.report.decided import decided_samples, decision_data
 from busdata.report.pictures import fit_pictures
 from busdata.report.rows import Group, Rows, named_by
 from busdata.report.timeline import Link
@@ -24,7 +25,7 @@ class Catalogue:
 
 
 def catalogue(rows: Rows, content: Content) -> Catalogue:
-    samples = [rows.samples[sample_id] for sample_id in _shown(rows)]
+    samples = [rows.samples[sample_id] for sample_id in dict.fromkeys([*_shown(rows), *decided_samples(rows, content)])]
     places = {sample["sample_id"]: place for place, sample in enumerate(samples)}
     # Identical frames share one picture.
     alike = {sample["pixel_hash"]: sample["sample_id"] for sample in samples if sample["pixel_hash"]}
@@ -37,6 +38,7 @@ def catalogue(rows: Rows, content: Content) -> Catalogue:
         "frames": [_frame(sample, picture_of.get(sample["pixel_hash"]), content) for sample in samples],
         "groups": [_group(group, rows, places) for group in rows.groups],
         "findings": [_finding(finding, places) for finding in rows.loose_findings],
+        **decision_data(samples, content),
     }
     return Catalogue(data, pictures, len(alike) - len(pictures))
 
@@ -108,6 +110,7 @@ def _link(link: Link, lanes: dict[str, int], places: dict[str, int]) -> Row:
         "a": lanes[link.a],
         "b": lanes[link.b],
         "stretches": link.stretches,
+        "identical": link.identical,
         "pairs": [_pair(pair, places) for pair in link.examples],
     }
 

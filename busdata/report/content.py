@@ -1,11 +1,13 @@
 """What the report is made from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 from numpy.typing import NDArray
+
+from busdata.priors.stored import PriorPicture
 
 Row = dict[str, Any]
 
@@ -23,3 +25,5 @@ class Content:
     random_leak_with_patients: float  # likewise, counting another image of the same patient too
     preview: Callable[[str], bytes]  # a grey JPEG of the whole frame; asked only of samples with a pixel_hash
     outlines: Callable[[str], list[NDArray[Any]]]  # the lesions' contours, each (n, 2): x, y in the frame's pixels
+    decisions: pd.DataFrame | None = None  # as `busdata.decisions.outcome.outcomes` gives them
+    priors: Sequence[PriorPicture] = ()

@@ -11,11 +11,22 @@ from busdata.report.catalogue import Catalogue, catalogue
 from busdata.report.content import Content
 from busdata.report.datasets import dataset_table
 from busdata.report.pictures import BUDGET
+from busdata.report.priors import prior_link, prior_section
 from busdata.report.rows import gather
 from busdata.wording import counted
 
 # Each uses the ones before it.
-SCRIPTS = ("elements.js", "frames.js", "overlay.js", "timeline.js", "cards.js", "filters.js")
+SCRIPTS = (
+    "elements.js",
+    "frames.js",
+    "overlay.js",
+    "timeline.js",
+    "decisions.js",
+    "controls.js",
+    "cards.js",
+    "filters.js",
+    "ledger.js",
+)
 
 
 def render(content: Content) -> str:
@@ -34,6 +45,8 @@ def render(content: Content) -> str:
         next_steps=verdict.next_steps(rows, content),
         limits=verdict.limits(rows),
         datasets=dataset_table(rows),
+        prior_link=prior_link(content.priors),
+        priors=prior_section(content.priors),
         picture_note=_picture_note(listed),
         # Without a "<", no name can close the element that holds the data.
         data=json.dumps(listed.data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),

@@ -119,7 +119,7 @@ def _put_doubts_first(group: Group, samples: dict[str, Row]) -> None:
         shown = [pair for link in group.links for pair in link.examples]
     else:
         named = {sample for finding in group.findings for sample in named_by(finding)}
-        group.pairs.sort(key=lambda pair: (-len(named & {pair["a"], pair["b"]}), pair["score"]))
+        group.pairs.sort(key=lambda pair: (-len(named & {pair["a"], pair["b"]}), pair["score"] or 0))
         shown = group.pairs
     group.members = list(dict.fromkeys(pair[end] for pair in shown for end in "ab"))
     group.units = list(dict.fromkeys(samples[member]["unit"] for member in group.members))

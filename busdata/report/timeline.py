@@ -25,6 +25,7 @@ class Link:
     matched: int  # pairs of frames
     stretches: list[Stretch]
     examples: list[Row]  # pairs
+    identical: bool  # some of its frames hold the same pixels
 
 
 class _Match(NamedTuple):
@@ -50,7 +51,8 @@ def _link(a: str, b: str, matches: list[_Match], doubted: Collection[frozenset[s
     examples = [match for match in matches if _ends(match.pair) in doubted]
     examples += [matches[len(matches) // 2], matches[0], matches[-1]]
     distinct = {match[:2]: match.pair for match in examples}
-    return Link(a, b, len(matches), _stretches(matches), list(distinct.values()))
+    identical = any(match.pair["kind"] == "identical" for match in matches)
+    return Link(a, b, len(matches), _stretches(matches), list(distinct.values()), identical)
 
 
 def _stretches(matches: Sequence[_Match]) -> list[Stretch]:

@@ -39,7 +39,12 @@ def figures(rows: Rows, content: Content) -> str:
         (percent(share), "would leak", leak, share),
         (f"{redundant:,}", "redundant", copies, redundant),
         (f"{conflicts:,}", "in conflict", disagree, conflicts),
-        (f"{errors:,}", "unusable", f"{images} whose pixels or mask cannot be used. Splits leave them out.", errors),
+        (
+            f"{errors:,}",
+            "unusable",
+            f"{images} that cannot be used, or that you excluded. Splits leave them out.",
+            errors,
+        ),
     ]
     return "".join(
         f'<li class="{"alert" if alert else "calm"}"><b>{figure}</b> <strong>{name}</strong> <p>{text}</p></li>'
@@ -65,7 +70,9 @@ def next_steps(rows: Rows, content: Content) -> str:
         "Run <code>busdata leaks main</code> to check that split independently.",
     ]
     if any(finding["severity"] != "info" for finding in rows.findings):
-        steps.insert(0, "Read the findings below, and correct the labels, masks and files that are wrong.")
+        steps.insert(
+            0, "Read the findings below, and correct what is wrong: in the files, or by decisions on this page."
+        )
     return "".join(f"<li>{step}</li>" for step in steps)
 
 

@@ -59,7 +59,7 @@ def test_linked_series_are_one_card_with_a_timeline(show):
         "set/b",
         "malignant · 50 frames",
     ]
-    assert texts(card, ".links button") == [
+    assert texts(card, ".links > div > button") == [
         "set/a frames 30–69 match set/b frames 0–39, shifted by 30 frames.",
         "set/a frames 80–99 match set/c frames 19–0, in reverse order.",
         "set/a frame 12 matches set/0.png.",
@@ -69,7 +69,7 @@ def test_linked_series_are_one_card_with_a_timeline(show):
     assert card.locator("polygon").first.get_attribute("points") == "10 20 50 20 50 60 10 60"
     card.get_by_role("button", name="Next").click()
     assert texts(card, ".name") == ["set/a#30", "set/b#0"]
-    card.locator(".links button").last.click()
+    card.locator(".links > div > button").last.click()
     assert texts(card, ".name") == ["set/0.png", "set/a#12"]
     assert [sum(ends) / 2 for ends in extent(page, "circle")] == pytest.approx([12.5, 12.5], abs=0.1)
 

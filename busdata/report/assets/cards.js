@@ -12,7 +12,8 @@ function checkTag(check) {
 
 function evidence(pair) {
   const measures = facts(
-    audit.aligned && pair.kind !== "identical" && `similarity ${pair.score.toFixed(2)}`,
+    pair.score === null && "Confirmed by a decision, not detected",
+    audit.aligned && pair.kind !== "identical" && pair.score !== null && `similarity ${pair.score.toFixed(2)}`,
     pair.overlap !== null && `${Math.round(pair.overlap * 100)}% overlap`,
     pair.mask_dice !== null && `mask Dice ${pair.mask_dice.toFixed(2)}`,
   );
@@ -44,12 +45,13 @@ function comparison(group, sought) {
     const attributes = { role: "button", tabindex: 0, onclick: () => choose(place), onkeydown };
     figures.set(place, frameFigure(audit.frames[place], attributes));
     mark();
-    return figures.get(place);
+    return decidable(audit.frames[place], figures.get(place));
   });
   const pairs = paged(group.pairs, 1, "Pair", (pair) => {
     shown = pair;
     mark();
-    return element("div", {}, evidence(pair));
+    const [a, b] = [pair.a, pair.b].map((place) => audit.frames[place].id);
+    return element("div", {}, evidence(pair), pairControls(a, b, pair.kind === "identical", "pair"));
   });
 
   if (sought !== undefined) {
@@ -61,9 +63,10 @@ function comparison(group, sought) {
   return element("div", { class: "comparison" }, frames.node, pairs.node);
 }
 
-// One pair of a link: its two frames, and the evidence.
-function example(pair) {
-  const figures = ["a", "b"].map((end) => frameFigure(audit.frames[pair[end]], { class: end }));
+// One pair of a link: its two frames, and the evidence. `wrap(frame, figure)` may add to each figure.
+function example(pair, wrap = (frame, figure) => figure) {
+  const ends = [["a", audit.frames[pair.a]], ["b", audit.frames[pair.b]]];
+  const figures = ends.map(([end, frame]) => wrap(frame, frameFigure(frame, { class: end })));
   const members = element("div", { class: "members" }, element("div", { class: "items" }, figures));
   return element("div", { class: "comparison" }, members, element("div", { class: "evidence" }, evidence(pair)));
 }
@@ -72,19 +75,21 @@ function example(pair) {
 function linkedSeries(links, first) {
   const { node, point } = timeline(links, choose);
   const lines = links.map((link) => element("button", { onclick: () => choose(link) }, describeLink(link)));
+  const rows = links.map((link, at) =>
+    element("div", {}, lines[at], pairControls(link.a.name, link.b.name, link.identical, "link")));
   const examples = element("div");
 
   function choose(link) {
     const draw = (pair) => {
       point(link, pair);
-      return example(pair);
+      return example(pair, decidable);
     };
     examples.replaceChildren(paged(link.pairs, 1, "Example", draw).node);
     lines.forEach((line, at) => line.setAttribute("aria-pressed", links[at] === link));
   }
 
   choose(links.includes(first) ? first : links[0]);
-  return element("div", {}, node, element("div", { class: "links hues" }, lines), examples);
+  return element("div", {}, node, element("div", { class: "links hues" }, rows), examples);
 }
 
 // `sought` is a frame whose link to begin with.
@@ -133,7 +138,7 @@ function findingCard(finding) {
     element("header", {}, checkTag(finding.check)),
     findingNote(finding),
     frames.length
-      ? element("div", { class: "pictures" }, frames.map((frame) => frameFigure(frame)))
+      ? element("div", { class: "pictures" }, frames.map((frame) => decidable(frame)))
       : element("p", { class: "note quiet" }, finding.place),
   );
 }

@@ -31,7 +31,8 @@ function shape(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-// A list of which only one page exists at a time. `reveal(index)` turns to the page of an item.
+// A list of which only one page exists at a time. `reveal(index)` turns to the page of an item;
+// `first()` is the index at which the present page begins.
 function paged(items, size, noun, draw) {
   const pages = Math.ceil(items.length / size);
   const list = element("div", { class: "items" });
@@ -62,5 +63,5 @@ function paged(items, size, noun, draw) {
 
   choice.addEventListener("change", () => turn(Math.floor(choice.value) - 1));
   show(0);
-  return { node, reveal: (index) => show(Math.floor(index / size)) };
+  return { node, reveal: (index) => show(Math.floor(index / size)), first: () => page * size };
 }

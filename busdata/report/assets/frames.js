@@ -7,7 +7,9 @@ const pictureUrl = (frame) => `data:image/jpeg;base64,${pictures[frame.picture]}
 const bounds = ({ width, height }) => ({ x: -0.5, y: -0.5, width, height });
 
 function framePicture(frame) {
-  if (frame.picture === null) return element("p", { class: "picture" }, "No room for this picture");
+  if (frame.picture === null) {
+    return element("p", { class: "picture" }, frame.width ? "No room for this picture" : "Unreadable");
+  }
   return shape(
     "svg",
     { class: "picture", viewBox: Object.values(bounds(frame)).join(" "), role: "img", "aria-label": frame.id },
@@ -21,7 +23,7 @@ function frameFigure(frame, attributes = {}) {
     element("b", {}, frame.label ?? "no label"),
     frame.unit && `frame ${frame.frame}`,
     frame.patient && `patient ${frame.patient}`,
-    `${frame.width} × ${frame.height}`,
+    frame.width && `${frame.width} × ${frame.height}`,
   );
   const caption = element("figcaption", {}, element("p", { class: "name" }, frame.id), details);
   return element("figure", attributes, framePicture(frame), caption);

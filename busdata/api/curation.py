@@ -1,0 +1,53 @@
+"""A workspace's samples as the user's decisions make them. The stored tables of samples stay true to the files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from busdata.api.ingest import findings_of, join_samples
+from busdata.decisions.outcome import check_decisions
+from busdata.decisions.rulings import Ruling, rule
+from busdata.decisions.samples import exclusions, new_labels, relabel
+from busdata.decisions.stored import decisions_digest, pin_typed_rows, stored_decisions
+from busdata.findings import Finding
+from busdata.ingestion.samples import Reading
+from busdata.store.schemas import SAMPLES
+from busdata.store.tables import Table
+from busdata.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Curation:
+    readings: Sequence[Reading]  # as the files are
+    rulings: Sequence[Ruling]
+    tables: Sequence[Table]  # the samples of each reading, relabelled
+    samples: pd.DataFrame  # those tables, joined
+
+    @property
+    def digest(self) -> str:
+        return decisions_digest([ruling.decision for ruling in self.rulings])
+
+    def findings(self) -> Iterator[Finding]:
+        """Masks are checked against the new labels, but a release's counts against the old ones."""
+        for reading, table in zip(self.readings, self.tables, strict=True):
+            found = findings_of(reading)
+            if table is not reading.samples:
+                yield from (one for one in findings_of(replace(reading, samples=table)) if one.check != "release-count")
+                found = [one for one in found if one.check == "release-count"]
+            yield from found
+        yield from exclusions(self.rulings, self.samples)
+        yield from check_decisions(self.rulings, self.samples)
+
+
+def curate(workspace: Workspace, readings: Sequence[Reading], pin: bool = False) -> Curation:
+    """Apply the workspace's decisions.csv. With `pin`, rows that were typed into it are completed there."""
+    tables = [reading.samples for reading in readings]
+    samples = join_samples(tables or [Table.of(SAMPLES, [])])
+    rulings = rule(stored_decisions(workspace), samples)
+    if pin:
+        rulings = pin_typed_rows(workspace, rulings, samples)
+    if labels := new_labels(rulings, samples):
+        tables = [relabel(table, labels) for table in tables]
+        samples = join_samples(tables)
+    return Curation(readings, rulings, tables, samples)

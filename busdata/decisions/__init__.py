@@ -1,0 +1,1 @@
+"""What the user decided about pairs and samples: decisions.csv, and its effect on an audit."""
