@@ -16,18 +16,30 @@ def browser():
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a content's report from a file. The test fails if the page reports an error or asks for anything else."""
-    page, file, complaints = browser.new_page(), tmp_path / "report.html", []
+def page(browser, tmp_path):
+    """The test fails if the page reports an error, or asks for anything but the test's own pages."""
+    page, complaints = browser.new_page(), []
+
+    def watch(request):
+        own = request.url.startswith(tmp_path.as_uri()) and request.is_navigation_request()
+        if not own and not request.url.startswith("data:"):
+            complaints.append(request)
+
     page.on("pageerror", complaints.append)
     page.on("console", lambda message: complaints.append(message.text))
-    page.on("request", lambda request: request.url.startswith((file.as_uri(), "data:")) or complaints.append(request))
+    page.on("request", watch)
+    yield page
+    page.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    """Opens a content's report from a file."""
 
     def show(content):
-        file.write_text(render(content), encoding="utf-8")
+        (file := tmp_path / "report.html").write_text(render(content), encoding="utf-8")
         page.goto(file.as_uri())
         return page
 
-    yield show
-    page.close()
-    assert complaints == []
+    return show
