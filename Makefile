@@ -28,3 +28,4 @@ bench: setup
 	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)"
 	$(BIN)/python -m benchmarks.series
 	$(BIN)/python -m benchmarks.splits
+	$(BIN)/python -m benchmarks.priors
