@@ -1,21 +1,26 @@
-"""Make a split from the audit's groups."""
+"""Make a split from the audit's groups, extend one, or rebuild a shared one."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pandas as pd
 
-from busdata.api.audit import Audit, bring_up_to_date
-from busdata.api.certified import require_known
+from busdata.api.audit import bring_up_to_date
+from busdata.api.certified import require_known, require_split
 from busdata.api.ingest import StrPath, refresh
+from busdata.arrays import Grey
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
-from busdata.splits.assign import assign
-from busdata.splits.balance import PartBalance, balance
-from busdata.splits.leaks import find_leaks
+from busdata.sources import SOURCES
+from busdata.splits.assign import usable
+from busdata.splits.balance import PartBalance
+from busdata.splits.plan import Origin, Plan, Source
+from busdata.splits.rebuild import read_shared
 from busdata.splits.request import Request
-from busdata.splits.stored import split_table
+from busdata.splits.rules import Conflicts, Rules
 from busdata.store.cache import Cache
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
@@ -26,11 +31,15 @@ from busdata.store.workspace import Workspace
 class Split:
     name: str
     path: Path
+    fingerprint: str  # of which pixels are in which part and fold
     request: Request
+    rules: Rules
     parts: tuple[PartBalance, ...]
     excluded: int
+    exclusions: dict[str, int]  # by cause
     misses: tuple[str, ...]  # where whole groups kept a part more than one point from the request
     without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
+    origin: Origin | None  # the split that this one extends or rebuilds
     rows: pd.DataFrame
 
 
@@ -42,29 +51,54 @@ def split(
     folds: int | None = None,
     seed: int = 0,
     datasets: Sequence[str] = (),
+    holdout: Sequence[str] = (),
+    train_only: Sequence[str] = (),
+    boxes_train_only: bool = False,
+    organ: str | None = None,
+    dedupe: bool = False,
+    conflicts: Conflicts = "exclude",
+    extend: str | None = None,
+    grow_test: bool = False,
+    from_file: StrPath | None = None,
+    partial: bool = False,
+    exclude_leaks: bool = False,
     force: bool = False,
 ) -> Split:
     """Assign whole groups to parts or folds, stratified by dataset and label, and write `splits/NAME.parquet`.
 
-    With `datasets`, the others are excluded. An existing split is replaced by a different one only under `force`.
+    With `datasets`, the others are excluded. Those in `holdout` are the only test part. Datasets in `train_only`,
+    samples with boxes alone under `boxes_train_only`, and organs other than `organ` are kept to training.
+    `dedupe` keeps the best of each set of copies, and none if their labels differ, unless `conflicts` is "keep".
+
+    `extend` names a split to add new samples to; its test part grows only under `grow_test`. `from_file` rebuilds a
+    shared split, and under `partial` does without the images that are not here. If the parts of either now leak,
+    this raises LeakingSplit, or under `exclude_leaks` excludes the training side.
+
+    An existing split is replaced by a different one only under `force`.
     """
-    workspace, request = Workspace(Path(manifests)), Request.parse(ratios, folds, seed)
-    path, chosen = workspace.path(SPLIT, name), require_known(workspace, datasets)
+    workspace = Workspace(Path(manifests))
+    request = (Request.beside_holdout if holdout else Request.parse)(ratios, folds, seed)
+    rules = Rules(_names(datasets), _names(holdout), _names(train_only), boxes_train_only, organ, dedupe, conflicts)
+    shaped, shared = ratios is not None or folds is not None, from_file is not None
+    for wrong, message in (
+        (shared and (shaped or seed or extend or rules != Rules()), "--from copies every part from its file"),
+        (extend is not None and shaped, "--extend keeps the ratios and folds of the earlier split"),
+        (grow_test and extend is None, "--grow-test applies only to --extend"),
+        (partial and not shared, "--partial applies only to --from"),
+        (exclude_leaks and extend is None and not shared, "--exclude-leaks applies only to --extend and --from"),
+    ):
+        if wrong:
+            raise BusdataError(f"{message}. Omit the options that do not apply.")
+    workspace.path(SPLIT, name)  # refuses an impossible name before the slow part
+    _require_known(workspace, rules)
 
-    def work(cache: Cache) -> Split:
-        readings = refresh(workspace, cache)
-        audit = bring_up_to_date(workspace, cache, readings)
-        inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
-        parameters = asdict(request) | {"datasets": sorted(set(datasets))}
-        table = split_table(_assign(audit, request, chosen), audit.samples, inputs, parameters)
-        leaks = find_leaks(audit.samples, audit.pairs, table.rows)
-        if not leaks.clean:
-            raise RuntimeError(f"The new split leaks {leaks.leaking} samples, which is a fault in busdata.")
-        store_split(workspace, name, table, force)
-        met = balance(audit.samples, audit.groups, table.rows, request)
-        return Split(name, path, request, met.parts, met.excluded, met.misses, leaks.without_patients, table.rows)
-
-    return workspace.with_cache(work)
+    source = None
+    if from_file is not None:
+        source = Source(str(from_file), read_shared(Path(from_file)), True, partial, exclude_leaks=exclude_leaks)
+    elif extend is not None:
+        require_split(workspace, extend)
+        source = Source(extend, workspace.read(SPLIT, extend), grow_test=grow_test, exclude_leaks=exclude_leaks)
+    return workspace.with_cache(lambda cache: _split(workspace, cache, name, Plan(request, rules, source), force))
 
 
 def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> Path:
@@ -76,10 +110,35 @@ def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> P
     return path
 
 
-def _assign(audit: Audit, request: Request, datasets: Sequence[str]) -> pd.DataFrame:
-    chosen = audit.samples["dataset"].isin(datasets)
-    rows = assign(
-        audit.samples[chosen], audit.groups, errors_by_sample(audit.samples, audit.findings), request
-    ).reindex(audit.samples.index)
-    rows.loc[~chosen, ["part", "reason"]] = "excluded", "Its dataset was not chosen."
-    return rows.assign(sample_id=audit.samples["sample_id"])
+def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: bool) -> Split:
+    def preview(pixel_hash: str) -> Grey:
+        return np.asarray(cv2.imdecode(np.frombuffer(cache[f"preview/{pixel_hash}"], np.uint8), cv2.IMREAD_GRAYSCALE))
+
+    readings = refresh(workspace, cache)
+    audit = bring_up_to_date(workspace, cache, readings)
+    inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
+    draft = usable(audit.samples, audit.groups, errors_by_sample(audit.samples, audit.findings))
+    made = plan.make(draft, audit.pairs, preview, inputs)
+    return Split(
+        name=name,
+        path=store_split(workspace, name, made.table, force),
+        fingerprint=made.table.parameters["fingerprint"],
+        request=made.request,
+        rules=made.rules,
+        exclusions=made.exclusions,
+        without_patients=made.without_patients,
+        origin=made.origin,
+        rows=made.table.rows,
+        **vars(made.balance),
+    )
+
+
+def _names(datasets: Sequence[str]) -> tuple[str, ...]:
+    return (datasets,) if isinstance(datasets, str) else tuple(datasets)
+
+
+def _require_known(workspace: Workspace, rules: Rules) -> None:
+    require_known(workspace, [*rules.datasets, *rules.holdout, *rules.train_only])
+    organs = sorted({source.card.organ for source in SOURCES.values() if source.card.organ})
+    if rules.organ not in (None, *organs):
+        raise BusdataError(f"There is no organ '{rules.organ}'. Choose from {', '.join(organs)}.")

@@ -118,10 +118,11 @@ def _audit(workspace: Workspace, curation: Curation) -> Artefact:
 def _splits(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:
     for name in workspace.names(SPLIT):
         try:
-            rows = workspace.read(SPLIT, name).rows
+            split = workspace.read(SPLIT, name)
         except DamagedTable as error:
             yield Artefact("split", name, "damaged", str(error))
             continue
+        rows = split.rows
         gone, changed = changes(rows, samples)
         if gone or changed:
             detail = f"{len(gone):,} samples are gone and {len(changed):,} changed, such as {min(gone + changed)}."
@@ -129,7 +130,8 @@ def _splits(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:
         else:
             counts = [f"{count:,} {part}" for part, count in rows["part"].value_counts().items()]
             later = int((~samples["sample_id"].isin(rows["sample_id"])).sum())
-            yield Artefact("split", name, "current", ", ".join(counts + [f"{later:,} unassigned"] * bool(later)))
+            detail = ", ".join(counts + [f"{later:,} unassigned"] * bool(later))
+            yield Artefact("split", name, "current", f"{detail}; fingerprint {split.parameters['fingerprint']}")
 
 
 def _priors(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:

@@ -1,24 +1,53 @@
 """busdata split"""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests
-from busdata.cli.output import caveat, run, say, table
+from busdata.cli.output import caveat, counts, run, say, table
 from busdata.wording import counted
 
 if TYPE_CHECKING:
     from busdata.api.split import Split
+    from busdata.splits.plan import Origin
 
 
 def split(
     name: Annotated[str, Argument(help="The split's name.")],
-    ratios: Annotated[str | None, Option(help="Train/val/test, by default 70/15/15, or train/test.")] = None,
-    folds: Annotated[int | None, Option(metavar="K", help="Fold all but the test part that --ratios asks for.")] = None,
+    ratios: Annotated[
+        str | None, Option(help="Train/val/test, by default 70/15/15, or train/test. With --holdout, train/val.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Fold all but the test part of --ratios or --holdout.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same split.")] = 0,
     dataset: Annotated[list[str] | None, Option(help="Split only this dataset; may be repeated.")] = None,
+    holdout: Annotated[
+        list[str] | None, Option(metavar="DATASET", help="Test on this dataset alone; may be repeated.")
+    ] = None,
+    train_only: Annotated[
+        list[str] | None, Option(metavar="DATASET", help="Keep this dataset to training; may be repeated.")
+    ] = None,
+    boxes_train_only: Annotated[
+        bool, Option("--boxes-train-only", help="Keep images with boxes and no mask to training.")
+    ] = False,
+    organ: Annotated[str | None, Option(help="Keep organs other than this one, such as breast, to training.")] = None,
+    dedupe: Annotated[bool, Option("--dedupe", help="Keep only the best of each set of copies.")] = False,
+    conflicts: Annotated[
+        Literal["exclude", "keep"], Option(help="Under --dedupe, exclude all copies whose labels differ, or keep one.")
+    ] = "exclude",
+    extend: Annotated[str | None, Option(metavar="SPLIT", help="Add new images to this split, moving none.")] = None,
+    grow_test: Annotated[bool, Option("--grow-test", help="Let --extend add to the test part.")] = False,
+    from_file: Annotated[
+        Path | None, Option("--from", metavar="FILE", help="Rebuild a shared split from its Parquet file.")
+    ] = None,
+    partial: Annotated[bool, Option("--partial", help="Let --from do without images that are not here.")] = False,
+    exclude_leaks: Annotated[
+        bool, Option("--exclude-leaks", help="If the parts of --extend or --from now leak, exclude the training side.")
+    ] = False,
     force: Annotated[bool, Option("--force", help="Replace a split of this name.")] = False,
     manifests: Manifests = WORKSPACE,
     json: Json = False,
@@ -26,7 +55,24 @@ def split(
     """Make a split that keeps duplicates, patients and series together."""
     run(
         lambda: busdata.split(
-            name, manifests=manifests, ratios=ratios, folds=folds, seed=seed, datasets=dataset or (), force=force
+            name,
+            manifests=manifests,
+            ratios=ratios,
+            folds=folds,
+            seed=seed,
+            datasets=dataset or (),
+            holdout=holdout or (),
+            train_only=train_only or (),
+            boxes_train_only=boxes_train_only,
+            organ=organ,
+            dedupe=dedupe,
+            conflicts=conflicts,
+            extend=extend,
+            grow_test=grow_test,
+            from_file=from_file,
+            partial=partial,
+            exclude_leaks=exclude_leaks,
+            force=force,
         ),
         show_split,
         json,
@@ -34,11 +80,32 @@ def split(
 
 
 def show_split(result: "Split") -> None:
-    rows = [(part.name, part.count, f"{part.share:.1%}", *part.labels.values()) for part in result.parts]
+    rows = [
+        (part.name, part.count, "" if part.share is None else f"{part.share:.1%}", *part.labels.values())
+        for part in result.parts
+    ]
     table(["Part", "Images", "Share", *result.parts[0].labels], rows)
     for miss in result.misses:
         say(miss, "yellow")
+    if result.origin:
+        _show_origin(result.origin, result.fingerprint)
     if result.excluded:
-        say(f"Excluded: {counted(result.excluded, 'image')}; the split's reason column says why.")
+        say(f"Excluded: {counts(result.exclusions)}. The split's reason column says why.")
     caveat(result.without_patients)
+    say(f"Fingerprint: {result.fingerprint}")
     say(f"Split: {result.path}")
+
+
+def _show_origin(origin: "Origin", fingerprint: str) -> None:
+    if origin.shared:
+        same = fingerprint == origin.fingerprint
+        differs = f"with another fingerprint than its {origin.fingerprint}"
+        say(
+            f"Rebuilt from {origin.name}, {'with the same fingerprint' if same else differs}.", "" if same else "yellow"
+        )
+    else:
+        say(f"Added to {origin.name}: {counted(origin.added, 'image')}.")
+    for difference in origin.differences.sentences():
+        say(difference, "yellow")
+    for link in origin.links:
+        say(f"{origin.name} leaks by a new link: {link}.", "yellow")

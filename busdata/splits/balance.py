@@ -3,23 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from busdata.splits.assign import split_groups
-from busdata.splits.request import TOLERANCE, Request, Target
+from busdata.arrays import Integers
+from busdata.splits.deal import kept_to_training
+from busdata.splits.draft import EXCLUDED, TEST, Draft, Flags, place_name
+from busdata.splits.request import TOLERANCE, Request
 
 UNLABELLED = "unlabelled"
+TRAIN_ONLY = "train only"
 LIMIT = TOLERANCE + 1e-9  # exactly one point is no miss, however it rounds
 
 
 @dataclass(frozen=True)
 class PartBalance:
-    """A part or a fold. Shares are fractions of the samples that are not excluded."""
+    """A part or a fold. Shares are fractions of the samples that were dealt; a part that a rule filled has none."""
 
     name: str
     count: int
-    share: float
-    requested: float
+    share: float | None
+    requested: float | None
     labels: dict[str, int]
 
 
@@ -32,45 +36,57 @@ class Balance:
     misses: tuple[str, ...]
 
 
-def balance(samples: pd.DataFrame, groups: pd.DataFrame, split: pd.DataFrame, request: Request) -> Balance:
-    rows = split.loc[split["part"] != "excluded", ["sample_id", "part", "fold"]]
-    rows = rows.merge(samples[["sample_id", "label"]], on="sample_id")
-    rows["label"] = rows["label"].astype("string").fillna(UNLABELLED)
-    rows["group"] = split_groups(rows["sample_id"], groups)
-    mix = {str(label): float(share) for label, share in rows["label"].value_counts(normalize=True).sort_index().items()}
-    sizes = rows["group"].value_counts().tolist()
-    parts = tuple(_measure(target, rows, list(mix)) for target in request.targets)
-    misses = tuple(miss for part in parts for miss in _misses(part, mix, sizes))
-    return Balance(parts, int((split["part"] == "excluded").sum()), misses)
+def balance(draft: Draft, request: Request, inherited: bool = False) -> Balance:
+    """If parts were `inherited` from an earlier split, that is the cause of any miss."""
+    label, labels = pd.factorize(draft.samples["label"].astype("str").fillna(UNLABELLED), sort=True)
+    shown = np.unique(label[draft.placed])
+    kept, requested = kept_to_training(draft), {target.place: target.share for target in request.targets}
+    dealt = np.isin(draft.place, list(requested)) & ~kept
+
+    def measure(name: str, inside: Flags, wanted: float | None = None) -> PartBalance:
+        counts, count = np.bincount(label[inside], minlength=len(labels)), int(inside.sum())
+        share = None if wanted is None else count / int(dealt.sum())
+        return PartBalance(name, count, share, wanted, {labels[code]: int(counts[code]) for code in shown})
+
+    places = sorted(np.unique(draft.place[draft.placed & ~kept]).tolist(), key=lambda one: (one == TEST, one))
+    parts = [measure(TRAIN_ONLY, kept)] if kept.any() else []
+    parts += [measure(place_name(one), (draft.place == one) & ~kept, requested.get(one)) for one in places]
+    sizes, whole = np.unique(draft.group[dealt], return_counts=True)[1], measure("", dealt)
+    misses = tuple(
+        f"{miss}: {'no image leaves the part that it had' if inherited else _cause(sizes, count, of)}."
+        for part in parts
+        for miss, count, of in _misses(part, whole)
+    )
+    return Balance(tuple(parts), int((draft.place == EXCLUDED).sum()), misses)
 
 
-def _measure(target: Target, rows: pd.DataFrame, labels: list[str]) -> PartBalance:
-    inside = rows["part"] == target.part if target.fold is None else rows["fold"].isin([target.fold])
-    counts = rows.loc[inside, "label"].value_counts()
-    count = int(inside.sum())
-    by_label = {label: int(counts.get(label, 0)) for label in labels}
-    return PartBalance(target.name, count, count / len(rows), target.share, by_label)
-
-
-def _misses(part: PartBalance, mix: dict[str, float], sizes: list[int]) -> Iterator[str]:
-    name = part.name.capitalize()
-    if abs(part.share - part.requested) > LIMIT:
-        cause = _cause(sizes, sum(sizes), "all images")
-        yield f"{name} holds {part.share:.1%} of the images, not {part.requested:.1%}: {cause}."
+def _misses(part: PartBalance, whole: PartBalance) -> Iterator[tuple[str, int, str]]:
+    """Each miss, with the count against which it is measured, and what that counts."""
+    if part.requested is None:
+        return
+    name, mix = part.name.capitalize(), {label: count / whole.count for label, count in whole.labels.items()}
+    if _missed(part.count, part.requested, whole.count):
+        yield f"{name} holds {part.share:.1%} of the images, not {part.requested:.1%}", whole.count, "all images"
     off = [
         f"{count / part.count:.1%} {label} ({mix[label]:.1%} overall)"
         for label, count in part.labels.items()
-        if abs(count - mix[label] * part.count) > LIMIT * part.count
+        if _missed(count, mix[label], part.count)
     ]
     if off:
-        yield f"{name} is {' and '.join(off)}: {_cause(sizes, part.count, 'this part')}."
+        yield f"{name} is {' and '.join(off)}", part.count, "this part"
 
 
-def _cause(sizes: list[int], count: int, whole: str) -> str:
-    """`sizes` are those of the groups, the largest first."""
-    if sizes[0] == 1:
+def _missed(count: int, share: float, total: int) -> bool:
+    """Less than one image is rounding, unless it leaves a part without a label."""
+    miss = abs(count - share * total)
+    return miss > LIMIT * total and (miss >= 1 or not count)
+
+
+def _cause(sizes: Integers, count: int, whole: str) -> str:
+    """`sizes` are those of the groups."""
+    if sizes.max() == 1:
         return f"a single image is {1 / count:.1%} of {whole}"
     return (
-        f"the {len(sizes):,} groups stay whole, and the largest, of {sizes[0]:,} images, "
-        f"equals {sizes[0] / count:.1%} of {whole}"
+        f"the {len(sizes):,} groups stay whole, and the largest, of {sizes.max():,} images, "
+        f"equals {sizes.max() / count:.1%} of {whole}"
     )

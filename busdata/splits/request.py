@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
+from busdata.arrays import Integers
 from busdata.errors import BusdataError
+from busdata.splits.draft import EXCLUDED, TEST, TRAIN, VAL, place_name
 
 DEFAULT_RATIOS = (0.7, 0.15, 0.15)
+HOLDOUT_RATIOS = (0.85, 0.15, 0.0)
 TOLERANCE = 0.01  # part sizes and label shares should lie within one point of the request
 ROUNDING = 0.0011  # lets thirds be written as 33.3/33.3/33.3
 HOW = "Write train/val/test or train/test, such as 70/15/15, 0.7/0.15/0.15 or 80/20."
@@ -15,15 +20,14 @@ HOW = "Write train/val/test or train/test, such as 70/15/15, 0.7/0.15/0.15 or 80
 
 @dataclass(frozen=True)
 class Target:
-    """A part or a fold, and the share of the usable samples that it should hold."""
+    """A part or a fold, and the share of the dealt samples that it should hold."""
 
-    part: str
-    fold: int | None
+    place: int
     share: float
 
     @property
     def name(self) -> str:
-        return self.part if self.fold is None else f"fold {self.fold}"
+        return place_name(self.place)
 
 
 @dataclass(frozen=True)
@@ -45,15 +49,42 @@ class Request:
         test = 0.0 if ratios is None else _shares(ratios)[2]
         return cls((1 - test, 0.0, test), folds, seed)
 
+    @classmethod
+    def beside_holdout(cls, ratios: str | Sequence[float] | None, folds: int | None, seed: int) -> Self:
+        """The held-out datasets are the test part, so the ratios are those of train and val."""
+        request = cls.parse(None, folds, seed)
+        if ratios is None:
+            return request if folds else replace(request, ratios=HOLDOUT_RATIOS)
+        train, val, test = _shares(ratios, holdout=True)
+        if folds:
+            raise BusdataError("With --holdout and --folds, --ratios has nothing left to divide. Omit it.")
+        if test or not train:
+            raise BusdataError(
+                "With --holdout, the held-out datasets are the only test part. Give --ratios as train/val, "
+                "such as 85/15, or 100/0 for no val part."
+            )
+        return replace(request, ratios=(train, val, 0.0))
+
+    @classmethod
+    def met_by(cls, places: Integers) -> Self:
+        """For a split that was not dealt, such as a mended one of somebody else's."""
+        places = places[places != EXCLUDED]
+        val, test = float(np.mean(places == VAL)), float(np.mean(places == TEST))
+        return cls((round(1 - val - test, 12), val, test), int(places.max()) + 1 if places.max() >= 0 else None)
+
+    def without_test(self) -> Self:
+        train, val, _ = self.ratios
+        return replace(self, ratios=(train / (train + val), val / (train + val), 0.0))
+
     @property
     def targets(self) -> tuple[Target, ...]:
         """The parts and folds to fill, in order."""
         train, val, test = self.ratios
         if self.folds is None:
-            targets = [Target("train", None, train), Target("val", None, val)]
+            targets = [Target(TRAIN, train), Target(VAL, val)]
         else:
-            targets = [Target("train", fold, (train + val) / self.folds) for fold in range(self.folds)]
-        return tuple(target for target in [*targets, Target("test", None, test)] if target.share)
+            targets = [Target(fold, (train + val) / self.folds) for fold in range(self.folds)]
+        return tuple(target for target in [*targets, Target(TEST, test)] if target.share)
 
     def __str__(self) -> str:
         if self.folds is None:
@@ -62,7 +93,7 @@ class Request:
         return f"{self.folds} folds" + (f" and a {100 * test:.4g}% test part" if test else "")
 
 
-def _shares(ratios: str | Sequence[float]) -> tuple[float, float, float]:
+def _shares(ratios: str | Sequence[float], holdout: bool = False) -> tuple[float, float, float]:
     fields = ratios.split("/") if isinstance(ratios, str) else ratios
 
     def refusal(cause: str) -> BusdataError:
@@ -76,13 +107,13 @@ def _shares(ratios: str | Sequence[float]) -> tuple[float, float, float]:
         raise refusal("hold a value that is negative or not a finite number")
     if len(numbers) > 3:
         raise refusal(f"name {len(numbers)} parts, and a split has at most 3")
-    if sum(number > 0 for number in numbers) < 2:
+    if sum(number > 0 for number in numbers) + holdout < 2:
         raise refusal("fill fewer than two parts")
     total = sum(numbers)
     if not any(math.isclose(total, whole, rel_tol=ROUNDING) for whole in (1, 100)):
         raise refusal(f"add up to {total:g}, not to 100 or 1")
-    if len(numbers) == 2:
-        numbers.insert(1, 0.0)
+    while len(numbers) < 3:
+        numbers.insert(2 if holdout else 1, 0.0)
     # Rounded so that percentages and fractions make equal requests, and so equal splits.
     train, val, test = (round(number / total, 12) for number in numbers)
     return train, val, test

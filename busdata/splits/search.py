@@ -12,6 +12,7 @@ import numpy as np
 
 from busdata.splits.goal import Goal, Integers, Reals
 
+FREE = -1
 CANDIDATES = 24  # kinds that each part offers in one exchange; the work grows with the square
 DEALS = 20  # more hardly improve 38 patients in 5 folds
 DEALT_GROUPS = 500_000  # in all further deals together: chance matters little when groups are many
@@ -19,18 +20,27 @@ EXCHANGES = 4000  # tried in all deals together, which bounds the search at a fe
 LEAST_GAIN = 1e-6  # above rounding error, so that exchanges cannot cycle
 
 
-def place(group: Integers, dataset: Integers, label: Integers, shares: Reals, seed: int) -> Integers:
-    """The part of each group, as an index into `shares`. Each sample's group, dataset and label are gapless codes."""
+def place(
+    group: Integers, dataset: Integers, label: Integers, shares: Reals, seed: int, fixed: Integers | None = None
+) -> Integers:
+    """The part of each group, as an index into `shares`. Each sample's group, dataset and label are gapless codes.
+
+    A group whose `fixed` part is not `FREE` stays there, and the others even the parts out around it.
+    """
     rng = np.random.default_rng(seed)
     stratum = np.unique(dataset * (label.max() + 1) + label, return_inverse=True)[1]
     kind, counts = _kinds(group, [np.zeros_like(group), label, dataset, stratum], rng)
-    goal = Goal(np.outer(shares, np.bincount(kind) @ counts), int(label.max()) + 1)
+    parts = np.full_like(kind, FREE) if fixed is None else fixed.copy()
+    free, settled = np.flatnonzero(parts == FREE), np.zeros((len(shares), counts.shape[1]))
+    np.add.at(settled, parts[parts != FREE], counts[kind[parts != FREE]])
+    goal = Goal.of(np.outer(shares, np.bincount(kind) @ counts), int(label.max()) + 1, counts[kind[free], 0])
     main_stratum = counts[:, -(stratum.max() + 1) :].argmax(axis=1)
-    deals = min(DEALS, 1 + DEALT_GROUPS // len(kind))
-    held = Search(counts, rng).best((_deal(kind, counts[:, 0], main_stratum, shares, rng) for _ in range(deals)), goal)
-
-    parts = np.empty_like(kind)
-    parts[_shuffle_within(kind, rng)] = np.repeat(np.indices(held.shape)[1], held.ravel())
+    deals = (
+        _deal(kind[free], counts[:, 0], main_stratum, shares, rng)
+        for _ in range(min(DEALS, 1 + DEALT_GROUPS // len(kind)))
+    )
+    held = Search(counts, settled, rng).best(deals, goal)
+    parts[free[_shuffle_within(kind[free], rng)]] = np.repeat(np.indices(held.shape)[1], held.ravel())
     return parts
 
 
@@ -68,6 +78,7 @@ class Search:
     """`counts` has a row for each kind. `held[kind, part]` is how many groups of a kind are in a part."""
 
     counts: Reals
+    settled: Reals  # each part's load from the groups that may not move
     rng: np.random.Generator
     exchanges_left: int = EXCHANGES
 
@@ -88,7 +99,7 @@ class Search:
 
     def _improve(self, held: Integers, goal: Goal) -> Reals:
         """Change `held` until no two parts gain by an exchange, and return the parts' loads."""
-        loads, parts = held.T @ self.counts, held.shape[1]
+        loads, parts = self.settled + held.T @ self.counts, held.shape[1]
         pairs = parts * (parts - 1) // 2
         turn = failures = 0
         while failures < pairs and self.exchanges_left:
@@ -107,7 +118,7 @@ class Search:
         given, taken = self._offer(held[:, p]), self._offer(held[:, q])
         kinds = np.concatenate([[0], given, taken])  # the first moves nothing
         signs = np.repeat([0, 1, -1], [1, len(given), len(taken)])
-        stock = np.concatenate([[held.sum()], held[given, p], held[taken, q]])
+        stock = np.concatenate([[2 * held.sum()], held[given, p], held[taken, q]])
         possible = np.triu(np.minimum.outer(stock, stock))
         np.fill_diagonal(possible, stock // 2)
         i, j = np.nonzero(possible)

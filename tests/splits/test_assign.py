@@ -65,27 +65,37 @@ def test_samples_may_be_a_subset_of_groups_but_not_the_reverse():
         places(samples, groups[1:])
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
-    ("ratios", "folds", "shares"), [(None, None, [0.15, 0.7, 0.15]), ("80/20", None, [0.2, 0.8]), (None, 5, 0.2)]
+    ("ratios", "folds", "wanted"),
+    [(None, None, [36, 36, 166]), ("80/20", None, [48, 190]), (None, 5, [47, 47, 48, 48, 48])],
 )
-def test_238_images_come_within_one_point(ratios, folds, shares, seed):
+def test_238_images_are_exact_but_for_rounding(ratios, folds, wanted, seed):
     sizes = np.random.default_rng(seed).permutation(np.repeat([1, 2, 3, 4, 7], [110, 40, 7, 5, 1]))
     samples, groups = cohort(sizes, np.repeat(LABELS, [133, 68, 37]))
-    assert max(misses(samples, places(samples, groups, ratios, folds, seed), shares)) <= 0.01
+    counts = pd.crosstab(places(samples, groups, ratios, folds, seed), samples["label"]).to_numpy()
+    assert sorted(counts.sum(axis=1)) == wanted
+    assert abs(counts - np.outer(counts.sum(axis=1), [133, 68, 37]) / 238).max() < 1
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_38_patients_are_balanced_better_than_by_scikit_learn(seed):
-    samples, groups = patients(seed)
+def small_groups(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(1, 4, 120)
+    return cohort(sizes, rng.choice(LABELS, len(sizes), p=[0.55, 0.28, 0.17]).repeat(sizes))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("draw", [patients, small_groups])
+def test_balance_is_at_least_that_of_scikit_learn(draw, seed):
+    samples, groups = draw(seed)
     theirs = np.empty(len(samples), int)
     folds = StratifiedGroupKFold(5).split(samples, samples["label"].tolist(), groups["split_group"].tolist())
     for fold, (_, inside) in enumerate(folds):
         theirs[inside] = fold
     size, labels = misses(samples, places(samples, groups, folds=5, seed=seed), 0.2)
     their_size, their_labels = misses(samples, theirs, 0.2)
-    assert size <= min(0.01, their_size)
-    assert labels <= their_labels
+    assert size <= min(0.01, their_size + 1e-12)
+    assert labels <= their_labels + 1e-12
 
 
 def test_a_small_dataset_and_null_labels_are_strata():

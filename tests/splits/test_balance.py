@@ -1,11 +1,14 @@
-from busdata.splits.assign import assign
+from busdata.splits.assign import usable
 from busdata.splits.balance import PartBalance, balance
+from busdata.splits.deal import deal
 from busdata.splits.request import Request
 from tests.splits.cohorts import cohort, findings_of
 
 
 def summary(samples, groups, request, *findings):
-    return balance(samples, groups, assign(samples, groups, findings_of(*findings), request), request)
+    draft = usable(samples, groups, findings_of(*findings))
+    deal(draft, request)
+    return balance(draft, request)
 
 
 def test_counts_folds_and_labels_without_the_excluded():
@@ -31,8 +34,11 @@ def test_exactly_one_point_is_no_miss():
     assert summary(*cohort([81] + [1] * 19), Request.parse("80/20")).misses == ()
 
 
-def test_a_label_miss_in_a_small_part_blames_its_size():
+def test_less_than_one_image_is_no_miss():
+    result = summary(*cohort([1] * 21, ["benign"] * 11 + ["normal"] * 10), Request())
+    assert ([part.count for part in result.parts], result.misses) == ([15, 3, 3], ())
+
+
+def test_a_label_that_a_small_part_lacks_blames_its_size():
     result = summary(*cohort([1] * 10, ["benign"] * 9 + ["normal"]), Request.parse("80/20"))
-    assert result.misses[-1] == (
-        "Test is 100.0% benign (90.0% overall) and 0.0% normal (10.0% overall): a single image is 50.0% of this part."
-    )
+    assert result.misses[-1] == "Test is 0.0% normal (10.0% overall): a single image is 50.0% of this part."

@@ -1,0 +1,119 @@
+"""Keeping the best of each set of copies. A video or volume is kept or left out whole."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from busdata.arrays import Grey, Integers
+from busdata.duplicates.groups import copy_sets, unit_ids
+from busdata.splits.draft import EXCLUDED, Draft
+from busdata.splits.overlays import overlaid
+from busdata.splits.rules import Conflicts
+
+LOSSY = (".jpg", ".jpeg", ".mp4", ".avi", ".mov")
+
+
+@dataclass(eq=False)
+class _Unit:
+    """A still or a whole series. Its frames are known by their sets of copies."""
+
+    name: str
+    settled: bool  # already in a part, where it stays
+    quality: tuple[bool, float, int, bool]  # labelled, share without overlays, pixels, lossless
+    samples: list[str] = field(default_factory=list)
+    grades: dict[int, int] = field(default_factory=dict)
+    labels: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        return self.settled, len(self.grades), sum(self.grades.values()), *self.quality
+
+    def replaces(self, other: "_Unit") -> bool:
+        """Whether it has a copy of every frame of the other, annotated as well."""
+        return all(self.grades.get(frame, -1) >= grade for frame, grade in other.grades.items())
+
+    def contradiction(self, other: "_Unit") -> str | None:
+        """Its own label, if it has a copy of every frame of the other and labels one differently."""
+        differing = (self.labels[at] for at, label in other.labels.items() if self.labels.get(at, label) != label)
+        return next(differing, None) if other.grades.keys() <= self.grades.keys() else None
+
+
+def dedupe(draft: Draft, pairs: pd.DataFrame, preview: Callable[[str], Grey], conflicts: Conflicts) -> None:
+    """Exclude each open still or series that a better one replaces. `preview` gives a small picture by pixel hash."""
+    units = _units(draft, pairs, preview)
+    disputed = _disputed(units) if conflicts == "exclude" else {}
+    replaced = _replaced([unit for unit in units if unit not in disputed])
+    for cause, reasons in {"with conflicting labels": disputed, "as copies": replaced}.items():
+        draft.exclude_each({sample: reason for unit, reason in reasons.items() for sample in unit.samples}, cause)
+
+
+def _replaced(units: list[_Unit]) -> dict[_Unit, str]:
+    reasons = {}
+    kept: dict[int, list[_Unit]] = defaultdict(list)
+    for unit in sorted(units, key=lambda unit: unit.rank, reverse=True):
+        better = next((other for other in kept[min(unit.grades)] if other.replaces(unit)), None)
+        if better and not unit.settled:
+            reasons[unit] = f"It is a copy of {better.name}, which is preferred."
+            continue
+        for frame in unit.grades:
+            kept[frame].append(unit)
+    return reasons
+
+
+def _disputed(units: list[_Unit]) -> dict[_Unit, str]:
+    holders: dict[int, dict[str, list[_Unit]]] = defaultdict(lambda: defaultdict(list))
+    for unit in units:
+        for frame, label in unit.labels.items():
+            holders[frame][label].append(unit)
+
+    def dispute(unit: _Unit) -> str | None:
+        rivals = (
+            other
+            for frame, own in unit.labels.items()
+            for label, others in holders[frame].items()
+            if label != own
+            for other in others
+        )
+        for other in rivals:
+            if other is not unit and (label := other.contradiction(unit)):
+                return f"Its label conflicts with that of its copy {other.name}, which is {label}. Relabel one of them."
+        return None
+
+    return {unit: reason for unit in units if not unit.settled and (reason := dispute(unit))}
+
+
+def _units(draft: Draft, pairs: pd.DataFrame, preview: Callable[[str], Grey]) -> list[_Unit]:
+    """Those that are not excluded and share a frame with another."""
+    rows = draft.samples.assign(frame=copy_sets(draft.samples, pairs), settled=draft.placed)[draft.place != EXCLUDED]
+    rows = rows.assign(unit=unit_ids(rows))
+    shared = rows.drop_duplicates(["frame", "unit"]).duplicated("frame", keep=False)
+    rows = rows[rows["unit"].isin(rows["unit"][shared.index[shared]])]
+    rows = rows.assign(
+        grade=_grades(rows),
+        clean=~rows["pixel_hash"].isin(overlaid(draft.samples, pairs, preview)),
+        pixels=rows["height"] * rows["width"],
+        lossless=~rows["path"].str.lower().str.endswith(LOSSY),
+        labelled=rows["label"].notna(),
+    )
+    whole = rows.groupby("unit").agg(
+        {"settled": "any", "labelled": "any", "clean": "mean", "pixels": "max", "lossless": "all"}
+    )
+    units = {name: _Unit(name, settled, tuple(rest)) for name, settled, *rest in whole.itertuples()}
+    frames = rows[["unit", "sample_id", "frame", "grade", "label"]].fillna({"label": ""})
+    for name, sample, frame, grade, label in frames.to_numpy().tolist():
+        unit = units[name]
+        unit.samples.append(sample)
+        unit.grades[frame] = max(grade, unit.grades.get(frame, 0))
+        if label:
+            unit.labels[frame] = label
+    return list(units.values())
+
+
+def _grades(rows: pd.DataFrame) -> Integers:
+    """From no annotation, over one that marks nothing and boxes, up to a lesion's mask."""
+    annotated = rows["supervision"] != "none"
+    marked = annotated & (rows["boxes"].map(len, na_action="ignore") > 0)
+    return np.select([marked & (rows["supervision"] == "mask"), marked, annotated], [3, 2, 1], 0)

@@ -1,0 +1,35 @@
+"""Rebuilding a shared split on another copy of its data."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from busdata.errors import BusdataError
+from busdata.splits.draft import EXCLUDED, Draft
+from busdata.splits.earlier import Earlier
+from busdata.store.schemas import SPLIT
+from busdata.store.tables import DamagedTable, Table, read_table
+
+
+def read_shared(path: Path) -> Table:
+    if not path.is_file():
+        raise BusdataError(f"There is no file {path}. Give --from a copy of a workspace's splits/NAME.parquet.")
+    try:
+        return read_table(path, SPLIT)
+    except DamagedTable as error:
+        raise BusdataError(
+            f"{path} is not a split as busdata stores it, or was changed since. Ask for the file splits/NAME.parquet "
+            "of its workspace. To check a split in another format, run busdata leaks on it."
+        ) from error
+
+
+def rebuild(draft: Draft, shared: Earlier, partial: bool) -> None:
+    """Without `partial`, every image in a part must be here with the same pixels, and usable."""
+    if (lacks := replace(shared.differences, reannotated=()).sentences()) and not partial:
+        raise BusdataError(
+            f"The split cannot be rebuilt here. {' '.join(lacks)} Ingest or restore those files, or add --partial to "
+            "rebuild it without them, under another fingerprint."
+        )
+    draft.exclude(shared.repainted, "with other pixels", "Its pixels differ from those in the shared split.")
+    shared.restore(draft)
+    draft.exclude(shared.listed & (shared.place == EXCLUDED), "as in the shared split", shared.reason)
+    draft.exclude(draft.open, "not in the shared split", "It is not in the shared split.")
