@@ -43,6 +43,7 @@ CHECKS = {
     "still-linked": Check("warning", "Rejected pair that others still join"),
     "renamed-decision": Check("info", "Decisions that followed a new name"),
     "mended-boxes": Check("info", "Boxes that were mended"),
+    "guessed-patients": Check("info", "Patients guessed from paths"),
     "no-image": Check("info", "File that holds no image"),
     "repeated-files": Check("info", "Files that the release repeats"),
     "unknown-label": Check("info", "Label outside benign, malignant and normal"),

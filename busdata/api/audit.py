@@ -139,7 +139,7 @@ def _run(workspace: Workspace, cache: Cache, curation: Curation, method: Method)
         *curation.findings(),
         *check_duplicates(*without_excluded(rulings, samples, live)),
         *check_rejections(rulings, samples, pairs.rows),
-        *check_patients(samples, published),
+        *check_patients(samples, groups.rows, published),
     ]
     findings = Table.of(FINDINGS, [vars(one) | {"severity": one.severity} for one in found], _following(pairs))
     result = _summarise(workspace, curation, pairs, groups, findings)

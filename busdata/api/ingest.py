@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from busdata.checks.samples import check_samples
-from busdata.duplicates.groups import unit_ids
+from busdata.duplicates.groups import lacks_patient, unit_ids
 from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.ingestion.dataset import Dataset
@@ -52,7 +52,7 @@ class DatasetSummary:
             masks=int((rows["supervision"] == "mask").sum()),
             boxes=int((rows["supervision"] == "box").sum()),
             patients=rows["patient_id"].nunique(),
-            without_patient=int(rows["patient_id"].isna().sum()),
+            without_patient=int(lacks_patient(rows).sum()),
         )
 
 

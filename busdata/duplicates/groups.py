@@ -20,6 +20,11 @@ def find_groups(samples: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"sample_id": samples["sample_id"].to_numpy(), **groups})
 
 
+def lacks_patient(samples: pd.DataFrame) -> "pd.Series[bool]":
+    """Where nobody has said who the patient is, so that a split is free of detected duplicates only."""
+    return samples["patient_id"].isna() | samples["patient_guessed"].isin([True])
+
+
 def unit_ids(samples: pd.DataFrame) -> "pd.Series[str]":
     """What each sample is a frame of: its video or volume, named within its dataset, or else the still itself."""
     in_series = samples["series_id"].notna() & samples["frame_index"].notna()

@@ -53,12 +53,15 @@ def _follow(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) -> Pro
     assert seed.transform is not None
     anchor = frames.fingerprint(a)
     to_first = anchor.to_frame @ scaling(GRID, anchor.texture.shape[::-1])
-    alike = _on_grid(frames, first, to_first) @ _on_grid(frames, second, seed.transform @ to_first).T
+    grid = _on_grid(frames, first, to_first)
+    # Where the probe slides, the seed may pair a frame with a later one that shows the same tissue further along.
+    fits = [(grid @ _on_grid(frames, second, way @ to_first).T, way) for way in (seed.transform, np.eye(3))]
+    alike, transform = max(fits, key=lambda fit: fit[0].max())
     best, rows = alike.argmax(1), np.arange(len(first))
     twins = {}
     for row in rows[(alike.argmax(0)[best] == rows) & (alike[rows, best] > ALIKE)]:
         a, b = first[row], second[best[row]]
-        if proof := _prove_under(frames.fingerprint(a), frames.fingerprint(b), seed.transform):
+        if proof := _prove_under(frames.fingerprint(a), frames.fingerprint(b), transform):
             twins[min(a, b), max(a, b)] = proof if a < b else proof.reversed()
     # Beside frames that are shared outright, their neighbours' likeness is no news.
     copies = {pair: proof for pair, proof in twins.items() if proof.kind == "copy"}

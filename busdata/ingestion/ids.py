@@ -15,6 +15,7 @@ DICOM_SCOPE = "dicom"  # a PatientID means the same patient in every dataset
 class Ids:
     dataset: Dataset
     key: Callable[[], bytes]  # the workspace's secret, made when it is first needed
+    aliased: bool  # some record has aliases
 
     def of(self, record: Record, several_frames: bool) -> Facts:
         scope = self.dataset.scope
@@ -22,12 +23,14 @@ class Ids:
         private = record.private or record.hospital_id is not None
         series = self._scoped(scope, record.series, private)
         others = [(DICOM_SCOPE, record.hospital_id), ("study", record.study)]
-        if private or self.dataset.cohort:  # a cohort may have one dataset with hashed ids and one with plain ones
-            others.append((scope, patient))
+        # A cohort may have one dataset with hashed ids and one with plain ones.
+        if private or self.aliased or self.dataset.cohort:
+            others += [(scope, one) for one in (patient, *record.aliases)]
         return {
             "patient_id": self._scoped(DICOM_SCOPE if patient == record.hospital_id else scope, patient, private),
             "series_id": series or (f"{self.dataset.name}:{record.path}" if several_frames else None),
-            "links": [self._scoped(*other, private=True) for other in others if other[1] is not None],
+            "patient_guessed": record.guessed,
+            "links": [self._scoped(within, other.casefold(), private=True) for within, other in others if other],
         }
 
     def _scoped(self, scope: str, local_id: str | None, private: bool) -> str | None:

@@ -34,7 +34,7 @@ class Reading:
 def read_dataset(dataset: Dataset, tree: Tree, cache: Cache, key: Callable[[], bytes]) -> Reading:
     items = list(SOURCES[dataset.source].read(tree, dataset.options))
     records = [item for item in items if isinstance(item, Record)]
-    reader = _Reader(dataset, tree, cache, Ids(dataset, key), records)
+    reader = _Reader(dataset, tree, cache, Ids(dataset, key, any(record.aliases for record in records)), records)
     rows = {record.path: reader.rows(record) for record in records}
     samples = Table.of(SAMPLES, [row for frames in rows.values() for row in frames], parameters=dataset.parameters)
     placed = [

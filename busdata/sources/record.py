@@ -62,6 +62,8 @@ class Record:
     spacing: Spacing | None = None  # overrides what the file says
     hospital_id: str | None = None  # a DICOM PatientID that is no placeholder; links files across datasets
     study: str | None = None  # a DICOM StudyInstanceUID; likewise
+    aliases: tuple[str, ...] = ()  # other ids that may mean the same patient, and so bind a split too
+    guessed: bool = False  # `patient` was guessed from the path, so a split is not called safe by patient
     private: bool = False  # `patient` and `series` may identify somebody, so ingestion stores only their hashes
 
 

@@ -29,6 +29,7 @@ SAMPLES = Schema(
         "series_id": TEXT,
         "frame_index": INTEGER,
         "patient_id": TEXT,
+        "patient_guessed": FLAG,
         "links": pa.list_(TEXT),  # hashed ids that also mean one patient, such as a DICOM study's
         "side": TEXT,
         "view": TEXT,

@@ -3,7 +3,7 @@ import pytest
 
 import busdata
 from busdata.phantoms.edits import apply_edits
-from tests.scenes import messages, save, save_stack, video
+from tests.scenes import messages, phantom, save, save_stack, video
 
 
 def edited(frames, *edits):
@@ -45,6 +45,13 @@ def test_a_still_is_traced_to_its_frame(videos, workspace):
     save(videos / "still.png", edited([video(0)[11]], "calipers", "crop", "jpeg")[0])
     audit = busdata.audit(videos, manifests=workspace)
     assert audit.pairs[["a", "b", "kind"]].to_numpy().tolist() == [["data/a.tif#11", "data/still.png", "copy"]]
+
+
+def test_a_still_from_a_sliding_probe_is_traced_to_its_frame(data, workspace):
+    pan = [phantom(0).image[:, left : left + 200].copy() for left in range(0, 60, 2)]
+    save_stack(data / "pan.tif", pan)
+    save(data / "still.jpg", pan[13])
+    assert busdata.audit(data, manifests=workspace).pairs["a"].tolist() == ["data/pan.tif#13"]
 
 
 def test_many_copies_of_a_video_end_in_one_group(videos, workspace):
