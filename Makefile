@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+CONSUMERS ?= consumers/.venv
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test test-consumers lint bench
 
 setup: $(READY)
 
@@ -16,6 +17,16 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest -q
+
+# Torch comes first and alone, so that nothing picks another build; --no-deps keeps torchvision out.
+$(CONSUMERS)/.ready: consumers/requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(CONSUMERS)
+	$(CONSUMERS)/bin/python -m pip install --quiet torch==2.13.0
+	$(CONSUMERS)/bin/python -m pip install --quiet --no-deps --requirement consumers/requirements.txt --editable .
+	touch $@
+
+test-consumers: $(CONSUMERS)/.ready
+	$(CONSUMERS)/bin/python -m pytest -q consumers
 
 lint: setup
 	$(BIN)/ruff check

@@ -8,6 +8,7 @@ from busdata.errors import BusdataError
 if TYPE_CHECKING:
     from busdata.api.audit import audit
     from busdata.api.demo import demo
+    from busdata.api.export import export
     from busdata.api.ingest import ingest
     from busdata.api.leaks import leaks
     from busdata.api.prior import prior
@@ -16,7 +17,19 @@ if TYPE_CHECKING:
     from busdata.api.status import status, verify
 
 __version__ = "0.1.0"
-__all__ = ["BusdataError", "audit", "demo", "ingest", "leaks", "list_sources", "prior", "split", "status", "verify"]
+__all__ = [
+    "BusdataError",
+    "audit",
+    "demo",
+    "export",
+    "ingest",
+    "leaks",
+    "list_sources",
+    "prior",
+    "split",
+    "status",
+    "verify",
+]
 
 _MODULES = {"list_sources": "sources", "verify": "status"}  # the others are named after their function
 

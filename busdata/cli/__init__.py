@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import busdata
-from busdata.cli import audit, demo, ingest, leaks, prior, sources, split, status
+from busdata.cli import audit, demo, export, ingest, leaks, prior, sources, split, status
 
 app = typer.Typer(
     help="Find and prove duplicates in ultrasound datasets, and build leak-free splits.",
@@ -21,6 +21,7 @@ app.command()(audit.audit)
 app.command()(split.split)
 app.command()(leaks.leaks)
 app.command()(prior.prior)
+app.command()(export.export)
 app.command()(status.status)
 app.command()(status.verify)
 app.command()(sources.sources)

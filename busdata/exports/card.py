@@ -1,0 +1,98 @@
+"""The data card: what an export holds and lacks, where it came from, and how far it can be trusted."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from busdata import __version__
+from busdata.exports.format import LEFT_OUT, SHEET, Bundle
+from busdata.exports.rounds import part_names
+from busdata.ingestion.samples import SPACINGS
+from busdata.wording import counted
+
+MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]")
+ANNOTATIONS = {"mask": "With a mask", "box": "Box-only", "none": "Unannotated"}
+
+
+def card(bundle: Bundle, title: str, notes: Sequence[str], left_out: pd.DataFrame, digests: Mapping[str, str]) -> bytes:
+    cases = bundle.cases
+    sections = [
+        f"# {_text(bundle.split)}",
+        f"A split exported as {title} by busdata {__version__}. Images are 8-bit grey; masks are 0, and 1 in a lesion. "
+        f"{SHEET} describes each case.",
+        *notes,
+        _parts(cases),
+        "## Leaks",
+        _verdict(cases),
+        "## Sources",
+        _sources(bundle),
+        "## Left out",
+        _left_out(left_out),
+        "## Digests",
+        _table(["Of", "Digest"], digests.items()),
+    ]
+    return ("\n\n".join(sections) + "\n").encode()
+
+
+def without_patients(cases: pd.DataFrame) -> tuple[str, ...]:
+    return tuple(sorted(set(cases["dataset"][cases["patient_id"].isna()])))
+
+
+def cautions(cases: pd.DataFrame, frames: pd.DataFrame) -> list[str]:
+    """What the files alone would hide. `frames` are those that are exported."""
+    volumes, notes = cases[cases["slices"].notna()], []
+    if blank := frames["blank"][frames["volume"].notna()].sum():
+        notes.append(f"Kept in their volumes as they are: {counted(blank, 'blank slice')}.")
+    if black := volumes["slices"].sum() - frames["volume"].count():
+        notes.append(
+            f"Black in both image and mask, to keep distances true: {counted(black, 'excluded or missing slice')}."
+        )
+    if unknown := volumes[list(SPACINGS)].isna().any(axis=1).sum():
+        notes.append(f"An unknown spacing is written as 1 mm in {counted(unknown, 'volume')}; {SHEET} leaves it blank.")
+    if apart := frames["sliced"].sum():
+        notes.append(f"As 2D images, since their volumes lack masks for some slices: {counted(apart, 'slice')}.")
+    if cases["sample_id"].hasnans:
+        notes.append("A hospital's files and ids are renamed, but text burned into an image can still name a patient.")
+    return notes
+
+
+def _parts(cases: pd.DataFrame) -> str:
+    rows = [
+        [part, len(own), *((own["supervision"] == kind).sum() for kind in ANNOTATIONS)]
+        for part, own in cases.groupby(part_names(cases))
+    ]
+    return _table(["Part", "Cases", *ANNOTATIONS.values()], rows)
+
+
+def _verdict(cases: pd.DataFrame) -> str:
+    verdict = "At export, no detected duplicate, known patient or series crossed two parts or folds."
+    if anonymous := _text(", ".join(without_patients(cases))):
+        verdict += f" Patient ids are missing in {anonymous}, so the split is free of detected duplicates only."
+    return verdict
+
+
+def _sources(bundle: Bundle) -> str:
+    counts = bundle.cases["dataset"].value_counts()
+    rows = [
+        [name, source.title, counts[name], source.licence or "not stated", source.citation or "", source.download or ""]
+        for name, source in bundle.sources.items()
+    ]
+    return _table(["Dataset", "Source", "Cases", "Licence", "Cite", "Available from"], rows)
+
+
+def _left_out(left_out: pd.DataFrame) -> str:
+    if left_out.empty:
+        return "No sample of these datasets."
+    rows = left_out.groupby(["dataset", "omission"]).size().reset_index().to_numpy().tolist()
+    return f"{_table(['Dataset', 'Cause', 'Samples'], rows)}\n\n{LEFT_OUT} lists them."
+
+
+def _table(headers: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    lines = [headers, ["---"] * len(headers), *rows]
+    return "\n".join(f"| {' | '.join(_text(str(cell)) for cell in line)} |" for line in lines)
+
+
+def _text(text: str) -> str:
+    """On one line, and never taken for markup."""
+    return MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

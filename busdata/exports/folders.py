@@ -1,0 +1,25 @@
+"""Plain folders: one for each part or fold, with twin folders of images and masks."""
+
+import pandas as pd
+
+from busdata.exports.format import SHEET, Bundle, Format, Places
+from busdata.exports.rounds import is_folded, part_names
+
+
+def _place(cases: pd.DataFrame) -> Places:
+    """Images without a mask lie apart, since loaders pair sorted folders or take a missing mask for an empty one."""
+    parts, files = part_names(cases), cases["name"] + cases["ending"]
+    images = (cases["supervision"] == "mask").map({True: "/images/", False: "/unmasked/"})
+    return parts + images + files, parts + "/masks/" + files
+
+
+def _index(bundle: Bundle) -> list[str]:
+    notes = ["Each part has images/ and masks/, with the same file names."]
+    if is_folded(bundle.cases):
+        notes.append("To validate on one fold, train on the other folds, and on train/ if there is one.")
+    if bundle.cases["mask"].hasnans:
+        notes.append(f"The images in unmasked/ have no mask, which does not make them healthy; {SHEET} has any boxes.")
+    return notes
+
+
+FORMAT = Format("plain folders", _index, _place)

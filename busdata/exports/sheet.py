@@ -1,0 +1,28 @@
+"""The CSV files that every export has. With nothing else beside the images, they are the `csv` format."""
+
+import json
+
+import pandas as pd
+
+from busdata.exports.cases import DESCRIPTION
+from busdata.exports.format import SHEET, Bundle, Format
+
+COLUMNS = ["name", "image", "mask", *DESCRIPTION]
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"  # how a cell begins that a spreadsheet would run
+
+
+def sheet(cases: pd.DataFrame) -> bytes:
+    boxes = cases["boxes"].map(lambda own: json.dumps([box.tolist() for box in own]), na_action="ignore")
+    return as_csv(cases[COLUMNS].assign(boxes=boxes))
+
+
+def as_csv(rows: pd.DataFrame) -> bytes:
+    """An apostrophe keeps text that looks like a formula text."""
+    return rows.replace(FORMULA, r"'\1", regex=True).to_csv(index=False, lineterminator="\r\n").encode()
+
+
+def _index(bundle: Bundle) -> list[str]:
+    return [f"{SHEET} has a row for each case, with its part, its fold and the paths of its image and mask."]
+
+
+FORMAT = Format("CSV", _index)
