@@ -15,12 +15,13 @@ class Mention:
 
     name: str
     pixels: str = ""  # a short digest; empty until an audit has seen a row that was typed
+    seal: str = ""  # a digest of the name, which tells a row that was copied and edited from a file that was renamed
     holders: int = 1  # the stills, frames or series that had these pixels
 
     @property
     def pin(self) -> str:
         """The prefix keeps a spreadsheet from reading the digest as a number."""
-        return self.pixels and f"px-{self.pixels}" + f"-x{self.holders}" * (self.holders > 1)
+        return self.pixels and f"px-{self.pixels}-{self.seal}" + f"-x{self.holders}" * (self.holders > 1)
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,11 @@ def in_force(rulings: Iterable[Ruling], *verbs: Verb | str) -> list[Ruling]:
 
 def _ruling(decision: Decision, subjects: Subjects) -> Ruling:
     matches = tuple(subjects.find(mention, decision.verb in PAIR_VERBS) for mention in decision.mentions)
+    if edited := Ruling(decision, matches, applies=False).names("edited"):
+        raise BusdataError(
+            f"{decision.where} names {edited[0]}, but carries the pixels of another sample, as a copied line does. "
+            "Clear its cells under sample_pixels and other_pixels."
+        )
     found = all(subject and (fate != "changed" or decision.verb in CAUTIOUS) for fate, subject in matches)
     merged = len(matches) == 2 and found and _within_one(matches) and any(fate != "same" for fate, _ in matches)
     return Ruling(decision, matches, found and not merged and not decision.undone)

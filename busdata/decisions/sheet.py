@@ -19,7 +19,7 @@ _VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
 _VERBS |= {"confirmed": "confirm", "rejected": "reject", "excluded": "exclude"}
 _VERBS |= {"relabelled": "relabel", "relabeled": "relabel"}
 _UNDONE = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("", "no", "n", "false", "0"), False)
-_PIN = re.compile(r"(?:px-([0-9a-f]{16})(?:-x([0-9]{1,9}))?)?")
+_PIN = re.compile(r"(?:px-([0-9a-f]{16})-([0-9a-f]{4})(?:-x([0-9]{1,9}))?)?")
 _FORMULA = re.compile(r"'*[=+\-@]")  # apostrophes count too, so that reading undoes exactly what writing did
 
 
@@ -100,7 +100,7 @@ def _mentions(verb: Verb, given: dict[str, str]) -> tuple[Mention, ...]:
                 f"'{given[f'{column}_pixels']}' under {column}_pixels is not as busdata wrote it. "
                 "Restore it, or clear the cell to decide about the present pixels."
             )
-        mentions.append(Mention(given[column], pin[1] or "", int(pin[2] or 1)))
+        mentions.append(Mention(given[column], pin[1] or "", pin[2] or "", int(pin[3] or 1)))
     return tuple(mentions)
 
 

@@ -15,7 +15,7 @@ from busdata.store.digests import value_digest
 
 DIGITS = 16  # of a pixel hash; among a million frames, two share them about once in 40 million workspaces
 
-Fate = Literal["same", "renamed", "changed", "ambiguous", "gone"]
+Fate = Literal["same", "renamed", "changed", "ambiguous", "gone", "edited"]
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,15 @@ class Subjects:
             self._holders[pixels].append(name)
 
     def mention(self, name: str) -> Mention:
-        return Mention(name, self._pixels[name], len(self._holders[self._pixels[name]]))
+        return Mention(name, self._pixels[name], _seal(name), len(self._holders[self._pixels[name]]))
 
     def find(self, mention: Mention, any_holder: bool) -> Match:
         """Pixels count for more than names. For a pair, `any_holder` of them is as good as another."""
         name = mention.name if mention.name in self._pixels else self._spellings.get(_plain(mention.name))
         if name and mention.pixels in ("", self._pixels[name]):
             return Match("same", self._subject(name))
+        if mention.pixels and mention.seal != _seal(mention.name):
+            return Match("edited", None)
         holders = self._holders.get(mention.pixels, [])
         heirs = holders[:1] if any_holder else _heirs(mention, holders)
         if len(heirs) == 1:
@@ -85,6 +87,10 @@ def _heirs(mention: Mention, holders: list[str]) -> list[str]:
         return []
     path = mention.name.partition("/")[2]
     return [name for name in holders if name.partition("/")[2] == path] or holders
+
+
+def _seal(name: str) -> str:
+    return value_digest(_plain(name).casefold())[:4]
 
 
 def _plain(name: str) -> str:

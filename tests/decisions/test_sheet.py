@@ -18,7 +18,7 @@ def read(tmp_path, content):
 
 @pytest.mark.parametrize("text", ["=1+1", "+x", "-x", "@x", "'=x", "''-x", "'x", '="007"', 'Żółć, "a";b'])
 def test_text_comes_back_and_is_never_a_formula(tmp_path, text):
-    pair = Mention(text, "1234567890e12345", 2), Mention(f"{text}/b", "0" * 16)
+    pair = Mention(text, "1234567890e12345", "00e1", 2), Mention(f"{text}/b", "0" * 16, "abcd")
     decisions = [Decision("reject", pair, "", text, True, "2025-01-31T14:05:00.000Z", {text: text})]
     written = write_decisions(decisions)
     assert read(tmp_path, written) == decisions

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import busdata
@@ -45,5 +47,13 @@ def test_a_refused_file_changes_nothing(hand_in, workspace):
 def test_typed_rows_are_tied_to_their_pixels_and_the_typed_file_is_kept(audited, decide, workspace):
     decide("# to ask about", f"exclude,{B},,,")
     pixels = audited.samples.set_index("sample_id")["pixel_hash"][B]
-    assert f"px-{pixels[:16]}-x2" in (workspace / "decisions.csv").read_text("utf-8")
+    assert re.search(f"px-{pixels[:16]}-....-x2", (workspace / "decisions.csv").read_text("utf-8"))
     assert "# to ask about" in (workspace / "decisions.previous.csv").read_text()
+
+
+def test_a_line_copied_for_another_sample_is_not_taken_for_a_rename(decide, workspace):
+    decide(f"exclude,{C},,,")
+    text = (file := workspace / "decisions.csv").read_text("utf-8")
+    file.write_text(text + text.splitlines()[1].replace(C, A), "utf-8")
+    with pytest.raises(BusdataError, match=f"line 3 names {A}, but carries the pixels of another"):
+        busdata.audit(manifests=workspace)

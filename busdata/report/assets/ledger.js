@@ -56,7 +56,7 @@ live(byId("decision-list"), () => {
   byId("decision-list").replaceChildren(rows.length ? ledger.node : element("p", { class: "quiet" }, "None yet."));
   byId("decision-count").textContent = counted(rows.filter((row) => !row.undone).length, "decision");
   byId("save").textContent = `Save decisions.csv${waiting ? ` (${number(waiting)} new)` : ""}`;
-  byId("save").disabled = !allRows().length;
+  byId("saving").hidden = !allRows().length;
   byId("save").classList.toggle("waiting", waiting > 0);
   byId("hand-in").hidden = !made.size || waiting > 0;
   byId("forgetful").hidden = remembered;
