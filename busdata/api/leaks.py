@@ -1,40 +1,157 @@
-"""Check a split against the files as they are now."""
+"""Check anybody's split against the files as they are now, and write the nearest clean one."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
 
-from busdata.api.audit import bring_up_to_date
-from busdata.api.certified import require_split
-from busdata.api.ingest import StrPath, refresh
+import pandas as pd
+
+from busdata.api.audit import Audit, bring_up_to_date
+from busdata.api.certified import require_known
+from busdata.api.foreign import Subject, take_listing
+from busdata.api.ingest import Paths, StrPath, join_samples, refresh
+from busdata.api.split import store_split
+from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
-from busdata.splits.leaks import Leaks, find_leaks
+from busdata.report.leaks import render_leaks
+from busdata.splits.fix import as_one_split, mend
+from busdata.splits.foreign.reading import Listing, read_listing
+from busdata.splits.foreign.rounds import Round, choose_rounds, official_rounds, with_listed_ids
+from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.splits.staleness import changes
+from busdata.splits.stored import split_table
+from busdata.splits.verdict import Fix, Verdict, judge
+from busdata.store.atomic import replacing
 from busdata.store.cache import Cache
 from busdata.store.schemas import SPLIT
 from busdata.store.workspace import Workspace
 
+__all__ = ["Verdict", "leaks"]
 
-@dataclass(frozen=True)
-class Verdict(Leaks):
-    split: str
-    changed: tuple[str, ...]  # samples that are not what they were when the split was made; it is then stale
+OFFICIAL = "official"
 
 
-def leaks(split: str, *, manifests: StrPath = "manifests") -> Verdict:
-    """Bring the default audit up to date, and look for any link between two parts or folds of a split."""
+def leaks(
+    split: Paths,
+    *,
+    manifests: StrPath = "manifests",
+    datasets: Sequence[str] = (),
+    round: str | None = None,
+    fix: str | None = None,
+    force: bool = False,
+) -> Verdict:
+    """Bring the default audit up to date, and look for any link between two parts or folds of a split.
+
+    `split` is the name of one of ours, `official`, or the paths of somebody's table, lists, JSON file or folders.
+    `datasets` are those that it speaks of, and `round` chooses one of its rounds or schemes.
+    `fix` names the nearest clean split, which is then written; it replaces a different one only under `force`.
+    """
     workspace = Workspace(Path(manifests))
-    require_split(workspace, split)
+    given = [split] if isinstance(split, str | PathLike) else list(split)
+    title, listing = " ".join(fspath(path) for path in given), _listing(workspace, given, datasets)
+    if fix is not None:
+        workspace.path(SPLIT, fix)  # refuses an impossible name before the slow part
 
     def work(cache: Cache) -> Verdict:
-        rows = workspace.read(SPLIT, split).rows
-        audit = bring_up_to_date(workspace, cache, refresh(workspace, cache))
-        gone, changed = changes(rows, audit.samples)
-        if gone:
-            raise BusdataError(
-                f"The split {split} cannot be checked: {len(gone):,} of its samples are gone, such as {gone[0]}. "
-                "Restore the files, or make a new split."
+        stored = None if listing or title == OFFICIAL else workspace.read(SPLIT, title).rows
+        if listing:
+            subject = take_listing(workspace, cache, listing, datasets)
+        else:
+            subject = (
+                _official(workspace, cache, datasets) if stored is None else _ours(workspace, cache, title, stored)
             )
-        found = find_leaks(audit.samples, audit.pairs, rows[rows["sample_id"].isin(audit.samples["sample_id"])])
-        return Verdict(**vars(found), split=split, changed=tuple(changed))
+        rounds = choose_rounds(subject.rounds, round)
+        audit = bring_up_to_date(workspace, cache, subject.readings)
+        samples = with_listed_ids(audit.samples, subject.entries, subject.matches)
+        whole, judged = judge(samples, audit.pairs, rounds)
+        verdict = Verdict(
+            **vars(whole),
+            split=title,
+            changed=() if stored is None else tuple(changes(stored, audit.samples)[1]),
+            rounds=judged,
+            rejected=len(audit.rejected),
+            read=listing.read if listing else (),
+            ingested=subject.ingested,
+            copies=_copies(subject, whole.leaking_ids()),
+            page=workspace.root / "leaks.html",
+            fix=None if fix is None else _fix(workspace, audit, samples, subject, rounds, _Wish(title, fix, force)),
+        )
+        with replacing(verdict.page) as file:
+            file.write(render_leaks(verdict, samples, lambda pixels: cache[f"preview/{pixels}"]).encode())
+        return verdict
 
     return workspace.with_cache(work)
+
+
+def _listing(workspace: Workspace, given: Sequence[StrPath], datasets: Sequence[str]) -> Listing | None:
+    """None for `official` and for a split of ours, whose names come before those of files."""
+    ours = workspace.names(SPLIT)
+    if given == [OFFICIAL] and OFFICIAL in ours:
+        raise BusdataError(
+            f"'official' is the publishers' splits, and one of yours too. Rename {workspace.path(SPLIT, OFFICIAL)}."
+        )
+    if len(given) == 1 and given[0] in ours and datasets:
+        raise BusdataError(f"The split {given[0]} names its samples exactly, and is checked whole. Omit --dataset.")
+    if len(given) == 1 and given[0] in (OFFICIAL, *ours):
+        workspace.require_datasets()
+        return None
+    missing = [fspath(path) for path in given if not fspath(path) or not Path(path).expanduser().exists()]
+    if missing or not given:
+        if len(given) == 1 and Path(missing[0]).stem == missing[0]:
+            workspace.require_datasets()
+        raise BusdataError(
+            f"There is no split named {''.join(missing[:1])} in {workspace.root}, and no such file or folder. "
+            f"Choose from {', '.join([*ours, OFFICIAL])}, or give a path."
+        )
+    listing = read_listing([Path(path) for path in given])
+    if not listing.folders:
+        workspace.require_datasets()
+    return listing
+
+
+def _ours(workspace: Workspace, cache: Cache, name: str, rows: pd.DataFrame) -> Subject:
+    readings = refresh(workspace, cache)
+    present = rows["sample_id"].isin(join_samples([reading.samples for reading in readings])["sample_id"])
+    if gone := rows["sample_id"][~present & (rows["part"] != "excluded")].tolist():
+        raise BusdataError(
+            f"The split {name} cannot be checked: {len(gone):,} of its samples are gone, such as {gone[0]}. "
+            "Restore the files, or make a new split."
+        )
+    return Subject(readings, [Round("", rows.loc[present, ["sample_id", "part", "fold"]])])
+
+
+def _official(workspace: Workspace, cache: Cache, datasets: Sequence[str]) -> Subject:
+    chosen, readings = require_known(workspace, datasets), refresh(workspace, cache)
+    return Subject(readings, official_rounds([reading for reading in readings if reading.dataset.name in chosen]))
+
+
+def _copies(subject: Subject, leaking: set[str]) -> dict[str, list[str]]:
+    files = defaultdict(list)
+    for path, samples in sorted(subject.copies.items()):
+        for sample in leaking.intersection(samples):
+            files[sample].append(str(path))
+    return dict(sorted(files.items()))
+
+
+@dataclass(frozen=True)
+class _Wish:
+    source: str
+    name: str
+    force: bool
+
+
+def _fix(
+    workspace: Workspace, audit: Audit, samples: pd.DataFrame, subject: Subject, rounds: list[Round], wish: _Wish
+) -> Fix:
+    """`samples` are the audit's, with the ids that the split's own table gives."""
+    rows, note = as_one_split(rounds)
+    mended = mend(rows, linked_groups(samples, audit.pairs), errors_by_sample(audit.samples, audit.findings))
+    after = find_leaks(samples, audit.pairs, mended.rows)
+    if not after.clean:
+        raise RuntimeError(f"The fixed split leaks {after.leaking} samples, which is a fault in busdata.")
+    inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in subject.readings}
+    parameters = {"fixes": Path(wish.source).name, "rounds": [one.name for one in rounds if one.name]}
+    path = store_split(workspace, wish.name, split_table(mended.rows, audit.samples, inputs, parameters), wish.force)
+    return Fix(wish.name, path, after.parts, mended.moved, mended.beside_test, mended.faulty, note)

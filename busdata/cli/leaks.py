@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests
@@ -11,36 +11,72 @@ from busdata.cli.output import caveat, counts, run, say
 from busdata.wording import counted
 
 if TYPE_CHECKING:
-    from busdata.api.leaks import Verdict
+    from busdata.splits.verdict import Fix, RoundLeaks, Verdict
 
 EXAMPLES = 5
 
 
 def leaks(
-    split: Annotated[str, Argument(help="The split's name.")],
+    split: Annotated[
+        list[str],
+        Argument(help="A split's name; official; or a table, lists of names, a JSON file or train/val/test folders."),
+    ],
+    fix: Annotated[str | None, Option(metavar="NEW", help="Write the nearest clean split under this name.")] = None,
+    force: Annotated[bool, Option("--force", help="Let --fix replace a split of that name.")] = False,
+    dataset: Annotated[list[str] | None, Option(help="The dataset that the split is of; may be repeated.")] = None,
+    turn: Annotated[str | None, Option("--round", metavar="NAME", help="Only this round or scheme.")] = None,
     manifests: Manifests = WORKSPACE,
     json: Json = False,
 ) -> None:
-    """Check a split against the files as they are now; exit with 1 if it leaks."""
-    raise typer.Exit(int(not run(lambda: busdata.leaks(split, manifests=manifests), show_verdict, json).clean))
+    """Check anybody's split against the files as they are now; exit with 1 if it leaks."""
+    verdict = run(
+        lambda: busdata.leaks(split, manifests=manifests, datasets=dataset or (), round=turn, fix=fix, force=force),
+        show_verdict,
+        json,
+    )
+    raise typer.Exit(int(not verdict.clean))
 
 
 def show_verdict(result: "Verdict") -> None:
-    for crossing in result.crossings:
+    if result.read:
+        say(f"Read {', '.join(result.read)}.", "dim")
+    if result.ingested:
+        say(f"Ingested into the workspace: {', '.join(result.ingested)}.", "dim")
+    illustrated = next((one for one in result.rounds if not one.clean), None)
+    for one in result.rounds:
+        _show_round(one, result.copies, EXAMPLES if one is illustrated or len(result.rounds) <= EXAMPLES else 0)
+    say(result.headline, "bold green" if result.clean else "bold red")
+    if result.clean or result.fix:
+        caveat(result.without_patients)
+    for caution in result.cautions:
+        say(caution, "yellow")
+    if not result.clean:
+        say(f"Pictures: {result.page}")
+    if result.fix:
+        _show_fix(result.fix)
+
+
+def _show_round(one: "RoundLeaks", copies: dict[str, list[str]], examples: int) -> None:
+    def named(sample: str) -> str:
+        return sample + f" [{', '.join(copies.get(sample, [])[:2])}]" * (sample in copies)
+
+    indent = "  " * bool(one.name)
+    if one.name:
+        say(f"{one.name} ({counts(one.parts)}): {'clean' if one.clean else 'leaks'}", "bold")
+    for crossing in one.crossings:
         for part, other in (crossing.parts, crossing.parts[::-1]):
             routes = ", ".join(f"{count:,} by {route}" for route, count in crossing.routes[part].items())
-            say(f"{part}: {crossing.images[part]:,} of {result.parts[part]:,} images linked to {other} ({routes})")
-        for leak in crossing.leaks[-EXAMPLES:]:
-            say(f"  {leak.sample_id} ({leak.part}) and {leak.partner}: {leak.route}", "dim")
-    if result.clean:
-        say(f"{result.split} is clean: nothing links its parts ({counts(result.parts)}).", "bold green")
-        caveat(result.without_patients)
-    else:
-        say(f"{result.split} leaks: {counted(result.leaking, 'image')} are linked to another part.", "bold red")
-    if result.changed:
-        say(
-            f"The split is stale: {counted(len(result.changed), 'sample')} changed, such as {result.changed[0]}.",
-            "yellow",
-        )
-    if result.unassigned:
-        say(f"In no part: {counted(result.unassigned, 'sample')} that the split does not list.", "yellow")
+            say(f"{indent}{part}: {crossing.images[part]:,} of {one.parts[part]:,} images linked to {other} ({routes})")
+        for leak in crossing.held_out()[:examples]:
+            partner = "itself" if leak.partner == leak.sample_id else named(leak.partner)
+            say(f"{indent}  {named(leak.sample_id)} ({leak.part}) and {partner}: {leak.route}", "dim")
+
+
+def _show_fix(fix: "Fix") -> None:
+    changes = [f"{counted(fix.moved, 'image')} moved"]
+    changes += [f"{fix.beside_test:,} excluded as linked to the test part"] * bool(fix.beside_test)
+    changes += [f"{fix.faulty:,} excluded for errors"] * bool(fix.faulty)
+    say(f"{fix.name} is clean ({counts(fix.parts)}): {', '.join(changes)}.", "green")
+    if fix.note:
+        say(fix.note, "yellow")
+    say(f"Split: {fix.path}")

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from busdata.errors import BusdataError
 from busdata.graph import components
-from busdata.splits.parts import NO_PART, read_parts
+from busdata.splits.parts import read_parts
 
 Integers = NDArray[np.intp]
 
-ROUTES = ("identical", "copy", "same-view", "patient", "series", "chain")  # the strongest first
+ROUTES = ("same-file", "identical", "copy", "same-view", "patient", "series", "chain")  # the strongest first
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Crossing:
     routes: dict[str, dict[str, int]]
     leaks: tuple[Leak, ...]
 
+    def held_out(self) -> tuple[Leak, ...]:
+        """The leaks of the second part, which is the one that is scored: val or test beside train."""
+        return self.leaks[self.images[self.parts[0]] :]
+
 
 @dataclass(frozen=True)
 class Leaks:
@@ -49,28 +53,38 @@ class Leaks:
     unassigned: int  # samples that the split does not list
     without_patients: tuple[str, ...]
 
+    def leaking_ids(self) -> set[str]:
+        return {leak.sample_id for crossing in self.crossings for leak in crossing.leaks}
+
 
 def find_leaks(samples: pd.DataFrame, pairs: pd.DataFrame, split: pd.DataFrame) -> Leaks:
     """`samples` and `pairs` must be the whole workspace's, since a chain may run through any sample."""
     samples = samples[["sample_id", "dataset", "patient_id", "links", "series_id", "pixel_hash"]]
     samples = samples.sort_values("sample_id", ignore_index=True)
-    names, part = read_parts(samples, split)
-    links = _Links(samples, pairs)
-    members = {name: np.flatnonzero(part == index) for index, name in enumerate(names)}
-    reached = pd.Series(part[part != NO_PART]).groupby(links.component[part != NO_PART]).nunique()
-    crosses = np.isin(links.component, reached.index[reached > 1]) & (part != NO_PART)
+    members, links = read_parts(samples, split), _Links(samples, pairs)
+    placed, reached = np.zeros(len(samples), bool), np.zeros(len(samples), int)
+    for rows in members.values():
+        placed[rows] = True
+        reached[links.component[rows]] += 1  # once for each component, however many of the rows it has
+    crosses = placed & (reached[links.component] > 1)
     leaking = {name: rows[crosses[rows]] for name, rows in members.items() if crosses[rows].any()}
     crossings = (_crossing(links, leaking, first, second) for first, second in combinations(leaking, 2))
-    anonymous = samples["dataset"][samples["patient_id"].isna() & (part != NO_PART)]
+    anonymous = samples["dataset"][samples["patient_id"].isna() & placed]
     return Leaks(
         clean=not leaking,
         parts={name: len(rows) for name, rows in members.items()},
         crossings=tuple(crossing for crossing in crossings if crossing.leaks),
         leaking=int(crosses.sum()),
         excluded=int((split["part"] == "excluded").sum()),
-        unassigned=len(samples) - len(split),
+        unassigned=len(samples) - split["sample_id"].nunique(),
         without_patients=tuple(sorted(anonymous.unique())),
     )
+
+
+def linked_groups(samples: pd.DataFrame, pairs: pd.DataFrame) -> "pd.Series[int]":
+    """By sample id, a number that all samples share which any route links."""
+    samples = samples.sort_values("sample_id", ignore_index=True)
+    return pd.Series(_Links(samples, pairs).component, samples["sample_id"], dtype=int)
 
 
 def _crossing(links: "_Links", leaking: dict[str, Integers], first: str, second: str) -> Crossing:
@@ -137,6 +151,7 @@ class _Links:
 
         # Many copies of one frame may be stored as a spanning set of pairs, so a copy of a copy is a copy.
         self.routes: list[_Paired | _Shared] = [
+            _Shared("same-file", each),
             paired("identical"),
             _Shared("identical", joined("identical")),
             paired("copy"),

@@ -7,17 +7,16 @@ from numpy.typing import NDArray
 from busdata.errors import BusdataError
 
 PARTS = ("train", "val", "test")
-NO_PART = -1
 
 
-def read_parts(samples: pd.DataFrame, split: pd.DataFrame) -> tuple[list[str], NDArray[np.intp]]:
-    """The names of the split's parts, each fold being one, and each sample's index into them or `NO_PART`.
+def read_parts(samples: pd.DataFrame, split: pd.DataFrame) -> dict[str, NDArray[np.intp]]:
+    """The positions in `samples` of each part's members, each fold being a part. A sample may be in several.
 
     Beside folds, the training rows without one train in every fold, and form the part `train`.
     """
     position = pd.Index(samples["sample_id"]).get_indexer(pd.Index(split["sample_id"]))
     _refuse(split, position < 0, "names a sample that is not in the workspace", "Ingest its dataset or fix the name.")
-    _refuse(split, split["sample_id"].duplicated(), "repeats a sample", "Give each sample one row.")
+    _refuse(split, split.duplicated(["sample_id", "part", "fold"]), "repeats a sample", "Give each sample one row.")
     known = split["part"].isin([*PARTS, "excluded"])
     _refuse(split, ~known, "has an unknown part", "Use train, val, test or excluded.", show="part")
 
@@ -28,13 +27,16 @@ def read_parts(samples: pd.DataFrame, split: pd.DataFrame) -> tuple[list[str], N
 
     keys = pd.DataFrame({"part": pd.Index(PARTS).get_indexer(pd.Index(rows["part"])), "fold": _folds(rows)})
     by_part = keys.groupby(["part", "fold"], dropna=False)
-    names = [PARTS[part] if np.isnan(fold) else f"fold {fold:.0f}" for part, fold in by_part.size().index]
+    names = [part_name(PARTS[part], fold) for part, fold in by_part.size().index]
     if len(names) < 2:
         found = f"only {names[0]}" if names else "none"
         raise BusdataError(f"A leak check needs two parts or folds with samples, and the split has {found}. Add one.")
-    parts = np.full(len(samples), NO_PART)
-    parts[position] = by_part.ngroup()
-    return names, parts
+    part = by_part.ngroup().to_numpy()
+    return {name: np.sort(position[part == index]) for index, name in enumerate(names)}
+
+
+def part_name(part: str, fold: float) -> str:
+    return part if pd.isna(fold) else f"fold {fold:.0f}"
 
 
 def _folds(rows: pd.DataFrame) -> NDArray[np.float64]:

@@ -7,14 +7,21 @@ from tests.splits.cohorts import samples_of, split_of
 SAMPLES = samples_of("abcdx", pixel_hash=["1", "2", "3", "4", None])
 
 
+def members(split):
+    return [(name, rows.tolist()) for name, rows in read_parts(SAMPLES, split).items()]
+
+
 def test_each_fold_is_a_part():
-    names, parts = read_parts(SAMPLES, split_of(d="test", a=10, b=2, x="excluded"))
-    assert (names, parts.tolist()) == (["fold 2", "fold 10", "test"], [1, 0, -1, 2, -1])
+    assert members(split_of(d="test", a=10, b=2, x="excluded")) == [("fold 2", [1]), ("fold 10", [0]), ("test", [3])]
 
 
 def test_rows_that_train_in_every_fold_are_a_part():
-    names, parts = read_parts(SAMPLES, split_of(a="train", b=1, c=0, d="test"))
-    assert (names, parts.tolist()) == (["fold 0", "fold 1", "train", "test"], [2, 1, 0, 3, -1])
+    assert members(split_of(a="train", b=1, c=0)) == [("fold 0", [2]), ("fold 1", [1]), ("train", [0])]
+
+
+def test_a_sample_may_be_listed_in_two_parts():
+    split = split_of(a="train", b="train", c="test").assign(sample_id=["b", "a", "b"])
+    assert members(split) == [("train", [0, 1]), ("test", [1])]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,30 @@
+"""Splits whose parts are folders."""
+
+from functools import cache
+
+from busdata.sources.masks import pair_masks
+from busdata.sources.names import is_media, parent, unread_format
+from busdata.sources.tree import Tree
+from busdata.splits.foreign.entries import Entry, Name, Place
+from busdata.splits.foreign.places import place_of
+
+
+def read_folder(tree: Tree, above: tuple[str, ...] = ()) -> list[Entry]:
+    """An entry for each image or mask that lies in a part. `above` are the names of folders that count too."""
+
+    @cache
+    def place_in(folder: str) -> Place | None:
+        return place_of([*above, *folder.split("/")])
+
+    images, where = set(images_in(tree)), str(tree.root)
+    return [
+        Entry(Name((name,), tree.root, "file"), place, where, seems="image" if name in images else "mask")
+        for name in sorted(images.union(filter(is_media, tree.files)))
+        if (place := place_in(parent(name)))
+    ]
+
+
+def images_in(tree: Tree) -> list[str]:
+    """All that may be images and are not named as masks. A format that is not read counts, since it could leak too."""
+    found = [name for name in tree.files if is_media(name) or unread_format(tree, name) not in (None, "archive", "raw")]
+    return sorted(pair_masks(found).masks)

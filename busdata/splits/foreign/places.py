@@ -1,0 +1,69 @@
+"""The words by which people call parts and folds."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from busdata.sources.names import MEDIUM_WORDS, words
+from busdata.splits.foreign.entries import Place
+
+_NAMES = {
+    "train": "train training trainset trn tr trainval entrenamiento treino treinamento entrainement 训练 训练集",
+    "val": "val valid validation validate validating valset dev development tune tuning validacion 验证 验证集",
+    "test": "test testing testset tst ts holdout heldout prueba teste 测试 测试集",
+    "excluded": "excluded exclude ignore ignored unused skip skipped drop dropped removed discard discarded",
+}
+_PARTS = {word: part for part, names in _NAMES.items() for word in names.split()}
+_VAGUE = {"eval": "val", "evaluation": "val", "external": "test"}  # they name a part only where no other word does
+_FILLERS = MEDIUM_WORDS | {"set", "part", "split", "dataset", "cohort", "is", "in", "internal", "list", "files", "ids"}
+_JOINED = re.compile(r"\b(hold|held) (out)\b|\b(train)(?:ing)? (val)(?:id|idation)?\b")
+_FOLD = re.compile(r"\b(?:k?fold|split|cv) (\d+)\b")
+_FOLD_CELL = re.compile(r"(?:(?:k?fold|split|cv|f|k)[ _-]*)?(\d{1,6})(?:[.,]0+)?", re.IGNORECASE)
+
+
+@lru_cache(maxsize=4096)
+def part_in(text: str) -> str | None:
+    """The one part that a name such as BUSI_train or imagesTs mentions."""
+    named = _words(text)
+    parts = {_PARTS[word] for word in named if word in _PARTS} or {_VAGUE[word] for word in named if word in _VAGUE}
+    return parts.pop() if len(parts) == 1 else None
+
+
+@lru_cache(maxsize=4096)
+def part_called(text: str) -> str | None:
+    """The part, if the text says nothing else: `Training set` does, and `train_001` does not."""
+    return part_in(text) if all(word in _PARTS or word in _VAGUE or word in _FILLERS for word in _words(text)) else None
+
+
+def is_trainval(text: str) -> bool:
+    return "trainval" in _words(text)
+
+
+def fold_in(text: str) -> int | None:
+    """The 2 of fold2, train_fold_2 or split-2."""
+    found = _FOLD.search(" ".join(words(text)))
+    return int(found[1]) if found else None
+
+
+def fold_called(cell: str) -> int | None:
+    found = _FOLD_CELL.fullmatch(cell)
+    return int(found[1]) if found else None
+
+
+def place_of(levels: Sequence[str]) -> Place | None:
+    """By the names along a path, the outermost first. A fold that has parts inside is a round."""
+    called = [*map(part_called, reversed(levels)), *map(part_in, levels)]
+    part = next(filter(None, called), None)
+    fold = next((fold for fold in map(fold_in, reversed(levels)) if fold is not None), None)
+    if part is None:
+        return None if fold is None else Place("train", fold)
+    return Place(part, round=None if fold is None else f"fold {fold}")
+
+
+def round_of(place: Place | None) -> str | None:
+    """The round of a file that is named like `place`, and that gives the parts itself."""
+    return place and (place.round if place.fold is None else f"fold {place.fold}")
+
+
+def _words(text: str) -> list[str]:
+    return _JOINED.sub(lambda found: "".join(filter(None, found.groups())), " ".join(words(text))).split()

@@ -1,0 +1,146 @@
+"""Tell which kind of split the user's paths hold, and read it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from busdata.errors import BusdataError
+from busdata.sources.names import extension, stem
+from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS
+from busdata.sources.tree import Tree
+from busdata.splits.foreign.datalists import NNUNET, read_datalist
+from busdata.splits.foreign.entries import Entry, Place
+from busdata.splits.foreign.folders import images_in, read_folder
+from busdata.splits.foreign.lists import has_header, read_list
+from busdata.splits.foreign.places import fold_called, fold_in, is_trainval, place_of
+from busdata.splits.foreign.tables import PARQUET, read_table_file
+
+_TABLES = {*WORKBOOKS, *UNREAD_WORKBOOKS, *PARQUET}
+_LISTS = _TABLES | {"txt", "lst", "list", "csv", "tsv"}
+
+
+@dataclass(frozen=True)
+class Listing:
+    entries: list[Entry]
+    read: tuple[str, ...]  # the files and folders that gave them
+    folders: tuple[Tree, ...] = ()  # whose images are the split's own, and may be new to the workspace
+
+
+def read_listing(paths: Sequence[Path]) -> Listing:
+    """One folder holds a whole split, and one of several paths is a part of it."""
+    listing = _listing([path.expanduser().absolute() for path in paths])
+    return replace(listing, entries=_as_folds(listing.entries))
+
+
+def _listing(paths: list[Path]) -> Listing:
+    folders = [path for path in paths if path.is_dir() or extension(path.name) == "zip"]
+    if len(paths) == 1 and folders:
+        return _whole_folder(Tree.scan(paths[0]))
+    trees = tuple(map(Tree.scan, folders))
+    entries = _files([path for path in paths if path not in folders])
+    for path, tree in zip(folders, trees, strict=True):
+        if not (found := read_folder(tree, _levels(path))):
+            raise BusdataError(f"{path} is no part with images. Give folders named like train, val, test or fold0.")
+        entries += found
+    return Listing(entries, tuple(map(str, paths)), trees)
+
+
+def _whole_folder(tree: Tree) -> Listing:
+    if NNUNET in tree.files:
+        return _listed_in(tree, [NNUNET])
+    entries = read_folder(tree)
+    if len({entry.place for entry in entries if entry.seems == "image"}) > 1:
+        return Listing(entries, (f"the folders in {tree.root}",), (tree,))
+    lists = [name for name in tree.files if extension(name) in _LISTS and place_of([stem(name)])]
+    if not lists:
+        raise BusdataError(
+            f"{tree.root} holds no split. It needs two folders of images such as train and test, or lists such as "
+            "train.txt and test.txt. For a table or a JSON file, give the file itself."
+        )
+    return _listed_in(tree, lists)
+
+
+def _listed_in(tree: Tree, lists: list[str]) -> Listing:
+    """The folder's images are the split's own if there are enough of them; a plot beside the lists is not."""
+    paths = list(map(tree.path, lists))
+    entries = _files(paths)
+    own = 2 * len(images_in(tree)) >= len({entry.name for entry in entries})
+    return Listing(entries, tuple(map(str, paths)), (tree,) * own)
+
+
+def _files(paths: list[Path]) -> list[Entry]:
+    places = {path: place_of(_levels(path)) for path in paths}
+    divided = {"train", "val"} <= {place.part for path, place in places.items() if place and not is_trainval(path.stem)}
+    read = {path: _file(path, place) for path, place in places.items() if not (divided and is_trainval(path.stem))}
+    for path, entries in read.items() if len(paths) > 1 else ():
+        _require_agreement(path, places[path], entries)
+    turns = _numbered_rounds(read)
+    return [
+        entry._replace(place=entry.place._replace(round=turns[path])) if path in turns else entry
+        for path, entries in read.items()
+        for entry in entries
+    ]
+
+
+def _file(path: Path, place: Place | None) -> list[Entry]:
+    if extension(path.name) == "json":
+        return _with_nnunet_images(path, read_datalist(path, place))
+    if place and extension(path.name) not in _TABLES and not has_header(path):
+        return read_list(path, place)
+    return read_table_file(path, place)
+
+
+def _require_agreement(path: Path, named: Place | None, entries: list[Entry]) -> None:
+    """A table that was cut into train.csv and test.csv may still have the column of an older split."""
+    if not named or named.fold is not None:
+        return
+    allowed = {named.part, "excluded", *["val"] * (named.part == "train")}
+    if other := next((entry for entry in entries if entry.place.part not in allowed), None):
+        raise BusdataError(
+            f"{other.where} says {other.place.part}, but the name {path.name} says {named.part}. "
+            "Remove the column that is out of date, or rename the file."
+        )
+
+
+def _with_nnunet_images(path: Path, entries: list[Entry]) -> list[Entry]:
+    """In nnU-Net's own folder a case is a file in imagesTr, and imagesTs is the test part."""
+    training, test = path.with_name("imagesTr"), path.with_name("imagesTs")
+    if path.name != NNUNET or not training.is_dir():
+        return entries
+    files = {stem(name): f"imagesTr/{name}" for name in Tree.scan(training).files}
+    names = (entry.name for entry in entries)
+    found = (name._replace(spellings=(files.get(name.spellings[0], name.spellings[-1]),)) for name in names)
+    entries = [entry._replace(name=name) for entry, name in zip(entries, found, strict=True)]
+    return entries + (read_folder(Tree.scan(test), ("test",)) if test.is_dir() else [])
+
+
+def _numbered_rounds(read: dict[Path, list[Entry]]) -> dict[Path, str]:
+    """train_1.txt and val_1.txt are a round if the files of each number divide the same names."""
+    numbered = {
+        path: f"fold {int(found[0])}"
+        for path, entries in read.items()
+        if (found := re.search(r"\d+$", path.stem)) and all(entry.place[1:] == (None, None) for entry in entries)
+    }
+    names: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for path, turn in numbered.items():
+        names[turn] |= {entry.name.spellings for entry in read[path]}
+    return numbered if len(names) > 1 and len(set(map(frozenset, names.values()))) == 1 else {}
+
+
+def _as_folds(entries: list[Entry]) -> list[Entry]:
+    """train/fold0 and train/fold1 are folds, not rounds: they have no other parts, and hold different names."""
+    numbered = [entry for entry in entries if fold_in(entry.place.round or "") is not None]
+    places = {entry.place for entry in numbered}
+    alike = len(places) > 1 and len({place[:2] for place in places}) == 1
+    if not alike or 2 * len({entry.name.spellings for entry in numbered}) <= len(numbered):
+        return entries
+    folds = {place: Place("train", fold_in(place.round or "")) for place in places}
+    return [entry._replace(place=folds.get(entry.place, entry.place)) for entry in entries]
+
+
+def _levels(path: Path) -> tuple[str, ...]:
+    """Its own name, and its folder's if that is a fold."""
+    folder = path.parent.name
+    return (stem(path.name),) if fold_called(folder) is None else (folder, stem(path.name))

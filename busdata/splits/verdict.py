@@ -1,0 +1,96 @@
+"""The verdict on a split, whose rounds are each judged on their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from busdata.errors import BusdataError
+from busdata.splits.foreign.rounds import Round
+from busdata.splits.leaks import Leaks, find_leaks
+from busdata.splits.parts import part_name
+from busdata.wording import counted
+
+
+@dataclass(frozen=True)
+class RoundLeaks(Leaks):
+    name: str  # empty where the split has no rounds
+
+
+@dataclass(frozen=True)
+class Fix:
+    """The nearest clean split."""
+
+    name: str
+    path: Path
+    parts: dict[str, int]
+    moved: int  # samples in another part or fold than before
+    beside_test: int  # samples that were excluded, since they are linked to the test part
+    faulty: int  # samples that were excluded for an error finding
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Verdict(Leaks):
+    """With several rounds, `crossings` are those of all, and a count is of the samples that it holds for in any."""
+
+    split: str
+    changed: tuple[str, ...]  # samples that are not what they were when the split was made; it is then stale
+    rounds: tuple[RoundLeaks, ...]
+    rejected: int  # detected pairs that the user rejected, and that therefore link nothing
+    read: tuple[str, ...]  # the files and folders that gave the split
+    ingested: tuple[str, ...]  # the datasets that its folders became
+    copies: dict[str, list[str]]  # by leaking sample, the split's files that stand for it by having its pixels
+    page: Path
+    fix: Fix | None
+
+    @property
+    def headline(self) -> str:
+        failed = sum(not one.clean for one in self.rounds)
+        if self.clean and len(self.rounds) > 1:
+            return f"{self.split} is clean: nothing links the parts of any of its {len(self.rounds)} rounds."
+        if self.clean:
+            sizes = ", ".join(f"{count:,} {part}" for part, count in self.parts.items())
+            return f"{self.split} is clean: nothing links its parts ({sizes})."
+        where = f" in {failed} of {len(self.rounds)} rounds" * (len(self.rounds) > 1)
+        return f"{self.split} leaks{where}: {counted(self.leaking, 'image is', 'images are')} linked to another part."
+
+    @property
+    def cautions(self) -> list[str]:
+        """What the verdict does not cover."""
+        cautions = {
+            f"The verdict leaves out {counted(self.rejected, 'detected pair')} that you rejected.": self.rejected,
+            f"The split is stale: {counted(len(self.changed), 'sample')} changed, such as "
+            f"{min(self.changed, default='')}.": len(self.changed),
+            f"In no part: {counted(self.unassigned, 'sample')} that the split does not list.": self.unassigned,
+        }
+        return [text for text, count in cautions.items() if count]
+
+
+def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Round]) -> tuple[Leaks, tuple[RoundLeaks, ...]]:
+    """The leaks of all the rounds together, and of each."""
+    found = [_leaks(samples, pairs, one) for one in rounds]
+    judged = tuple(RoundLeaks(**vars(leaks), name=one.name) for leaks, one in zip(found, rounds, strict=True))
+    if len(found) == 1:
+        return found[0], judged
+    rows = pd.concat([one.rows for one in rounds], ignore_index=True).drop_duplicates()
+    used, listed = rows[rows["part"] != "excluded"], rows["sample_id"].nunique()
+    parts = pd.Series(map(part_name, used["part"], used["fold"])).value_counts()
+    whole = Leaks(
+        clean=all(one.clean for one in found),
+        parts={name: int(parts[name]) for one in found for name in one.parts},
+        crossings=tuple(crossing for one in found for crossing in one.crossings),
+        leaking=0,
+        excluded=listed - used["sample_id"].nunique(),
+        unassigned=len(samples) - listed,
+        without_patients=tuple(sorted({name for one in found for name in one.without_patients})),
+    )
+    return replace(whole, leaking=len(whole.leaking_ids())), judged
+
+
+def _leaks(samples: pd.DataFrame, pairs: pd.DataFrame, one: Round) -> Leaks:
+    try:
+        return find_leaks(samples, pairs, one.rows)
+    except BusdataError as error:
+        raise BusdataError(f"Round {one.name}: {error}" if one.name else str(error)) from None

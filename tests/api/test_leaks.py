@@ -1,0 +1,184 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import busdata
+from busdata.cli import app
+from busdata.errors import BusdataError
+from busdata.phantoms.layouts import LAYOUTS
+from tests.scenes import phantom, save, save_all, save_stack, strangers, video
+
+COPY = {"train": {"copy": 1}, "test": {"copy": 1}}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """000 and 001 are of one patient, `mirror` copies 002, and two files are called `twice`."""
+    root = tmp_path_factory.mktemp("study")
+    images = strangers(6) | {"mirror.png": phantom(2).image[:, ::-1].copy()}
+    data = save_all(root / "data", images | {"benign/twice.png": phantom(6).image, "x/twice.png": phantom(7).image})
+    save_stack(data / "clip.tif", video(1, 4))
+    save_all(data / "video7", {f"frame{at}.png": frame for at, frame in enumerate(video(2, 3))})
+    (data / "ids.csv").write_text("image,patient\n000.png,A\n001.png,A\n003.png,B\n004.png,005\n")
+    busdata.audit(data, manifests=root / "manifests")
+    return root
+
+
+@pytest.fixture
+def check(study, workspace, tmp_path):
+    """Checks paths, or a table's text, in a copy of the study's workspace."""
+    shutil.copytree(study / "manifests", workspace)
+
+    def check(split, **options):
+        if isinstance(split, str) and "\n" in split:
+            (tmp_path / "split.csv").write_text(split)
+            split = tmp_path / "split.csv"
+        return busdata.leaks(split, manifests=workspace, **options)
+
+    return check
+
+
+def routes(verdict):
+    (crossing,) = verdict.crossings
+    return crossing.routes
+
+
+def test_each_route_and_way_of_naming(check):
+    train = ["data/000.png", r"D:\old\002.PNG", "003", "clip.tif#0", "video7"]
+    test = ["001.jpg", "mirror", "003.png", "clip#3", "video7/frame1.png", "x/twice.png"]
+    verdict = check("image,split\n" + "".join(f"{n},{'train' if n in train else 'test'}\n" for n in train + test))
+    assert verdict.parts == {"train": 7, "test": 6}
+    assert routes(verdict)["test"] == {"same-file": 2, "copy": 1, "patient": 1, "series": 1}
+
+
+def test_a_video_or_a_patient_stands_for_all_its_frames(check):
+    assert check("video,split\nclip,train\nvideo7,test\n").parts == {"train": 4, "test": 3}
+    verdict = check("patient,split\na,train\nB,test\n")
+    assert verdict.clean and verdict.parts == {"train": 2, "test": 1} and verdict.unassigned == 13
+
+
+def test_the_patients_of_the_splits_own_table_bind(check):
+    assert check("image,split\n002,train\n003,test\n").clean
+    assert routes(check("image,patient,split\n002,Z,train\n003,z,test\n"))["test"] == {"patient": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,split\n000,train\n999,test\nA,test\n", "line 3: '999' fits no sample; 2 names fail"),
+        ("image,split\n000,train\ntwice.png,test\n", "fits 2 samples, such as data/benign/twice.png and data/x/twice"),
+        ("patient,split\nA,train\n002,test\n", "'002' fits no sample"),
+        ("id,split\n005,train\n005,test\n", "fit both files and patients"),
+        ("image,split\n000,train\n001,train\n", "has only train"),
+        ("nowhere.csv", "no such file or folder"),
+        ("official", "no official split in data"),
+    ],
+)
+def test_what_cannot_be_checked_never_passes(check, text, message):
+    with pytest.raises(BusdataError, match=message):
+        check(text)
+
+
+def test_a_label_chooses_among_files_of_one_name(check):
+    assert check("image,label,split\ntwice.png,Benign,train\n000,benign,test\n").clean
+
+
+def test_another_file_of_the_same_name_is_not_the_sample(check, tmp_path):
+    save(tmp_path / "003.png", phantom(0).image[5:])
+    with pytest.raises(BusdataError, match="no sample, nor a copy of one"):
+        check("image,split\n000.png,train\n003.png,test\n")
+
+
+def test_renamed_copies_stand_for_their_originals(check, tmp_path):
+    files = {"train/003.png": phantom(0).image, "train/003_mask.png": phantom(0).mask, "test/b.bmp": phantom(1).image}
+    folder = save_all(tmp_path / "parts", files)
+    for split in (folder, [folder / "train", folder / "test"]):
+        verdict = check(split)
+        assert routes(verdict)["test"] == {"patient": 1} and not verdict.ingested
+        assert verdict.copies["data/000.png"] == [str(folder / "train/003.png")]
+
+
+def test_edited_copies_are_ingested_and_chain_through_their_originals(check, tmp_path):
+    folder = save_all(tmp_path / "data", {"train/a.png": phantom(0).image[9:], "test/a.png": phantom(1).image[9:]})
+    verdict = check(folder)
+    assert verdict.ingested == ("data-2",) and routes(verdict)["test"] == {"chain": 1}
+    assert check(folder).crossings == verdict.crossings
+
+
+@pytest.fixture
+def folders(data):
+    images = {"train/a.png": phantom(0).image, "train/b.png": phantom(1).image, "train/b_mask.png": phantom(1).mask}
+    return save_all(data, images | {"test/<b>.png": phantom(0).image[:, ::-1].copy(), "test/a.png": phantom(2).image})
+
+
+def test_bare_folders_get_a_verdict_pictures_and_a_fix_from_one_command(folders, workspace):
+    def run(*words):
+        return CliRunner().invoke(app, ["leaks", *map(str, words), "-m", str(workspace)], catch_exceptions=False)
+
+    result = run(folders, "--fix", "new")
+    assert result.exit_code == 1 and "test: 1 of 2 images linked to train (1 by copy)" in result.stdout
+    page = (workspace / "leaks.html").read_text(encoding="utf-8")
+    assert page.count("data:image/jpeg") == 2 and "data/test/&lt;b&gt;.png" in page
+    assert json.loads(run("new", "--json").stdout)["parts"] == {"train": 1, "test": 2}
+    assert run("new").exit_code == 0 and "data:image/jpeg" not in (workspace / "leaks.html").read_text(encoding="utf-8")
+    assert routes(busdata.leaks(workspace.parent / shutil.make_archive(folders, "zip", folders), manifests=workspace))
+
+
+def test_an_image_in_a_format_that_is_not_read_is_an_error(folders, workspace):
+    Image.fromarray(phantom(1).image).save(folders / "test/c.gif")
+    with pytest.raises(BusdataError, match=r"test/c\.gif"):
+        busdata.leaks(folders, manifests=workspace)
+
+
+def test_nnunet_folds_with_their_test_folder(data, workspace):
+    images = {f"imagesTr/c{at}_0000.png": phantom(at).image for at in range(3)}
+    save_all(data, images | {"labelsTr/c0.png": phantom(0).mask, "imagesTs/t_0000.png": phantom(0).image[9:]})
+    folds = [{"train": ["c1", "c2"], "val": ["c0"]}, {"train": ["c0"], "val": ["c1", "c2"]}]
+    (data / "splits_final.json").write_text(json.dumps(folds))
+    verdict = busdata.leaks(data, manifests=workspace)
+    assert [one.crossings[0].parts for one in verdict.rounds] == [("val", "test"), ("train", "test")]
+    assert routes(busdata.leaks(data / "splits_final.json", manifests=workspace, round="fold 1")) == COPY
+
+
+def test_a_fix_never_replaces_a_split_silently(check, workspace):
+    table = "image,fold\n000,1\n001,2\n002,2\n003,2\n004,1\n"
+    assert check(table, fix="new").fix.moved == 1
+    assert check("new").clean and pd.read_parquet(workspace / "splits/new.parquet")["sample_hash"].notna().all()
+    with pytest.raises(BusdataError, match="--force"):
+        check(table + "005,1\n", fix="new")
+    assert sum(check(table + "005,1\n", fix="new", force=True).fix.parts.values()) == 6
+    assert check(workspace / "splits/new.parquet").parts == check("new").parts
+
+
+def test_the_verdict_counts_rejected_pairs(check, workspace):
+    (workspace / "decisions.csv").write_text("decision,sample,other\nreject,data/002.png,data/mirror.png\n")
+    verdict = check("image,split\n002,train\nmirror,test\n")
+    assert verdict.clean and verdict.rejected == 1 and "1 detected pair that you rejected" in verdict.cautions[0]
+
+
+def test_bus_bra_has_patients_on_both_sides_of_its_inner_flags(data, workspace):
+    LAYOUTS["bus-bra"](data, 21)
+    busdata.ingest(data, manifests=workspace)
+    verdict = busdata.leaks("official", manifests=workspace)
+    assert len(verdict.rounds) == 15 and {crossing.parts for crossing in verdict.crossings} == {("train", "val")}
+    flags = pd.read_csv(data / "5-fold-cv.csv").merge(pd.read_csv(data / "bus_data.csv"), on="ID")
+    for turn, one in enumerate(verdict.rounds[10:], 1):
+        torn = int((flags.groupby("Case")[f"valid_{turn}"].nunique() == 2).sum())
+        assert torn and routes(one) == {"train": {"patient": torn}, "val": {"patient": torn}}
+    direct = busdata.leaks(data / "5-fold-cv.csv", manifests=workspace)
+    assert [one.crossings for one in direct.rounds] == [*(one.crossings for one in verdict.rounds[10:]), ()]
+    with pytest.raises(BusdataError, match="--round: bus-bra/10-fold, bus-bra/5-fold"):
+        busdata.leaks("official", manifests=workspace, fix="new")
+    fix = busdata.leaks("official", manifests=workspace, round="bus-bra/5-fold", fix="new").fix
+    assert fix.moved == 0 and list(fix.parts.values()) == flags["kFold"].value_counts().sort_index().tolist()
+
+
+def test_mmotu_has_three_copies_across_its_official_split(real_data, workspace):
+    busdata.ingest(real_data / "mmotu", manifests=workspace)
+    (crossing,) = busdata.leaks("official", manifests=workspace).crossings
+    found = {(leak.partner[13:], leak.sample_id[13:], leak.route) for leak in crossing.held_out()}
+    assert found == {(f"{train}.JPG", f"{train + step}.JPG", "copy") for train, step in [(357, 1), (716, 2), (1290, 1)]}

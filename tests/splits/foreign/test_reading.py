@@ -1,0 +1,147 @@
+import json
+
+import pandas as pd
+import pytest
+
+from busdata.errors import BusdataError
+from busdata.phantoms.layouts.layout import write_workbook
+from busdata.splits.foreign.reading import read_listing
+
+
+def placed(*paths):
+    """Each entry as `name>part`, with its fold in place of the part, and its round after an @."""
+    return " ".join(
+        f"{entry.name.spellings[-1]}>{part if fold is None else fold}" + f"@{turn}" * bool(turn)
+        for entry in read_listing(paths).entries
+        for part, fold, turn in [entry.place]
+        if entry.seems != "mask"
+    )
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes((text if isinstance(text, str) else json.dumps(text)).encode())
+        return [tmp_path / name for name in files]
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("image,split\na,train\nb,Validation\nc,Test set\nd,ignore", "a>train b>val c>test d>excluded"),
+        ("\ufeffOur split\r\n\r\nFile Name;Grupo\r\n007;Training\r\nb;hold-out\r\n", "007>train b>test"),
+        ("id,mask,x,split\n1,a_mask.png,a.png,train\n2,b_mask.png,b.png,dev", "a.png>train b.png>val"),
+        ("Patient ID,set\nP1,train\nP2,test", "P1>train P2>test"),
+        ("image,kfold\na,1.0\nb,fold_2\nc,-1\nd,test", "a>1 b>2 c>test d>test"),
+        ("image,split\na,0\nb,1\nc,2\nd,3", "a>0 b>1 c>2 d>3"),
+        ("image,part,fold\na,train,0\nb,train,1\nc,train,\nd,test,-1", "a>0 b>1 c>train d>test"),
+        ("image,split,fold\na,train,0\nb,val,1", "a>train@split b>val@split a>0@fold b>1@fold"),
+        (
+            "image,fold,split\na,0,train\nb,0,val\na,1,val\nb,1,train",
+            "a>train@fold 0 b>val@fold 0 a>val@fold 1 b>train@fold 1",
+        ),
+        ("image,fold0,fold1\na,train,val\nb,val,train", "a>train@fold0 b>val@fold0 a>val@fold1 b>train@fold1"),
+        ("image,is_valid\na,False\nb,True", "a>train b>val"),
+        ("image,train,test\na,1,0\nb,1,1\nc,0,0", "a>train b>train b>test c>excluded"),
+        ("train,test\na.png,b.png\nc.png,", "a.png>train b.png>test c.png>train"),
+        (
+            "ID,kFold,valid_1\na,1,NaN\nb,2,1\nc,2,1\nd,2,0",
+            "a>test@valid_1 b>train@valid_1 c>train@valid_1 d>val@valid_1 a>1@kFold b>2@kFold c>2@kFold d>2@kFold",
+        ),
+    ],
+)
+def test_tables(write, text, expected):
+    assert placed(*write({"s.csv": text})) == expected
+
+
+def test_sheets_and_parquet(tmp_path):
+    write_workbook(tmp_path / "s.xlsx", [["Notes"], ["none"]], [["image", "split"], [7, "train"], ["b", "test"]])
+    assert placed(tmp_path / "s.xlsx") == "7>train b>test"
+    rows = {"sample_id": ["a", "b", "c"], "part": ["train", "train", "test"], "fold": [0, 1, None], "boxes": [[1]] * 3}
+    pd.DataFrame(rows).to_parquet(tmp_path / "s.parquet")
+    assert placed(tmp_path / "s.parquet") == "a>0 b>1 c>test"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"train.txt": "\ufeffa (1).png\r\n\r\n# a note\r\n", "val.txt": " b "}, "a (1).png>train b>val"),
+        ({"train.txt": "a.JPG  5", "test.txt": "b 0\nc 1"}, "a.JPG>train b>test c>test"),
+        ({"train.txt": "a.png masks/a.png", "test.txt": "b.png, c.png"}, "a.png>train b.png>test c.png>test"),
+        ({"train.csv": "image,fold\na,0\nb,1", "test.csv": "filename\nc (1).png"}, "a>0 b>1 c (1).png>test"),
+        ({"train.txt": "patient_a\nscan", "test.txt": "case_b"}, "patient_a>train scan>train case_b>test"),
+        ({"train.txt": "a", "trainval.txt": "a\nb", "val.txt": "b"}, "a>train b>val"),
+        ({"fold0.txt": "a", "fold1.txt": "b", "test.txt": "c"}, "a>0 b>1 c>test"),
+        ({"fold0/train.txt": "a", "fold0/val.txt": "b", "test.txt": "c"}, "a>train@fold 0 b>val@fold 0 c>test"),
+        (
+            {"train1.txt": "a", "train2.txt": "b", "val1.txt": "b", "val2.txt": "a"},
+            "a>train@fold 1 b>train@fold 2 b>val@fold 1 a>val@fold 2",
+        ),
+        ({"train1.txt": "a", "train2.txt": "b", "val1.txt": "c", "val2.txt": "d"}, "a>train b>train c>val d>val"),
+    ],
+)
+def test_lists_as_files_or_as_their_folder(write, tmp_path, files, expected):
+    assert placed(*write(files)) == expected
+    assert sorted(placed(tmp_path).split()) == sorted(expected.split())
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (
+            [{"train": ["a"], "val": ["b"]}, {"train": ["b"], "val": ["a"]}],
+            "a>train@fold 0 b>val@fold 0 b>train@fold 1 a>val@fold 1",
+        ),
+        (
+            {"labels": {"0": "x"}, "training": [{"image": ["a", "b"], "label": "m", "fold": 1}], "testing": ["c"]},
+            "a>1 b>1 c>test",
+        ),
+        ({"fold_0": {"train": ["a"], "val": ["b"]}, "test": ["c"]}, "a>train@fold_0 b>val@fold_0 c>test"),
+    ],
+)
+def test_json(write, content, expected):
+    assert placed(*write({"s.json": content})) == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("train/a.png train/a_mask.png val/masks/b.png val/images/b.png", "train val"),
+        ("images/testing/a.png images/training/b.png", "test train"),
+        ("BUSI_test/train_001/a.png trainval/val/b.png", "test val"),
+        ("0/test/a.png 1/train/b.png", "test train"),
+        ("test/a.png train/fold0/b.png train/fold1/c.png", "test 0 1"),
+        ("fold0/a.png fold1/b.png fold1/c.png", "0 1 1"),
+    ],
+)
+def test_folders(write, tmp_path, names, expected):
+    write(dict.fromkeys(names.split(), ""))
+    assert [entry.split(">")[1] for entry in placed(tmp_path).split()] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"s.csv": "image,split\na,train\nb,test\nc,trian"}, "line 4: 'trian' under split is no part"),
+        ({"s.csv": "image,split\na,train\nb,"}, "line 3: '' under split is no part"),
+        ({"s.csv": "image,fold\na,0\nb,1\nc,"}, "line 4: '' under fold is no fold"),
+        ({"s.csv": "image,split\na,0\nb,1"}, "may be parts or folds"),
+        ({"s.csv": "image,split\n,train\nb,test"}, "line 2 has nothing under image"),
+        ({"s.csv": "a.png,train\nb.png,test"}, "needs a header"),
+        ({"s.csv": "image,label\na,benign"}, "gives no split"),
+        ({"train.txt": "a", "test.csv": "image,split\nb,train"}, "says train, but the name test.csv says test"),
+        ({"s.parquet": "PAR1"}, "cannot be read as Parquet"),
+        ({"train.txt": "a", "test.txt": "\n"}, "test.txt is empty"),
+        ({"s.json": '{"train": ['}, "line 1 is not JSON"),
+        ({"s.json": '{"test": ["a"], "test": ["b"]}'}, "'test' twice"),
+        ({"s.json": {"train": [0], "val": [1]}}, "may be a position"),
+        ({"s.json": {"train": ["a.png"], "extra": ["b.png"]}}, "'extra': this is no part"),
+    ],
+)
+def test_what_is_unclear_is_refused(write, files, message):
+    with pytest.raises(BusdataError, match=message):
+        read_listing(write(files))
