@@ -15,9 +15,11 @@ from busdata.media.resize import resize
 from busdata.parallel import each
 
 STROKE = np.ones((7, 7), np.uint8)  # wider than any stroke in a preview
-LEEWAY = np.ones((3, 3), np.uint8)  # the error of an alignment
-RISE = 45  # grey levels by which a stroke outshines whatever the other copy has there
-LEAST_MARKS = 12  # pixels of a preview
+MARGIN = np.ones((15, 15), np.uint8)  # a crop's edge cuts bright bands into what look like strokes
+LEEWAY = np.ones((5, 5), np.uint8)  # the error of an alignment
+SHARPER = 1.5  # a stroke that both copies have may be this much brighter in one
+RISE = 30  # grey levels by which a stroke outshines even that
+LEAST_MARKS = 20  # pixels; of 104 real pairs with the same overlays 103 differ by 10 or fewer, and a caption by 470
 
 
 def overlaid(samples: pd.DataFrame, pairs: pd.DataFrame, preview: Callable[[str], Grey]) -> set[str]:
@@ -45,11 +47,13 @@ def _lead(a: Grey, b: Grey, a_to_b: Affine) -> int:
         return -_lead(b, a, np.linalg.inv(a_to_b))
     size = round(b.shape[1] / zoom), round(b.shape[0] / zoom)
     to_small = scaling(b.shape[::-1], size) @ a_to_b
-    seen = cv2.erode(warp(np.ones(size[::-1], np.uint8), to_small, a.shape, nearest=True), STROKE) > 0
-    strokes = [cv2.morphologyEx(one, cv2.MORPH_TOPHAT, STROKE) for one in (a, resize(b, size))]
-    first, second = strokes[0], warp(strokes[1], to_small, a.shape)
+    shown = warp(np.ones(size[::-1], np.uint8), to_small, a.shape, nearest=True)
+    seen = cv2.erode(shown, MARGIN, borderValue=(0,)) > 0
+    first, second = (cv2.morphologyEx(one, cv2.MORPH_TOPHAT, STROKE) for one in (a, resize(b, size)))
+    aligned = first, warp(second, to_small, a.shape, nearest=True)
+    first, second = (cv2.GaussianBlur(one, (3, 3), 0.7) for one in aligned)
     return _outshining(first, second, seen) - _outshining(second, first, seen)
 
 
 def _outshining(strokes: Grey, others: Grey, seen: Grey) -> int:
-    return int(np.count_nonzero(seen & (cv2.subtract(strokes, cv2.dilate(others, LEEWAY)) > RISE)))
+    return int(np.count_nonzero(seen & (strokes - SHARPER * cv2.dilate(others, LEEWAY) > RISE)))
