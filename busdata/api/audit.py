@@ -61,6 +61,8 @@ class Audit:
 
     def fails(self, severity: Severity) -> bool:
         """Whether any finding is at least this severe."""
+        if severity not in SEVERITIES:
+            raise BusdataError(f"There is no severity '{severity}'. Choose from {', '.join(SEVERITIES)}.")
         return bool(self.findings["severity"].isin(SEVERITIES[: SEVERITIES.index(severity) + 1]).any())
 
 

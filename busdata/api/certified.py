@@ -36,6 +36,7 @@ def require_split(workspace: Workspace, name: str) -> None:
 def require_known(workspace: Workspace, datasets: Sequence[str]) -> list[str]:
     """The chosen datasets, or all of them if none is chosen."""
     known = workspace.require_datasets()
+    datasets = [datasets] if isinstance(datasets, str) else datasets
     if unknown := sorted(set(datasets) - set(known)):
         raise BusdataError(f"There is no dataset {unknown[0]} in the workspace. Choose from {', '.join(known)}.")
     return sorted(set(datasets)) or known

@@ -18,7 +18,7 @@ from busdata.sources import recognise
 from busdata.sources.tree import Tree
 from busdata.store.cache import Cache
 from busdata.store.schemas import OFFICIAL, SAMPLES
-from busdata.store.tables import Table
+from busdata.store.tables import DamagedTable, Table
 from busdata.store.workspace import Workspace
 
 StrPath = str | PathLike[str]
@@ -138,7 +138,7 @@ def locate(paths: Paths, **options: Any) -> list[Arrival]:
 
 def admit(workspace: Workspace, cache: Cache, arrivals: Sequence[Arrival], relocate: bool = False) -> list[Reading]:
     """Read all the arrivals, and only then store them."""
-    stored = {name: workspace.read(SAMPLES, name) for name in workspace.names(SAMPLES)}
+    stored = {name: stored_samples(workspace, name) for name in workspace.names(SAMPLES)}
     known = {name: Dataset.of(table.parameters) for name, table in stored.items()}
     readings = {}
     for arrival in arrivals:
@@ -157,10 +157,17 @@ def refresh(workspace: Workspace, cache: Cache, fresh: Sequence[Reading] = ()) -
     """Every dataset as its files are now. Those that are `fresh` have just been read."""
     readings = {reading.dataset.name: reading for reading in fresh}
     for name in set(workspace.require_datasets()) - set(readings):
-        stored = workspace.read(SAMPLES, name)
+        stored = stored_samples(workspace, name)
         readings[name] = reread(workspace, Dataset.of(stored.parameters), cache)
         _store(workspace, readings[name], stored)
     return [readings[name] for name in sorted(readings)]
+
+
+def stored_samples(workspace: Workspace, name: str) -> Table:
+    table = workspace.read(SAMPLES, name)
+    if (own := table.parameters["name"]) != name:
+        raise DamagedTable(f"{workspace.path(SAMPLES, name)} holds the dataset {own}. Remove it, or rename it back.")
+    return table
 
 
 def reread(workspace: Workspace, dataset: Dataset, cache: Cache) -> Reading:

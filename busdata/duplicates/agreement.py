@@ -30,6 +30,9 @@ class Agreement:
     def within(self, tiles: Mask) -> float:
         return float(_correlation(self.sums[:, tiles].sum(1)))
 
+    def unchanged_share(self) -> float:
+        return float(self.sums[3][_correlation(self.sums) > UNCHANGED].sum() / self.sums[3].sum())
+
     def changed(self) -> Mask:
         """The tiles that neither are the same in both nor lie beside one that is."""
         same = (_correlation(self.sums) > UNCHANGED).view(np.uint8)

@@ -13,13 +13,17 @@ from busdata.duplicates.alignment import match_landmarks, match_layout, refine, 
 from busdata.duplicates.fingerprint import Fingerprint
 
 Kind = Literal["identical", "copy", "same-view"]
+# The frames share only a console; or all but their middle, like a copy under an overlay or scans in a large console.
+Doubt = Literal["console", "hollow"]
 
 SAME_VIEW = 0.2  # different patients reach 0.13; the weakest pair that BUSI's radiologists listed scores 0.34
 COPY = 0.92  # of speckle: 99% of edited copies pass it, and BUSI's other frames of one view stay under 0.88
 SETTLED = 0.6  # an alignment this good needs no second start
 FULL_EVIDENCE = 15_000  # pixels of texture; chance agreement grows as the root of a smaller overlap
 LEAST_EVIDENCE = 2_000
-HOLLOW = (0.12, 0.35)  # a middle under the first amid surroundings over the second, as in a recompressed console
+UNRELATED = 0.25  # beside an unchanged part strangers reach 0.2, and other frames of one view at least 0.28
+CONSOLE = 0.15  # an unchanged share this large, beside unrelated scans, is the scanner's; in one view it is under 0.1
+PANE = 0.44  # a larger share is a frozen pane of a split screen, which is evidence
 
 
 @dataclass(frozen=True)
@@ -28,20 +32,20 @@ class Proof:
     score: float
     transform: Affine | None  # from the first frame's pixels to the second's
     overlap: float | None
-    patchy: bool = False  # it rests on a part that is unchanged, which is either a frozen pane or a console
+    doubt: Doubt | None = None
 
     def reversed(self) -> "Proof":
         inverse = None if self.transform is None else np.linalg.inv(self.transform)
         return replace(self, transform=inverse)
 
     @classmethod
-    def of(cls, kind: Kind, score: float, transform: list[list[float]], overlap: float, patchy: bool) -> "Proof":
+    def of(cls, kind: Kind, score: float, transform: list[list[float]], overlap: float, doubt: Doubt | None) -> "Proof":
         """From `plain`."""
-        return cls(kind, score, np.array(transform), overlap, patchy)
+        return cls(kind, score, np.array(transform), overlap, doubt)
 
     def plain(self) -> list[Any]:
         """As JSON holds it."""
-        return [self.kind, self.score, np.asarray(self.transform).tolist(), self.overlap, self.patchy]
+        return [self.kind, self.score, np.asarray(self.transform).tolist(), self.overlap, self.doubt]
 
 
 Proofs = dict[tuple[int, int], Proof]  # by the positions of two frames, the lower first
@@ -55,7 +59,7 @@ def prove(a: Fingerprint, b: Fingerprint, pose: int) -> Proof | None:
     for match in (match_landmarks, match_layout):
         start = match(a, b, pose)
         proof = None if start is None else judge(a, b, start)
-        if proof and (proof.score >= SETTLED or proof.patchy):
+        if proof and (proof.score >= SETTLED or proof.doubt):
             return proof
         if proof and (not best or proof.score > best.score):
             best = proof
@@ -85,7 +89,10 @@ def _compare(a: Fingerprint, b: Fingerprint, start: Affine) -> Proof | None:
     if fine.without_worst() >= COPY:
         return proof
     # Refining on two unrelated scans can pull their console out of line, so the start is looked at too.
-    return replace(proof, kind="same-view", patchy=_is_patchy(bands) or _is_patchy(_overlay(a, b, start)[1]))
+    share, middle = max(_unchanged_part(bands), _unchanged_part(_overlay(a, b, start)[1]))
+    if CONSOLE <= share < PANE:
+        return replace(proof, kind="same-view", doubt="console")
+    return replace(proof, kind="same-view", doubt="hollow" if share >= PANE and middle < SAME_VIEW else None)
 
 
 def _overlay(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> tuple[int, list[Agreement]]:
@@ -99,12 +106,11 @@ def _overlay(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> tuple[int, list[
     return area, agreements(a.floats()[box], warp(b.floats(), a_to_b, a.texture.shape)[box], shared[box])
 
 
-def _is_patchy(bands: list[Agreement]) -> bool:
-    """Whether one part agrees closely while another, with texture in both frames, does not agree."""
-    if not bands:
-        return False
-    fine, across, down = bands
-    changed, middle = fine.changed(), fine.middle()
-    if fine.is_textured(changed) and min(across.within(changed), down.within(changed)) < SAME_VIEW:
-        return True
-    return fine.is_textured(middle) and fine.within(middle) < HOLLOW[0] and fine.within(~middle) > HOLLOW[1]
+def _unchanged_part(bands: list[Agreement]) -> tuple[float, float]:
+    """If the frames agree only where they are the same: the share of that part, and how well the middle agrees."""
+    if bands:
+        fine, across, down = bands
+        rest = fine.changed()
+        if fine.is_textured(rest) and min(across.within(rest), down.within(rest)) < UNRELATED:
+            return fine.unchanged_share(), fine.within(fine.middle())
+    return 0, 0

@@ -14,7 +14,7 @@ from busdata.graph import components
 from busdata.parallel import each
 
 CROWD = NEIGHBOURS  # the members of a larger group can spend all their votes on each other
-MOST_PANES = 8  # different screens on which one frozen pane is believed; BUSI's largest group has 8 images
+MOST_OVERLAYS = 3  # different middles within one surround that are believed to be overlays on one frame
 ALIGNED_AT_ONCE = 4000  # candidates, whose two fingerprints take 30 kB each
 PHASH_BITS = 10  # on BUSI the best pair F1; at 16 a hundred strangers chain together
 PHASH_NEIGHBOURS = 8
@@ -62,16 +62,20 @@ def _ends(pairs: Iterable[tuple[int, int]]) -> Integers:
 
 
 def _without_consoles(owners: Integers, proofs: Proofs) -> Proofs:
-    """An unchanged part that joins many frames, otherwise unlinked, is a console and no pane of tissue."""
-    view = components(len(owners), *owners[_ends(pair for pair, proof in proofs.items() if not proof.patchy)])[owners]
+    """A surround that joins many frames, otherwise unlinked, is a console and no tissue."""
+    view = components(len(owners), *owners[_ends(pair for pair, proof in proofs.items() if not proof.doubt)])[owners]
     joined = components(len(owners), *view[_ends(proofs)])
     views = np.bincount(joined)[joined[view]]
-    return {(a, b): proof for (a, b), proof in proofs.items() if view[a] == view[b] or views[a] <= MOST_PANES}
+    return {
+        (a, b): proof
+        for (a, b), proof in proofs.items()
+        if not proof.doubt or (proof.doubt == "hollow" and views[a] <= MOST_OVERLAYS)
+    }
 
 
 def _merge_crowds(owners: Integers, proofs: Proofs) -> tuple[Integers, Integers]:
     """The new owners, and a flag on each frame of the crowds that have grown."""
-    a, b = owners[_ends(pair for pair, proof in proofs.items() if not proof.patchy)]
+    a, b = owners[_ends(pair for pair, proof in proofs.items() if not proof.doubt)]
     group = components(len(owners), a, b)[owners]
     merged = (np.bincount(group)[group] > CROWD) & np.isin(owners, [a[a != b], b[a != b]])
     first = np.full(len(owners), len(owners))

@@ -7,7 +7,7 @@ from busdata.findings import Finding
 from busdata.ingestion.annotations import Unusable, from_masks, from_shapes
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.files import Facts, Job, scan_files
-from busdata.ingestion.ids import Ids
+from busdata.ingestion.ids import Ids, are_aliased
 from busdata.ingestion.scan import scan_image, scan_mask
 from busdata.media.kinds import kind_of
 from busdata.sources import SOURCES
@@ -34,7 +34,7 @@ class Reading:
 def read_dataset(dataset: Dataset, tree: Tree, cache: Cache, key: Callable[[], bytes]) -> Reading:
     items = list(SOURCES[dataset.source].read(tree, dataset.options))
     records = [item for item in items if isinstance(item, Record)]
-    reader = _Reader(dataset, tree, cache, Ids(dataset, key, any(record.aliases for record in records)), records)
+    reader = _Reader(dataset, tree, cache, Ids(dataset, key, are_aliased(records)), records)
     rows = {record.path: reader.rows(record) for record in records}
     samples = Table.of(SAMPLES, [row for frames in rows.values() for row in frames], parameters=dataset.parameters)
     placed = [

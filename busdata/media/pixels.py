@@ -78,7 +78,7 @@ class Scale:
     def of(cls, frames: Iterable[Pixels]) -> "Scale":
         low, high, whole = math.inf, -math.inf, True
         for frame in map(_finite, frames):
-            low, high = min(low, float(frame.min())), max(high, float(frame.max()))
+            low, high = min(low, float(frame.min())), max(high, _highest(frame))
             whole = whole and (frame.dtype.kind != "f" or np.array_equal(frame, np.rint(frame)))
         return cls(low, high, whole and low >= 0 and high < 2**63)
 
@@ -86,9 +86,16 @@ class Scale:
         values = _finite(values)
         if self.counts:
             counts = values.astype(np.int64) if values.dtype.kind == "f" else values
-            return np.asarray(counts >> max(int(self.high).bit_length() - 8, 0), np.uint8)
+            return np.asarray(np.minimum(counts >> max(int(self.high).bit_length() - 8, 0), np.uint8(255)), np.uint8)
         half_range = self.high / 2 - self.low / 2  # halves cannot overflow
         return np.asarray(np.rint((values.astype(float) / 2 - self.low / 2) / (half_range or 1) * 255), np.uint8)
+
+
+def _highest(frame: Pixels) -> float:
+    """Lettering burned in at the top of 16 bits must not darken a scan of 12 bits or fewer."""
+    highest = float(frame.max())
+    below = float(frame.max(initial=0, where=frame < highest)) if highest == 2**16 - 1 else highest
+    return below if 2**7 <= below < 2**12 else highest
 
 
 def _finite(values: Pixels) -> Pixels:

@@ -70,10 +70,10 @@ class Cache:
 
 @contextmanager
 def open_cache(folder: Path) -> Iterator[Cache]:
-    path = folder / f"{REVISION}.sqlite"
+    path = folder / f"busdata-{REVISION}.sqlite"
     try:
         folder.mkdir(exist_ok=True)
-        for other in folder.glob("*.sqlite"):
+        for other in folder.glob("busdata-*.sqlite"):
             if other != path:
                 other.unlink()
         connection = sqlite3.connect(path, check_same_thread=False)

@@ -31,6 +31,9 @@ UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|^(?=(?:con|prn|aux|nul|com\d|lp
 class Workspace:
     root: Path
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "root", self.root.expanduser())
+
     @property
     def report(self) -> Path:
         return self.root / "report.html"
@@ -73,10 +76,14 @@ class Workspace:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Create the workspace if need be, and wait until no other command is using it."""
+        if self.report.exists() and not ((self.root / MARKER).exists() or self.names(SAMPLES)):
+            raise BusdataError(f"{self.report} is not busdata's, and would be replaced. Choose another folder with -m.")
         lock = FileLock(self.root / ".lock")
         try:
             self.root.mkdir(parents=True, exist_ok=True)
-            (self.root / MARKER).touch()
+            # Readers skip a marked folder, so one that holds somebody's data stays unmarked.
+            if all(path.name.startswith((".", "README")) for path in self.root.iterdir()):
+                (self.root / MARKER).touch()
             lock.acquire()
         except OSError as error:
             raise unwritable(self.root, error) from error

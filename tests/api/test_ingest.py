@@ -86,6 +86,37 @@ def test_workspace_and_data_can_move_without_losing_a_split(tmp_path, data, work
     assert {one.state for one in busdata.status(manifests=workspace).artefacts} == {"current"}
 
 
+def test_a_folder_used_as_a_workspace_keeps_its_files_and_is_still_read(data, workspace):
+    save_all(data / "benign", strangers(2))
+    (data / "benign/cache").mkdir()
+    (data / "benign/cache/mine.sqlite").write_text("mine")
+    busdata.ingest(data, manifests=data / "benign")
+    assert len(busdata.ingest(data, manifests=workspace).samples) == 2
+    assert (data / "benign/cache/mine.sqlite").read_text() == "mine"
+    (data / "report.html").write_text("mine")
+    with pytest.raises(BusdataError, match="is not busdata's"):
+        busdata.audit(data, manifests=data)
+
+
+def test_a_stray_copy_of_a_table_is_named(data, workspace):
+    busdata.ingest(save_all(data, strangers(2)), manifests=workspace)
+    shutil.copy(workspace / "samples/data.parquet", workspace / "samples/data copy.parquet")
+    with pytest.raises(BusdataError, match=r"data copy\.parquet holds the dataset data"):
+        busdata.audit(manifests=workspace)
+
+
+@pytest.mark.parametrize(("other", "groups"), [("7.0", 1), ("007", 2), ("7-0", 2)])
+def test_a_patient_spelled_in_two_ways_stays_together(data, workspace, other, groups):
+    (save_all(data, strangers(2)) / "ids.csv").write_text(f"image,patient\n000.png,7\n001.png,{other}\n")
+    assert busdata.audit(data, manifests=workspace).groups["split_group"].nunique() == groups
+
+
+def test_saturated_lettering_does_not_blank_a_deep_scan(data, workspace):
+    deep = phantom(0).image.astype("uint16") * 4
+    deep[5:8, 5:20] = 65535
+    assert busdata.audit(save_all(data, {"a.png": deep, "b.png": phantom(0).image}), manifests=workspace).redundant == 1
+
+
 def test_a_workspace_inside_the_dataset_is_not_read_as_data(data):
     busdata.audit(save_all(data, strangers(2)), manifests=data / "manifests")
     assert busdata.audit(data, manifests=data / "manifests").findings.empty

@@ -43,8 +43,8 @@ def fan(image, rng):
 
 
 def side_panel(image, rng):
-    """Nearly half of the screen is one unchanging picture."""
-    return np.hstack([image, phantom(99).image[:, :200]])
+    """A third of the screen is one unchanging picture."""
+    return np.hstack([image, phantom(99).image[:, :130]])
 
 
 def doppler_box_and_notes(image, rng):
@@ -62,10 +62,10 @@ def test_a_shared_frame_links_nobody_and_hides_no_copy(data, workspace, frame):
     assert linked(audit) == {("007.png", "bare.png")}
 
 
-def test_two_screens_with_one_frozen_pane_are_linked(data, workspace):
-    screens = {name: np.hstack([image, phantom(99).image]) for name, image in strangers(2).items()}
-    audit = busdata.audit(save_all(data, screens | strangers(5, start=2)), manifests=workspace)
-    assert linked(audit) == {("000.png", "001.png")}
+def test_screens_with_one_frozen_pane_are_linked(data, workspace):
+    screens = {name: np.hstack([image, phantom(99).image]) for name, image in strangers(12).items()}
+    audit = busdata.audit(save_all(data, screens | strangers(5, start=12)), manifests=workspace)
+    assert (audit.duplicate_groups, audit.duplicated) == (1, 12)
 
 
 def test_copies_with_different_parts_blanked_stay_linked(data, workspace):
