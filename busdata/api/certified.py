@@ -7,6 +7,7 @@ import pandas as pd
 
 from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.ingest import refresh
+from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError, LeakingSplit
 from busdata.ingestion.samples import Reading
 from busdata.splits.leaks import find_leaks
@@ -55,6 +56,12 @@ def certify(workspace: Workspace, cache: Cache, name: str, datasets: Sequence[st
             f"such as {stale[0]}. Restore the files, or make a new split."
         )
     listed = split.rows[split.rows["sample_id"].isin(audit.samples["sample_id"])]
+    unwanted = errors_by_sample(audit.samples, audit.findings[audit.findings["check"] == "excluded"])["sample_id"]
+    if len(held := listed["sample_id"][(listed["part"] != "excluded") & listed["sample_id"].isin(unwanted)]):
+        raise BusdataError(
+            f"The split {name} holds {counted(len(held), 'sample')} that you have excluded, such as {held.iloc[0]}. "
+            "Make a new split, or undo the decision."
+        )
     if leaking := find_leaks(audit.samples, audit.pairs, listed).leaking:
         raise LeakingSplit(f"The split {name} leaks {counted(leaking, 'image')}. Run busdata leaks {name} to see them.")
     placed = listed[["sample_id", "part", "fold", "reason"]]

@@ -68,6 +68,6 @@ def _bridges(group: pd.DataFrame, rejected: DecidedPairs, cache: Cache) -> set[t
         two = min(units[a], units[b]), max(units[a], units[b])
         if two not in bridges and not rejected.between([hashes[a]], [hashes[b]]):
             proof = prove(frames.fingerprint(a), frames.fingerprint(b), pose)
-            if proof and not proof.hollow:  # a hollow pair never ends the search, so none was missed
+            if proof and not proof.doubt:  # a doubted pair never ends the search, so none was missed
                 bridges.add(two)
     return bridges

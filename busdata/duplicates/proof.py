@@ -7,7 +7,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from busdata.arrays import Affine
+from busdata.arrays import Affine, Mask
 from busdata.duplicates.agreement import Agreement, agreements
 from busdata.duplicates.alignment import match_landmarks, match_layout, refine, warp
 from busdata.duplicates.fingerprint import Fingerprint
@@ -22,6 +22,7 @@ SETTLED = 0.6  # an alignment this good needs no second start
 FULL_EVIDENCE = 15_000  # pixels of texture; chance agreement grows as the root of a smaller overlap
 LEAST_EVIDENCE = 2_000
 UNRELATED = 0.25  # beside an unchanged part strangers reach 0.2, and other frames of one view at least 0.28
+HOLLOW = 0.12  # the middles of two frames of one view agree by at least 0.22
 CONSOLE = 0.15  # an unchanged share this large, beside unrelated scans, is the scanner's; in one view it is under 0.1
 PANE = 0.44  # a larger share is a frozen pane of a split screen, which is evidence
 
@@ -89,10 +90,10 @@ def _compare(a: Fingerprint, b: Fingerprint, start: Affine) -> Proof | None:
     if fine.without_worst() >= COPY:
         return proof
     # Refining on two unrelated scans can pull their console out of line, so the start is looked at too.
-    share, middle = max(_unchanged_part(bands), _unchanged_part(_overlay(a, b, start)[1]))
-    if CONSOLE <= share < PANE:
+    if CONSOLE <= max(_unchanged_part(bands), _unchanged_part(_overlay(a, b, start)[1])) < PANE:
         return replace(proof, kind="same-view", doubt="console")
-    return replace(proof, kind="same-view", doubt="hollow" if share >= PANE and middle < SAME_VIEW else None)
+    hollow = _disagree(bands, fine.middle(), HOLLOW)
+    return replace(proof, kind="same-view", doubt="hollow" if hollow else None)
 
 
 def _overlay(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> tuple[int, list[Agreement]]:
@@ -106,11 +107,11 @@ def _overlay(a: Fingerprint, b: Fingerprint, a_to_b: Affine) -> tuple[int, list[
     return area, agreements(a.floats()[box], warp(b.floats(), a_to_b, a.texture.shape)[box], shared[box])
 
 
-def _unchanged_part(bands: list[Agreement]) -> tuple[float, float]:
-    """If the frames agree only where they are the same: the share of that part, and how well the middle agrees."""
-    if bands:
-        fine, across, down = bands
-        rest = fine.changed()
-        if fine.is_textured(rest) and min(across.within(rest), down.within(rest)) < UNRELATED:
-            return fine.unchanged_share(), fine.within(fine.middle())
-    return 0, 0
+def _unchanged_part(bands: list[Agreement]) -> float:
+    """The share of the tissue that is the same in both frames, if they agree nowhere else."""
+    return bands[0].unchanged_share() if bands and _disagree(bands, bands[0].changed(), UNRELATED) else 0
+
+
+def _disagree(bands: list[Agreement], tiles: Mask, least: float) -> bool:
+    fine, across, down = bands
+    return fine.is_textured(tiles) and min(across.within(tiles), down.within(tiles)) < least

@@ -91,3 +91,11 @@ def test_a_wrong_path_leaves_no_workspace(data, workspace):
     with pytest.raises(BusdataError, match="does not exist"):
         busdata.audit(data, manifests=workspace)
     assert not workspace.exists()
+
+
+def test_a_split_that_holds_an_excluded_sample_is_not_exported(tmp_path, data, workspace):
+    busdata.ingest(save_all(data, strangers(10)), manifests=workspace)
+    busdata.split("main", manifests=workspace)
+    (workspace / "decisions.csv").write_text("decision,sample\nexclude,data/003.png\n")
+    with pytest.raises(BusdataError, match=r"excluded, such as data/003\.png"):
+        busdata.export("csv", split="main", out=tmp_path / "out", manifests=workspace)
