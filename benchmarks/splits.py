@@ -1,18 +1,26 @@
 """Balance against scikit-learn's StratifiedGroupKFold, and speed, on synthetic cohorts.
 
-Run with `python benchmarks/splits.py`.
+Run with `python benchmarks/splits.py balance` or `python benchmarks/splits.py speed`; both by default.
 """
 
+import sys
 import time
 from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.model_selection import StratifiedGroupKFold
 
-from busdata.splits.assign import assign
-from busdata.splits.leaks import find_leaks
+from busdata.splits.assign import assign, usable
+from busdata.splits.plan import Plan
 from busdata.splits.request import Request
+from busdata.splits.rules import Rules
+from busdata.store.schemas import SAMPLES
+from busdata.store.tables import Table, write_table
 
 SEEDS = range(20)
 LABELS = np.array(["benign", "malignant", "normal"])
@@ -50,8 +58,7 @@ def worst_misses(rows: pd.DataFrame, part: np.ndarray, request: Request) -> tupl
 
 
 def ours(rows: pd.DataFrame, request: Request) -> np.ndarray:
-    split = assign(rows, rows, NO_FINDINGS, request)
-    return split["fold"].to_numpy(int) if request.folds else split["part"].map({"train": 0, "val": 1, "test": 2}).array
+    return assign(rows, rows, NO_FINDINGS, request)["fold"].to_numpy(int)
 
 
 def scikit_learn(rows: pd.DataFrame, request: Request) -> np.ndarray:
@@ -63,34 +70,53 @@ def scikit_learn(rows: pd.DataFrame, request: Request) -> np.ndarray:
 
 
 def compare_balance() -> None:
-    print("| Cohort | Request | Size, busdata | Labels, busdata | Size, scikit-learn | Labels, scikit-learn |")
+    print("| Cohort | Folds | Size, busdata | scikit-learn | Labels, busdata | scikit-learn | Wins, trades, losses |")
     for name, draw in COHORTS.items():
-        for folds in (5, 10, None):
+        for folds in (5, 10):
             runs = [(draw(np.random.default_rng(seed)), Request.parse(None, folds, seed)) for seed in SEEDS]
-            cells = [name, str(runs[0][1])]
-            for method in (ours, scikit_learn) if folds else (ours,):
-                misses = np.array([worst_misses(rows, method(rows, request), request) for rows, request in runs])
-                cells += [f"{column.mean():.2f} ({column.max():.2f})" for column in misses.T]
-            print("|", " | ".join(cells), "|", flush=True)
+            own, peer = (
+                np.array([worst_misses(rows, method(rows, request), request) for rows, request in runs]).round(9)
+                for method in (ours, scikit_learn)
+            )
+            cells = [f"{one[:, at].mean():.2f} ({one[:, at].max():.2f})" for at in (0, 1) for one in (own, peer)]
+            wins, better = (own <= peer).all(axis=1), (own < peer).any(axis=1)
+            score = f"{wins.sum()}, {(~wins & better).sum()}, {(~wins & ~better).sum()}"
+            print("|", " | ".join([name, str(folds), *cells, score]), "|", flush=True)
+
+
+def as_audited(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The samples and groups as an audit holds them, each sample with its own pixels, a mask and a box."""
+    hashes = [sha256(str(index).encode()).hexdigest() for index in range(len(rows))]
+    known = pa.Table.from_pandas(rows[["sample_id", "dataset", "label", "patient_id"]]).to_pydict()
+    known |= {"pixel_hash": hashes, "mask_hash": hashes[::-1], "supervision": ["mask"] * len(rows)}
+    known |= {"boxes": [[[10, 20, 130, 140]]] * len(rows), "links": [[]] * len(rows)}
+    columns = {
+        name: pa.array(known[name], kind) if name in known else pa.nulls(len(rows), kind)
+        for name, kind in SAMPLES.columns.items()
+    }
+    samples = Table(SAMPLES.kind, pa.table(columns).sort_by("sample_id"), {}, {}).rows
+    return samples, rows[["sample_id", "split_group"]].sort_values("sample_id", ignore_index=True)
 
 
 def time_a_million() -> None:
+    """All that `busdata split` does once the audit is current: deal, check for leaks, summarise, hash and write."""
     rng = np.random.default_rng(0)
-    print("| A million rows | Request | CPU seconds to split | to check |")
-    for name, sizes in {
-        "single images": np.ones(1_000_000, int),
-        "patients of 3 to 39 images": rng.integers(3, 40, 47_700),
-        "one group of 300,000, and single images": np.append(300_000, np.ones(700_000, int)),
-    }.items():
-        rows = cohort(sizes, rng, 0.6, datasets=10)
-        for request in (Request.parse(), Request.parse(None, 5)):
-            start = time.process_time()
-            split = assign(rows, rows, NO_FINDINGS, request)
-            middle = time.process_time()
-            assert find_leaks(rows, NO_PAIRS, split).clean
-            print(f"| {name} | {request} | {middle - start:.1f} | {time.process_time() - middle:.1f} |", flush=True)
+    print("| A million rows in ten datasets | Request | CPU seconds | Wall seconds |")
+    for name, sizes, request in (
+        ("single images", np.ones(1_000_000, int), Request.parse()),
+        ("patients of 3 to 39 images", rng.integers(3, 40, 47_700), Request.parse(None, 5)),
+        ("one group of 300,000, and single images", np.append(300_000, np.ones(700_000, int)), Request.parse(None, 5)),
+    ):
+        samples, groups = as_audited(cohort(sizes, rng, 0.6, datasets=10))
+        with TemporaryDirectory() as folder:
+            cpu, wall = time.process_time(), time.perf_counter()
+            made = Plan(request, Rules()).make(usable(samples, groups, NO_FINDINGS), NO_PAIRS, np.asarray, {})
+            write_table(Path(folder) / "split.parquet", made.table)
+            assert len(made.table.rows) == len(samples)
+            cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
+        print(f"| {name} | {request} | {cpu:.1f} | {wall:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
-    compare_balance()
-    time_a_million()
+    for chosen in sys.argv[1:] or ["balance", "speed"]:
+        {"balance": compare_balance, "speed": time_a_million}[chosen]()

@@ -1,5 +1,6 @@
 """Links that make the parts of an earlier split leak, since they were not known when it was made."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,13 +34,15 @@ class NewLink:
 def new_links(draft: Draft, leaks: Leaks, later: Flags) -> tuple[NewLink, ...]:
     ids = draft.samples["sample_id"]
     group = dict(zip(ids.tolist(), draft.group.tolist(), strict=True))
-    bridges = ids[later].groupby(draft.group[later])
+    bridges: dict[int, list[str]] = defaultdict(list)
+    for sample in ids[later].tolist():
+        bridges[group[sample]].append(sample)
     found: dict[tuple[int, tuple[str, str]], NewLink] = {}
     for crossing in leaks.crossings:
         first = (leak for leak in crossing.leaks if leak.part == crossing.parts[0])
         for leak in sorted(first, key=lambda leak: ROUTES.index(leak.route)):
             if (key := (group[leak.sample_id], crossing.parts)) not in found:
-                through = bridges.get_group(key[0]) if leak.route == "chain" and key[0] in bridges.indices else ()
+                through = bridges[key[0]] if leak.route == "chain" else ()
                 found[key] = NewLink((leak.sample_id, leak.partner), crossing.parts, leak.route, tuple(through))
     return tuple(found.values())
 

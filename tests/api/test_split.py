@@ -1,9 +1,14 @@
 import shutil
 
+import cv2
+import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import busdata
 from busdata import BusdataError
+from busdata.cli import app
+from busdata.phantoms.edits import calipers
 from tests.scenes import phantom, save, save_all, strangers
 
 
@@ -82,3 +87,41 @@ def test_an_unchosen_dataset_is_excluded_and_still_binds(tmp_path, parts, worksp
     made = busdata.split("folded", manifests=workspace, folds=4, datasets=["data"])
     assert made.excluded == 2 and [part.count for part in made.parts] == [5] * 4
     assert busdata.leaks("folded", manifests=workspace).clean
+
+
+def test_a_co_author_rebuilds_a_split_under_other_names_and_another_key(tmp_path, data, workspace):
+    save_all(data, strangers(12))
+    (data / "ids.csv").write_text("image,patient\n" + "".join(f"{at:03}.png,{at // 2}\n" for at in range(12)))
+    busdata.ingest(data, manifests=workspace, cohort="here")
+    made, other = busdata.split("paper", manifests=workspace, folds=3), tmp_path / "other"
+    busdata.ingest(shutil.copytree(data, tmp_path / "copy"), manifests=other, cohort="there")
+    rebuilt = busdata.split("ours", manifests=other, from_file=made.path)
+    assert rebuilt.fingerprint == made.fingerprint and rebuilt.rows["fold"].equals(made.rows["fold"])
+    state = busdata.status(manifests=other).artefacts[-1]
+    assert state.state == "current" and state.detail.endswith(f"fingerprint {made.fingerprint}")
+    with pytest.raises(BusdataError, match="not a split as busdata stores it"):
+        busdata.split("ours", manifests=other, from_file=data / "ids.csv")
+
+
+def test_dedupe_prefers_a_smaller_copy_to_one_with_calipers(data, workspace):
+    image = phantom(0).image
+    larger = cv2.resize(image, None, fx=1.5, fy=1.5)
+    copies = {"calipers.png": calipers(larger, np.random.default_rng(0)), "small.png": cv2.resize(image, (208, 160))}
+    busdata.ingest(save_all(data, strangers(7) | copies), manifests=workspace)
+    rows = busdata.split("main", manifests=workspace, dedupe=True).rows.dropna(subset="reason")
+    assert rows["sample_id"].tolist() == ["data/calipers.png", "data/small.png"]
+    assert set(rows["reason"]) == {"It is a copy of data/000.png, which is preferred."}
+
+
+def test_the_command_line_extends_a_split_and_exits_with_1_on_a_new_leak(parts, data, workspace):
+    def extend(*options):
+        return CliRunner().invoke(app, ["split", "v2", "--extend", "main", "-m", str(workspace), *options])
+
+    (data / "ids.csv").write_text(f"image,patient\n{parts['train'][0].name},1\n{parts['test'][0].name},1\n")
+    save_all(data, strangers(3, start=20))
+    refused = extend()
+    assert refused.exit_code == 1 and "route patient" in refused.output and "v2" not in states(workspace)
+    assert "Added to main: 3 images." in extend("--exclude-leaks").output
+    assert busdata.leaks("v2", manifests=workspace).clean
+    for options in (["--folds", "3"], ["--partial"], ["--organ", "brest"], ["--holdout", "nothing"]):
+        assert extend(*options).exit_code == 2

@@ -1,0 +1,59 @@
+"""Making splits from small tables, as `busdata.split` does from an audit."""
+
+import numpy as np
+import pandas as pd
+
+from busdata.duplicates.groups import find_groups
+from busdata.splits.assign import usable
+from busdata.splits.plan import Plan, Source
+from busdata.splits.request import Request
+from busdata.splits.rules import Rules
+from busdata.store.schemas import SAMPLES
+from busdata.store.tables import Table
+from tests.splits.cohorts import findings_of, pairs_of
+
+
+def stills(dataset, names, **columns):
+    """Rows for `make`. Each has pixels of its own, unless `columns` say otherwise."""
+    return [
+        {
+            "sample_id": f"{dataset}/{name}",
+            "dataset": dataset,
+            "path": str(name),
+            "pixel_hash": f"pixels of {dataset}/{name}",
+            "supervision": "none",
+            "height": 100,
+            "width": 100,
+            **columns,
+        }
+        for name in (range(names) if isinstance(names, int) else names)
+    ]
+
+
+def make(rows, pairs=(), errors=(), ratios=None, folds=None, seed=0, source=None, **rules):
+    samples, pairs = Table.of(SAMPLES, rows).rows, pairs_of(*pairs).assign(transform=None)
+    request = (Request.beside_holdout if rules.get("holdout") else Request.parse)(ratios, folds, seed)
+    findings = findings_of(*[("error", sample, "Broken.") for sample in errors])
+    draft = usable(samples, find_groups(samples, pairs), findings)
+    return Plan(request, Rules(**rules), source).make(draft, pairs, np.asarray, {})
+
+
+def extending(made, **options):
+    return Source("v1", made.table, **options)
+
+
+def where(made):
+    """Each sample's part, or the number of its fold."""
+    return {row.sample_id: row.part if pd.isna(row.fold) else row.fold for row in made.table.rows.itertuples()}
+
+
+def first(made, part):
+    return next(sample for sample, place in where(made).items() if place == part)
+
+
+def reasons(made):
+    return made.table.rows.dropna(subset="reason").set_index("sample_id")["reason"].to_dict()
+
+
+def sizes(made):
+    return {part.name: part.count for part in made.balance.parts}
