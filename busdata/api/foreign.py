@@ -100,15 +100,14 @@ def _visit(
 
 
 def _adds_nothing(visitor: pd.DataFrame, samples: pd.DataFrame) -> bool:
-    """Whether all its frames are known, and it has no patient or series to link them by."""
+    """Whether all its frames are known, and so is every link that its patients and series make between them."""
     visitor = visitor[~visitor["blank"].fillna(False)]
-    framed = visitor.dropna(subset="series_id")
-    return bool(
-        len(samples)
-        and visitor["pixel_hash"].isin(samples["pixel_hash"].dropna()).all()
-        and visitor["patient_id"].isna().all()
-        and framed["file_hash"].isin(samples.dropna(subset="series_id")["file_hash"]).all()
-    )
+    known = samples.dropna(subset="pixel_hash").drop_duplicates("pixel_hash").set_index("pixel_hash")
+    if known.empty or not visitor["pixel_hash"].isin(known.index).all():
+        return False
+    owners = visitor["pixel_hash"].map(known["patient_id"].fillna(known["series_id"]).fillna(known["sample_id"]))
+    ids = (visitor["patient_id"], visitor["series_id"], visitor["links"].explode())
+    return not any((owners.loc[one.index].groupby(one.to_numpy()).nunique() > 1).any() for one in ids)
 
 
 def _masks(readings: Sequence[Reading]) -> set[Path]:

@@ -13,7 +13,8 @@ from busdata.wording import counted
 if TYPE_CHECKING:
     from busdata.splits.verdict import Fix, RoundLeaks, Verdict
 
-EXAMPLES = 5
+EXAMPLES = 5  # for each two parts
+ALL_EXAMPLES = 15
 
 
 def leaks(
@@ -42,9 +43,8 @@ def show_verdict(result: "Verdict") -> None:
         say(f"Read {', '.join(result.read)}.", "dim")
     if result.ingested:
         say(f"Ingested into the workspace: {', '.join(result.ingested)}.", "dim")
-    illustrated = next((one for one in result.rounds if not one.clean), None)
     for one in result.rounds:
-        _show_round(one, result.copies, EXAMPLES if one is illustrated or len(result.rounds) <= EXAMPLES else 0)
+        _show_round(one, result.copies, min(EXAMPLES, ALL_EXAMPLES // max(len(result.crossings), 1)))
     say(result.headline, "bold green" if result.clean else "bold red")
     if result.clean or result.fix:
         caveat(result.without_patients)

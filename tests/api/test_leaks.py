@@ -83,6 +83,14 @@ def test_what_cannot_be_checked_never_passes(check, text, message):
         check(text)
 
 
+def test_a_hospitals_ids_are_found_by_their_hashes(data, workspace, tmp_path):
+    (save_all(data, strangers(3)) / "ids.csv").write_text("image,MRN\n000.png,71\n001.png,71\n002.png,72\n")
+    assert "data:71" not in set(busdata.ingest(data, manifests=workspace).samples["patient_id"])
+    (tmp_path / "train.txt").write_text("71")
+    (tmp_path / "test.txt").write_text("72")
+    assert busdata.leaks(tmp_path.glob("*.txt"), manifests=workspace).parts == {"train": 2, "test": 1}
+
+
 def test_a_label_chooses_among_files_of_one_name(check):
     assert check("image,label,split\ntwice.png,Benign,train\n000,benign,test\n").clean
 
@@ -100,6 +108,15 @@ def test_renamed_copies_stand_for_their_originals(check, tmp_path):
         verdict = check(split)
         assert routes(verdict)["test"] == {"patient": 1} and not verdict.ingested
         assert verdict.copies["data/000.png"] == [str(folder / "train/003.png")]
+
+
+def test_copies_are_ingested_only_if_their_table_links_more(check, tmp_path):
+    folder = save_all(tmp_path / "parts", {"train/a.png": phantom(0).image, "test/b.png": phantom(3).image})
+    (folder / "ids.csv").write_text("image,patient\na.png,1\nb.png,2\n")
+    assert check(folder).clean
+    (folder / "ids.csv").write_text("image,patient\na.png,1\nb.png,1\n")
+    verdict = check(folder)
+    assert verdict.ingested == ("parts",) and routes(verdict)["test"] == {"patient": 1}
 
 
 def test_edited_copies_are_ingested_and_chain_through_their_originals(check, tmp_path):

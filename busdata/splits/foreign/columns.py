@@ -50,7 +50,7 @@ def part_columns(table: Table) -> list[int]:
 
 def fold_columns(table: Table) -> list[int]:
     headed = (at for at, header in enumerate(table.columns) if _FOLD_WORDS.intersection(words(header)))
-    return [at for at in headed if any(fold_called(cell) is not None for cell in _cells(table, at))]
+    return [at for at in headed if _holds_folds(table, at)]
 
 
 def flag_columns(table: Table) -> list[int]:
@@ -72,6 +72,13 @@ def origin_columns(table: Table) -> list[int]:
 
 def _is_part_header(header: str) -> bool:
     return bool(part_called(" ".join(word for word in words(header) if word != "fold" and not word.isdigit())))
+
+
+def _holds_folds(table: Table, column: int) -> bool:
+    """A column that is called just `fold` is never passed over for what it holds, unless that is parts."""
+    cells = _cells(table, column)
+    plain = compact(table.columns[column]) in _FOLD_WORDS and not all(map(part_called, cells))
+    return plain or any(fold_called(cell) is not None for cell in cells)
 
 
 def _holds_parts(table: Table, column: int) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.ingestion.dataset import Dataset
-from busdata.ingestion.ids import Ids
+from busdata.ingestion.ids import Ids, loosely
 from busdata.sources.lookup import Lookup
 from busdata.sources.names import common_folder, fold, parent
 from busdata.sources.record import Record
@@ -63,12 +63,12 @@ class Index:
         return found
 
     def _patients(self, text: str) -> list[Match]:
-        found = self._by_patient.get(_plain(text), [])
+        found = self._by_patient.get(loosely(text), [])
         if self._by_link:  # a hospital's ids are stored as hashes
             record = Record("", hospital_id=text)
-            links = {link for one in self.datasets for link in Ids(one, self.key).of(record, False)["links"]}
-            found = found + [self._by_link[link] for link in links if link in self._by_link]
-        return found
+            ids = (Ids(dataset, self.key, aliased=True).of(record, several_frames=False) for dataset in self.datasets)
+            found = found + [self._by_link[link] for one in ids for link in one["links"] if link in self._by_link]
+        return [match for match in found if not any(set(match) < set(other) for other in found)]
 
     @cached_property
     def _by_file(self) -> "_Aliases":
@@ -97,7 +97,7 @@ class Index:
         patients = defaultdict(list)
         for patient, ids in self.samples.groupby("patient_id")["sample_id"]:
             for text in (str(patient), str(patient).partition(":")[2]):
-                patients[_plain(text)].append(tuple(ids))
+                patients[loosely(text)].append(tuple(ids))
         return patients
 
     @cached_property
@@ -130,7 +130,3 @@ class _Aliases:
 
 def _is_file(path: Path) -> bool:
     return os.path.lexists(path) and not os.path.isdir(path)  # noqa: PTH112  # pathlib raises on an overlong name
-
-
-def _plain(patient: str) -> str:
-    return "".join(fold(patient).split())

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from busdata.errors import BusdataError
+from busdata.ingestion.ids import loosely
 from busdata.sources.columns import candidates, patient_column
 from busdata.sources.names import extension, fold, is_media
 from busdata.sources.table import Row, Table, known, read_given
@@ -49,7 +50,7 @@ def _by_row(table: Table, column: int, kind: Kind | None, folder: Path, given: P
         if columns[-1] is None or not known(row.cells[columns[-1]]):
             return None
         scope = [at for at in origins if table.columns[at].lower().startswith("dataset")]
-        return "/".join("".join(fold(row.cells[at]).split()) for at in (*scope, *columns) if at is not None)
+        return "/".join(loosely(fold(row.cells[at])) for at in (*scope, *columns) if at is not None)
 
     for row, place in place_rows(table, column, given):
         if not row.cells[column]:

@@ -134,6 +134,7 @@ def test_folders(write, tmp_path, names, expected):
         ({"s.csv": "a.png,train\nb.png,test"}, "needs a header"),
         ({"s.csv": "image,label\na,benign"}, "gives no split"),
         ({"train.txt": "a", "test.csv": "image,split\nb,train"}, "says train, but the name test.csv says test"),
+        ({"s.csv": "image,split,fold\na,train,A\nb,test,"}, "'A' under fold is no fold"),
         ({"s.parquet": "PAR1"}, "cannot be read as Parquet"),
         ({"train.txt": "a", "test.txt": "\n"}, "test.txt is empty"),
         ({"s.json": '{"train": ['}, "line 1 is not JSON"),
