@@ -78,7 +78,7 @@ def export(
         with publishing(target) as aside:
             bundle = Bundle(aside / subfolder, split, cases, sources, masks)
             write_pixels(bundle.folder, frames, cases, certified.readings, masks)
-            notes = _describe(bundle, form, cautions(cases, frames), left_out, digests)
+            notes = _describe(bundle, form, cautions(cases, frames, len(certified.audit.rejected)), left_out, digests)
             renamed = _keep_renamed(workspace, cases)
         return Export(
             format,

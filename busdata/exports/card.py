@@ -39,9 +39,11 @@ def without_patients(cases: pd.DataFrame) -> tuple[str, ...]:
     return tuple(sorted(set(cases["dataset"][cases["patient_id"].isna()])))
 
 
-def cautions(cases: pd.DataFrame, frames: pd.DataFrame) -> list[str]:
+def cautions(cases: pd.DataFrame, frames: pd.DataFrame, rejected: int) -> list[str]:
     """What the files alone would hide. `frames` are those that are exported."""
     volumes, notes = cases[cases["slices"].notna()], []
+    if rejected:
+        notes.append(f"The leak check ignores {counted(rejected, 'detected pair')} that the split's maker rejected.")
     if blank := frames["blank"][frames["volume"].notna()].sum():
         notes.append(f"Kept in their volumes as they are: {counted(blank, 'blank slice')}.")
     if black := volumes["slices"].sum() - frames["volume"].count():
@@ -66,7 +68,7 @@ def _parts(cases: pd.DataFrame) -> str:
 
 
 def _verdict(cases: pd.DataFrame) -> str:
-    verdict = "At export, no detected duplicate, known patient or series crossed two parts or folds."
+    verdict = "At export, the leak check found no duplicate, patient or series in two parts or folds."
     if anonymous := _text(", ".join(without_patients(cases))):
         verdict += f" Patient ids are missing in {anonymous}, so the split is free of detected duplicates only."
     return verdict

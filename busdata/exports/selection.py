@@ -3,12 +3,19 @@
 import pandas as pd
 
 from busdata.exports.format import Format
+from busdata.findings import CHECKS
 
 # These fixed words leave in place of a split's reasons, which quote paths and the user's notes.
 UNASSIGNED = "newer than the split"
 EXCLUDED = "excluded by the split"
 UNHELD = {"none": "unannotated, which this format cannot hold", "box": "box-only, which this format cannot hold"}
 PARTLY_MASKED = "in a volume with masks for only some slices"
+REASONS = {  # by how a reason begins
+    "It is a copy of": "copy of another image",
+    "Its label conflicts": "copy with a conflicting label",
+    "It is linked to": "linked to held-out data",
+    "Its dataset was not chosen": "dataset not chosen",
+}
 
 
 def select(frames: pd.DataFrame, errors: pd.DataFrame, form: Format) -> pd.DataFrame:
@@ -16,14 +23,12 @@ def select(frames: pd.DataFrame, errors: pd.DataFrame, form: Format) -> pd.DataF
 
     `frames` have their `part`, which is null if they have none, and their `volume`.
     """
-    checks = errors.drop_duplicates("sample_id").set_index("sample_id")["check"]
-    excluded = frames["sample_id"].map({one: f"{EXCLUDED}: {check}" for one, check in checks.items()}).astype(object)
     placed = frames["part"].isin(["train", "val", "test"])
     uneven = frames["volume"].isin(_uneven_volumes(frames[placed]))
     omission = pd.Series(None, frames.index, "str").case_when(
         [
             (frames["part"].isna(), UNASSIGNED),
-            (~placed, excluded.fillna(EXCLUDED)),
+            (~placed, _exclusions(frames, errors)),
             (~frames["supervision"].isin(form.holds), frames["supervision"].map(UNHELD)),
             (uneven & ("none" not in form.holds), PARTLY_MASKED),
         ]
@@ -31,6 +36,17 @@ def select(frames: pd.DataFrame, errors: pd.DataFrame, form: Format) -> pd.DataF
     whole = frames["volume"].isin(frames["volume"][omission.isna()]) & ~uneven
     frames = frames.assign(omission=omission, volume=frames["volume"].where(whole), sliced=uneven)
     return frames.assign(omission=omission.mask(_blank_in_place(frames, errors)))
+
+
+def _exclusions(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[str]":
+    checks = dict(zip(errors["sample_id"], errors["check"], strict=True))
+
+    def cause(sample: str, reason: str) -> str:
+        known = [CHECKS[checks[sample]].title.lower()] if sample in checks else []
+        known += [words for start, words in REASONS.items() if reason.startswith(start)]
+        return ": ".join([EXCLUDED, *known[:1]])
+
+    return pd.Series([cause(*row) for row in frames[["sample_id", "reason"]].fillna("").to_numpy()], frames.index)
 
 
 def _blank_in_place(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[bool]":

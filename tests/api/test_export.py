@@ -72,6 +72,23 @@ def test_later_samples_are_counted(made, data, export):
     assert (result.cases, result.left_out) == (4, {"newer than the split": 1})
 
 
+def test_the_splits_reasons_leave_as_fixed_words(data, workspace, export, tmp_path):
+    save_all(data, strangers(6) | {"copy.png": phantom(0).image})
+    held_out = save_all(tmp_path / "held", {"twin.png": phantom(1).image})
+    busdata.ingest([data, held_out], manifests=workspace)
+    busdata.split("v1", manifests=workspace, holdout=["held"], dedupe=True)
+    assert export().left_out == {
+        "excluded by the split: copy of another image": 1,
+        "excluded by the split: linked to held-out data": 1,
+    }
+
+
+def test_the_card_owns_up_to_rejected_pairs(made, data, workspace, export):
+    save(data / "mirror.png", phantom(0).image[:, ::-1])
+    (workspace / "decisions.csv").write_text("decision,sample,other\nreject,data/000.png,data/mirror.png\n")
+    assert "ignores 1 detected pair" in (export().path / "README.md").read_text("utf-8")
+
+
 def test_an_export_stays_out_of_the_data(made, data, export):
     with pytest.raises(BusdataError, match="lies inside the dataset data"):
         export(data / "exports" / "v1")
@@ -102,6 +119,6 @@ def test_real_data(real_data, workspace, export):
     busdata.ingest([real_data / "bus-uclm", real_data / "breast"], manifests=workspace)
     busdata.split("v1", manifests=workspace)
     result = export(datasets=["bus-uclm"])
-    assert (result.cases, result.left_out) == (16, {"excluded by the split: mask-size": 3})
+    assert (result.cases, result.left_out) == (16, {"excluded by the split: mask that does not fit its image": 3})
     card = (result.path / "README.md").read_text("utf-8")
     assert "CC BY 4.0" in card and "Vallez et al. 2025" in card and "Pawłowska" not in card

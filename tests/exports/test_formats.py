@@ -26,7 +26,7 @@ def test_pixels_are_true_and_every_sample_is_accounted_for(stills, export, forma
         f"data/{path}" for path in [*STILLS, "benign/blank.png"]
     )
     assert result.left_out == left_out["cause"].value_counts().to_dict()
-    assert result.left_out["excluded by the split: blank"] == 1
+    assert result.left_out["excluded by the split: blank image"] == 1
     for row in sheet.itertuples():
         path = row.sample_id.removeprefix("data/")
         assert row.part == STILLS[path][0]

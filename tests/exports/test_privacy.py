@@ -41,7 +41,7 @@ def test_nothing_that_identifies_a_patient_leaves(hospital, export, tmp_path, fo
     key, content = (hospital / "secret.key").read_bytes(), everything_in(tmp_path / "out")
     for secret in [*(word.encode() for word in SECRETS), key, key.hex().encode(), str(hospital.parent).encode()]:
         assert secret.lower() not in content
-    assert result.left_out["excluded by the split: unreadable"] == 1
+    assert result.left_out["excluded by the split: unreadable image"] == 1
 
 
 def test_the_workspace_keeps_the_way_back(hospital, export):
