@@ -11,7 +11,6 @@ from busdata.media import pictures
 from busdata.media.clip import Clip, Files
 from busdata.media.kinds import kind_of
 from busdata.media.pixels import Unreadable
-from busdata.media.segments import label_values
 from busdata.media.stack import Stack, parse_axes
 from busdata.media.volumes import companions, open_volume
 
@@ -51,7 +50,7 @@ def open_masks(
         raise Unreadable("it is a video; save masks as pictures or as a volume")
     mask = name if kind in ("dicom", "volume") else pictures.open_picture(files, name)
     if isinstance(mask, bytes):
-        return iter([pictures.read_mask(mask, label_values(segment))])
+        return iter([pictures.read_mask(mask, segment)])
     from busdata.media.masks import fitted_masks
 
     return fitted_masks(files, mask, images, order, segment)

@@ -11,7 +11,7 @@ import numpy as np
 from busdata.arrays import Mask
 from busdata.media.marks import Grid, Marks, lay
 from busdata.media.pixels import Misfit, Pixels, Unreadable, decoding, to_labelled_mask
-from busdata.media.segments import Segment, choose, label_values
+from busdata.media.segments import Segment, choose, is_name, label_values, require_one_label
 from busdata.media.stack import Stack
 
 if TYPE_CHECKING:
@@ -21,15 +21,19 @@ if TYPE_CHECKING:
 def twin_marks(stack: Stack, image: Grid, segment: str | None) -> Marks:
     values = label_values(segment)
     others: set[int] = set()
+    unnamed: set[int] = set()
 
     def masks() -> Iterator[tuple[int, Mask]]:
         for index, frame in _marked(stack):
             if values:
                 others.add(int(frame.max()))
+            elif is_name(segment) and frame.ndim == 2:
+                unnamed.update(np.unique(frame[frame > 0]).tolist())
             yield index, to_labelled_mask(frame, values)
 
     with decoding():
         marks = Marks.gather(masks())
+    require_one_label(unnamed, segment)
     if others and not marks.box.size:
         raise Unreadable(f"it has no label {segment}, but has {max(others)}. Name the lesion's with --segment")
     return lay(marks, Grid(stack.shape, stack.pose), image)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from busdata.arrays import Mask
 from busdata.media import pictures
 from busdata.media.clip import Files
@@ -24,13 +26,28 @@ def fitted_masks(
         raise
     except Unreadable as error:
         raise Unreadable(f"its image cannot be read: {error}") from error
-    marks = twin_marks(mask, grid, segment) if isinstance(mask, Stack) else _marks(files, mask, grid, sources, segment)
+    try:
+        marks = _marks(files, mask, grid, sources, segment)
+    except Misfit as error:
+        if before := _before_gap(grid, images):
+            raise Misfit(f"a slice of the image is missing after {before} and must be added: {error}") from error
+        raise
     if len(images) > 1 or grid.shape[0] == 1 or kind_of(files, images[0]) == "video":
         order = AS_STORED
     return marks.transposed(order).frames((grid.shape[order[0]], grid.shape[order[1]], grid.shape[order[2]]))
 
 
-def _marks(files: Files, name: str, image: Grid, sources: Sequence[Any], segment: str | None) -> Marks:
+def _before_gap(grid: Grid, images: Sequence[str]) -> str | None:
+    """The first slice after which the step is nearer to two steps than to one."""
+    if grid.pose is None or len(grid.pose.corners) != len(images) or len(images) < 3:
+        return None
+    steps = np.linalg.norm(np.diff(grid.pose.corners, axis=0), axis=1)
+    return next((images[int(at)] for at in np.flatnonzero(steps > 1.5 * steps.min())), None)
+
+
+def _marks(files: Files, name: str | Stack, image: Grid, sources: Sequence[Any], segment: str | None) -> Marks:
+    if isinstance(name, Stack):
+        return twin_marks(name, image, segment)
     if suffix(name).endswith(NRRD):
         from busdata.media.nrrd import open_nrrd
 

@@ -23,6 +23,7 @@ from busdata.media.pixels import (
     to_labelled_mask,
     to_mask,
 )
+from busdata.media.segments import is_name, label_values, require_one_label
 from busdata.media.silence import silence
 from busdata.media.stack import Stack
 
@@ -53,12 +54,15 @@ def read_frame(data: bytes) -> Grey:
         return to_grey(_pixels(_single(data), data))
 
 
-def read_mask(data: bytes, labels: Sequence[int] = ()) -> Mask:
-    """`labels` picks classes by their grey level or their place in the palette."""
+def read_mask(data: bytes, segment: str | None = None) -> Mask:
+    """`segment` picks classes by their grey level or their place in the palette."""
     with decoding():
         image = _single(data)
         if image.format in ("JPEG", "MPO"):
             return to_mask(_pixels(image, data), lossy=True)
+        if is_name(segment) and (values := np.asarray(image)).ndim == 2:
+            require_one_label(np.unique(values).tolist(), segment)
+        labels = label_values(segment)
         return to_labelled_mask(np.asarray(image) if labels and image.mode == "P" else _pixels(image, data), labels)
 
 

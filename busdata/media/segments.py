@@ -1,9 +1,9 @@
 """Which of a file's segments is the lesion."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from busdata.media.pixels import Unreadable
+from busdata.media.pixels import MOST_CLASSES, Unreadable
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,20 @@ def choose(segments: Sequence[Segment], choice: str | None) -> list[Segment]:
 def label_values(choice: str | None) -> list[int]:
     """What a choice picks in a mask whose segments have no names."""
     return [int(word) for word in (choice or "").split(",") if word.strip().isdecimal()]
+
+
+def is_name(choice: str | None) -> bool:
+    return bool(choice) and not label_values(choice)
+
+
+def require_one_label(values: Collection[int], choice: str | None) -> None:
+    """A name picks nothing among bare `values`. More of them than a mask has classes are a soft edge."""
+    labels = sorted(value for value in values if value > 0)
+    if 1 < len(labels) < MOST_CLASSES:
+        raise Unreadable(
+            f"it has several segments: {', '.join(map(str, labels))}. They have no names, so {choice!r} picks none. "
+            "Give the lesion's number with --segment"
+        )
 
 
 def _called(segments: Sequence[Segment], word: str) -> list[Segment]:

@@ -17,7 +17,7 @@ def recognise(tree: Tree, source_id: str | None = None) -> tuple[Source, Tree]:
     if source_id is not None and source_id not in SOURCES:
         raise BusdataError(f"There is no source '{source_id}'. Choose one of {', '.join(SOURCES)}, or omit --source.")
     for source in [SOURCES[source_id]] if source_id else SOURCES.values():
-        located = source.locate(tree)
+        located = None if tree.is_one_file and source.card.published else source.locate(tree)
         if located is not None and (source_id or source.is_certain(tree, located)):
             _require_alone(source, tree, located)
             return source, located

@@ -21,17 +21,28 @@ CARD = Card(
 
 
 def is_certain(given: Tree, located: Tree) -> bool:
-    """Every image is a volume or part of one. Numbered pictures may as well be the frames of a video."""
+    """Every image is a volume, part of one, or a DICOM still of a patient who has one.
+
+    Numbered pictures may as well be the frames of a video.
+    """
     if pair_masks([name for name in located.files if is_picture(name)]).masks:
         return False
-    found = False
+    sweeps, stills = [], []
     for name in located.files:
         kind = kind_of(located, name)
         header = header_of(located, name) if kind == "dicom" else None
-        if kind == "video" or (header and header.role == "image" and header.frames and not _is_sweep(header)):
+        if kind == "video":
             return False
-        found = found or is_volume(name) or bool(header and header.frames)
-    return found
+        if header and header.role == "image" and header.frames:
+            if _is_sweep(header):
+                sweeps.append(header)
+            elif header.frames == 1 and header.position is None:
+                stills.append(header)
+            else:
+                return False
+    scanned = {one for sweep in sweeps for one in (sweep.patient_id, sweep.study_uid) if one}
+    found = bool(sweeps) or any(map(is_volume, located.files))
+    return found and all(still.patient_id in scanned or still.study_uid in scanned for still in stills)
 
 
 def _is_sweep(header: Header) -> bool:

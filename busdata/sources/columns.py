@@ -48,6 +48,11 @@ _TRAITS = {"age", "sex", "gender", "weight", "height", "bmi", "birth", "dob", "d
 _TRAITS |= {"history", "status", "count", "n", "of", "per", "total", "notes", "orientation", "consent", "size"}
 _NOT_PATIENTS = {"fold", "split", "birads", "rads", "device", "scanner", "machine", "probe", "site", "center", "centre"}
 _NOT_PATIENTS |= {"hospital", "reader", "radiologist", "annotator", "frame", "slice", "icd", "stage", "grade", "of"}
+_PERSONAL = re.compile(
+    r"birth|geburt|naissance|nacimiento|nascimento|nascita|姓名|出生|(sur|fore|vor|nach)name"
+    r"|(first|last|given|family|middle|maiden|full|patients?)names?|^(patients?)?(dob|born|initials)"
+    r"|^([fl]?names?|nom|pr[eé]nom|nombre|apellidos?|nome|cognome)$"
+)
 _LIKE_ID = re.compile(r"[^\W\d_]+[-_ ]?\d+|0\d+")
 _LAST_TIER = 3
 
@@ -85,6 +90,12 @@ def candidates(table: Table, field: Field) -> list[int]:
 def identifies(header: str) -> bool:
     """Whether a patient column holds a hospital's own numbers, or names."""
     return not _HOSPITAL_WORDS.isdisjoint(words(header)) or fold(header).endswith("name")
+
+
+def is_personal(header: str) -> bool:
+    """Whether a column holds patients' ids, names or birth dates."""
+    named, field = words(header), meaning(header)
+    return "dob" in named or bool(_PERSONAL.search("".join(named))) or (field is not None and field[0] == "patient")
 
 
 def names_pictures(table: Table, column: int) -> bool:

@@ -9,7 +9,7 @@ from busdata.findings import Finding
 from busdata.sources import columns
 from busdata.sources.labels import label_in_table
 from busdata.sources.masks import Pairing
-from busdata.sources.names import fold, is_media, stem
+from busdata.sources.names import basename, fold, is_media, stem
 from busdata.sources.own.breast_rows import narrow
 from busdata.sources.own.facts import Facts, Join
 from busdata.sources.own.paths import side_in_table
@@ -86,7 +86,7 @@ def _add(join: Join, table: Table, match: Match) -> bool:
         **{name: next(iter(columns.candidates(table, name)), None) for name in ("series", "side", "view")},
     }
     used = {name: at for name, at in fields.items() if at is not None}
-    kept = _other_columns(table, {match.column, *used.values()}) if join.keep_columns else []
+    kept = _other_columns(join, table, {match.column, *used.values()}) if join.keep_columns else []
     if not used and not kept and not columns.mask_columns(table):
         return False
     if match.by_patient:  # the images' own sides and views chose the row, and a study is no series
@@ -98,6 +98,7 @@ def _add(join: Join, table: Table, match: Match) -> bool:
     for row, image in match.images:
         facts, where = join.about(image), table.where(row)
         facts.by_patient |= match.by_patient
+        facts.has_row = True
         for name, at in used.items():
             if value := known(row.cells[at]):
                 facts.inherited |= match.by_patient and name == "label" and name not in facts.values
@@ -117,10 +118,15 @@ def _add(join: Join, table: Table, match: Match) -> bool:
     return True
 
 
-def _other_columns(table: Table, used: set[int]) -> list[int]:
-    """A second column of patients holds their names or other ids, and is never kept."""
-    used = used.union(columns.candidates(table, "patient"), columns.mask_columns(table))
-    return [at for at, header in enumerate(table.columns) if header and at not in used]
+def _other_columns(join: Join, table: Table, used: set[int]) -> list[int]:
+    """Names, birth dates and a second column of patients are never kept."""
+    used = used.union(columns.mask_columns(table))
+    others = [at for at, header in enumerate(table.columns) if header and at not in used]
+    if dropped := [at for at in others if columns.is_personal(table.columns[at])]:
+        headers = ", ".join(f"'{table.columns[at]}'" for at in dropped)
+        message = f"{basename(table.name)}: not kept despite --keep-columns, since they identify patients: {headers}."
+        join.findings.append(Finding("annotation", message))
+    return [at for at in others if at not in dropped]
 
 
 def _set(facts: Facts, name: str, value: str, where: str, image: str) -> None:

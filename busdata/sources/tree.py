@@ -12,6 +12,7 @@ from typing import IO
 from zipfile import is_zipfile
 
 from busdata.errors import BusdataError
+from busdata.media.kinds import kind_of, stem, suffix
 from busdata.sources.archive import Archive
 from busdata.store import MARKER
 
@@ -24,7 +25,10 @@ _Identity = tuple[int, int]
 
 @dataclass(frozen=True)
 class Tree:
-    """`root` is absolute, and may be or lie in a zip file; `files` are sorted POSIX names relative to it."""
+    """`root` is absolute, and may be or lie in a zip file; `files` are sorted POSIX names relative to it.
+
+    A root that is one image file lists just its own name.
+    """
 
     root: Path
     files: tuple[str, ...]
@@ -41,9 +45,8 @@ class Tree:
             elif root.is_dir():
                 files = sorted(_walk(str(root), "", frozenset(map(_identity, root.parents))))
             else:
-                raise BusdataError(
-                    f"{path} is a file, not a folder or a .zip. Give the folder of images; unpack other archives first."
-                )
+                files = [root.name]
+                _require_whole_image(cls(root, (root.name,)))
         except OSError as error:
             raise BusdataError(
                 f"Cannot list {error.filename}: {error.strerror}. Make it readable, or move it out of the dataset."
@@ -65,8 +68,12 @@ class Tree:
 
     @property
     def name(self) -> str:
-        """The root's own name, without .zip."""
-        return self.root.stem if _is_zip(self.root) else self.root.name
+        """The root's own name, without its extension if it is a file."""
+        return stem(self.root.name) if self.root.is_file() else self.root.name
+
+    @cached_property
+    def is_one_file(self) -> bool:
+        return not self._zipped and self.root.is_file()
 
     @cached_property
     def _zipped(self) -> tuple[Archive, str] | None:
@@ -87,7 +94,7 @@ class Tree:
 
     def path(self, name: str) -> Path:
         """Where the file is, for messages. In a zip file, only `open` reaches it."""
-        return self.root / name
+        return (self.root.parent if self.is_one_file else self.root) / name
 
     def open(self, name: str) -> IO[bytes]:
         """A seekable file. Raises OSError."""
@@ -116,6 +123,16 @@ class Tree:
         """The file's bytes, or the first `size` of them. Raises OSError."""
         with self.open(name) as file:
             return file.read(size)
+
+
+def _require_whole_image(tree: Tree) -> None:
+    if suffix(tree.root.name).endswith((".nhdr", ".mhd")):
+        raise BusdataError(f"{tree.root} keeps its voxels in another file. Give the folder that holds both.")
+    if not kind_of(tree, tree.root.name):
+        raise BusdataError(
+            f"{tree.root} is no picture, DICOM file, volume, video or .zip. "
+            "Give the folder of images; unpack other archives first."
+        )
 
 
 def _resolved(path: str | Path) -> Path:

@@ -3,6 +3,7 @@ import itertools
 import nibabel
 import numpy as np
 import pytest
+from PIL import Image
 from pydicom import Dataset, dcmread
 
 from busdata.media.pixels import Misfit, Unreadable
@@ -139,3 +140,19 @@ def test_a_dicom_segmentation_stored_upside_down_is_placed_by_position(tmp_path,
         groups.PlanePositionSequence[0].ImagePositionPatient = [0, 1.7, height]
     seg.save_as(path)
     assert np.array_equal(masks(path, *IMAGES[image](tmp_path)), LESION)
+
+
+def test_a_name_picks_nothing_among_bare_values(tmp_path):
+    images, labels = IMAGES["nrrd"](tmp_path), LESION + 2 * NIPPLE
+    Image.fromarray(labels[2]).save(tmp_path / "m.png")
+    labels[2] = 0
+    for path in (files.write_nrrd(tmp_path / "m.nrrd", labels), tmp_path / "m.png"):
+        with pytest.raises(Unreadable, match="several segments: 1, 2"):
+            masks(path, *images, segment="lesion")
+    assert np.array_equal(masks(files.write_nrrd(tmp_path / "n.nrrd", LESION), *images, segment="lesion"), LESION)
+
+
+def test_a_missing_slice_is_named_as_the_cause(tmp_path):
+    slices = IMAGES["slices"](tmp_path)
+    with pytest.raises(Misfit, match=f"missing after a/{slices[1].name}"):
+        masks(files.write_dicom(tmp_path / "m.dcm", LESION), *slices[:2], *slices[3:])

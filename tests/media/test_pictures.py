@@ -72,8 +72,8 @@ def test_a_class_is_picked_by_its_place_in_the_palette():
     image = Image.fromarray(MASK * 2 + (LESION[2] > MASK))
     image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
     assert np.array_equal(read_mask(saved(image)), MASK | LESION[2])
-    assert np.array_equal(read_mask(saved(image), [2]), MASK)
-    assert np.array_equal(read_mask(saved(MASK * 255), [2]), MASK)
+    assert np.array_equal(read_mask(saved(image), "2"), MASK)
+    assert np.array_equal(read_mask(saved(MASK * 255), "2"), MASK)
 
 
 def test_a_picture_is_no_mask():

@@ -29,3 +29,12 @@ def test_dicom_sweeps_are_abus_but_cine_loops_are_not(tmp_path, read):
 def test_slices_of_another_modality_are_not_abus(tmp_path, read):
     write_dicom_series(tmp_path, VOXELS, Modality="CT")
     assert read(tmp_path).source.card.id == "folder"
+
+
+def test_a_screenshot_of_a_scanned_patient_is_tolerated(tmp_path, read):
+    write_dicom(tmp_path / "view", VOXELS, ViewName="RAP", PatientID="7")
+    write_dicom(tmp_path / "shot", VOXELS[0], Modality="OT", PatientID="7")
+    reading = read(tmp_path)
+    assert (reading.source.card.id, reading.column("patient")) == ("abus", {"shot": "7", "view": "7"})
+    write_dicom(tmp_path / "other", VOXELS[0], PatientID="8", StudyInstanceUID="1.8")
+    assert read(tmp_path).source.card.id == "folder"

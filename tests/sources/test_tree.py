@@ -31,10 +31,10 @@ def test_subtree_stops_at_the_folder(lay_out):
     assert tree.outside(tree) == ()
 
 
-@pytest.mark.parametrize(("name", "cause"), [("nothing", "does not exist"), ("a.png", "is a file")])
+@pytest.mark.parametrize(("name", "cause"), [("nothing", "does not exist"), ("a.7z", "unpack"), ("a.mhd", "both")])
 def test_a_wrong_path_is_explained(lay_out, name, cause):
     with pytest.raises(BusdataError, match=cause):
-        Tree.scan(lay_out("a.png") / name)
+        Tree.scan(lay_out("a.7z", "a.mhd") / name)
 
 
 def test_an_unreadable_folder_is_named(lay_out, monkeypatch):
@@ -45,3 +45,11 @@ def test_an_unreadable_folder_is_named(lay_out, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(BusdataError, match=r"Cannot list .*data: Permission denied"):
         patch.setattr(os, "scandir", refuse)
         Tree.scan(root)
+
+
+def test_one_file_is_a_tree_without_its_siblings(lay_out, read):
+    path = lay_out("DATA/DATA_001.nrrd", "DATA/t.csv", texts={"DATA/DATA_000.nrrd": "voxels"}) / "DATA/DATA_000.nrrd"
+    reading = read(path)
+    tree = reading.tree
+    assert (list(reading.records), tree.name, tree.read("DATA_000.nrrd")) == (["DATA_000.nrrd"], "DATA_000", b"voxels")
+    assert Tree.scan(str(tree.root)) == tree

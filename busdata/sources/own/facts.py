@@ -15,6 +15,7 @@ class Facts:
     origins: dict[str, str] = field(default_factory=dict)
     masks: list[str] = field(default_factory=list)
     columns: dict[str, list[str]] = field(default_factory=dict)  # the others, with their distinct values
+    has_row: bool = False  # a row speaks for this image, and not just for others of its patient
     by_patient: bool = False  # a row was matched by patient, side and view
     inherited: bool = False  # the label is that of its breast or patient
     doubtful: bool = False  # a row names a mask or a label that may be its own, but could not be given to it

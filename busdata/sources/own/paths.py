@@ -1,18 +1,17 @@
 """What a path says about the patient, the breast and the view."""
 
 import re
-from collections import Counter
-from collections.abc import Collection
 from functools import lru_cache
 
 from busdata.media.dicom_header import SIDES, VIEW, VIEW_WORDS
 from busdata.sources.labels import LABEL_WORDS, label_of
-from busdata.sources.names import MEDIUM_WORDS, PART_WORDS, ancestors, basename, common_folder, fold, words
+from busdata.sources.names import MEDIUM_WORDS, PART_WORDS, ancestors, basename, fold, words
 
 PATIENT_WORDS = frozenset({"patient", "subject", "case", "pat", "pt", "p", "sub", "subj", "id", "mrn"})
 FRAME_WORDS = frozenset({"frame", "slice", "slices", "video", "videos", "clip", "clips", "cine", "sweep", "sweeps"})
 _CASE_WORDS = PATIENT_WORDS | FRAME_WORDS | LABEL_WORDS.keys() | {"volume", "series", "scan", "exam", "study", "abus"}
 _NOT_CASES = PART_WORDS | {"set", "cv", "v", "day", "run", "rep"}
+_NOBODY = MEDIUM_WORDS | PART_WORDS | {"breast", "abus"}
 _YEAR = re.compile(r"(19|20)\d\d")
 _HASH = re.compile(r"x?[0-9a-f]{8,}")
 _TOKEN = re.compile(r"[^\W\d_]+\d*|\d+")  # R001 is an id, whereas 001R and 001_R are a right breast
@@ -59,14 +58,16 @@ def _marks(name: str) -> dict[str, tuple[str | None, str | None]]:
     return {token: mark for token, mark in marks.items() if len(token) > 1}
 
 
-def _owner(name: str) -> str:
-    """A name less its side and view; empty if the rest tells nobody apart."""
+def without_view(name: str) -> str:
+    """The words before the first side or view, or else those after it; empty if they tell nobody apart."""
     marks = _marks(name)
-    rest = _TOKEN.sub(lambda token: "" if token[0] in marks else token[0], name).strip("_- .")
-    return "" if (MEDIUM_WORDS | PART_WORDS | {"breast", "abus"}).issuperset(words(rest)) else rest
+    pieces = _TOKEN.sub(lambda token: "/" if token[0] in marks or fold(token[0]) in _SIDES else token[0], name).split(
+        "/"
+    )
+    return next((piece.strip("_- .") for piece in pieces if not _NOBODY.issuperset(words(piece))), "")
 
 
-def _is_case(name: str) -> bool:
+def is_case(name: str) -> bool:
     """P001, case_7 and clipA are cases. 0, 1_benign, fold1, 2023 and cyst are not."""
     named = words(name)
     if len(name) < 2 or _YEAR.fullmatch(name) or not _NOT_CASES.isdisjoint(named):
@@ -83,25 +84,5 @@ def _is_case(name: str) -> bool:
 
 def case_folder(folder: str) -> str | None:
     """The folder of one case that `folder` is, or in which it is just `images` or a view."""
-    level = next((level for level in ancestors(folder + "/") if _owner(basename(level))), None)
-    return level if level and _is_case(_owner(basename(level))) else None
-
-
-def patients_in_paths(views: Collection[str]) -> dict[str, str]:
-    """The patient of volumes, videos and sweeps that are named by their view, or that share a case folder."""
-    shared = len(common_folder(views))
-    cases = {
-        view: next((name for name in map(_owner, view[shared:].split("/")[:-1]) if _is_case(name)), None)
-        for view in views
-    }
-    counts = Counter(filter(None, cases.values()))
-    by_case = len(counts) > 1 and max(counts.values()) > 1
-    patients = {}
-    for view, case in cases.items():
-        if any(side_and_view(view)):
-            case = case or next((name for name in map(_owner, reversed(view.split("/"))) if name), None)
-        elif not by_case:
-            continue
-        if case and (_is_case(case) or not label_of(case)):
-            patients[view] = case
-    return patients
+    level = next((level for level in ancestors(folder + "/") if without_view(basename(level))), None)
+    return level if level and is_case(without_view(basename(level))) else None

@@ -9,11 +9,12 @@ from busdata.findings import Finding
 from busdata.sources.join import join_tables
 from busdata.sources.labels import label_in_table, unknown_labels
 from busdata.sources.masks import Pairing, pair_masks
-from busdata.sources.names import is_picture
+from busdata.sources.names import basename, is_picture
 from busdata.sources.own.contents import Contents, sort_files
 from busdata.sources.own.drawings import Drawn, read_drawings
 from busdata.sources.own.facts import Facts, Join
-from busdata.sources.own.records import describe, subjects_of
+from busdata.sources.own.guesses import report_guesses
+from busdata.sources.own.records import describe, subjects_of, without_folder_name
 from busdata.sources.own.sweeps import Sweep, dicom_sweeps, picture_sweeps
 from busdata.sources.own.unmasked import settle_unmasked
 from busdata.sources.own.volume_masks import pair_segmentations, pair_volumes, set_aside_mask_frames
@@ -37,8 +38,14 @@ def read_own(tree: Tree, options: Options, abus: bool = False) -> Iterator[Recor
         _require_all_paired(pairing, drawn)
     inherited = {image for image, facts in join.facts.items() if facts.inherited}
     doubtful = {image for image, facts in join.facts.items() if facts.doubtful} | pairing.unused | drawn.unused
-    settled = list(settle_unmasked(records, inherited, doubtful, options.lesion_free))
+    rowless = _rowless(records, join) if options.lesion_free else []
+    settled = [
+        without_folder_name(item, join) if isinstance(item, Record) else item
+        for item in settle_unmasked(records, inherited, doubtful.union(rowless), options.lesion_free)
+    ]
     yield from settled
+    yield from _report_rowless(rowless, join)
+    yield from report_guesses(records)
     yield from pairing.findings()
     yield from join.findings
     yield from _missing_rows(records, join)
@@ -121,6 +128,22 @@ def _require_all_paired(pairing: Pairing, drawn: Drawn) -> None:
             f"{lost[0]} is an annotation that fits no image, so --lesion-free could call its image healthy. "
             "Name it after its image, give it a row in the table, or remove it."
         )
+
+
+def _rowless(records: list[Record], join: Join) -> list[str]:
+    """The unannotated images that a row with a mistyped id or name may be about."""
+    unannotated = (record.path for record in records if join.without_file and not (record.masks or record.shapes))
+    return [image for image in unannotated if not join.facts.get(image, Facts()).has_row]
+
+
+def _report_rowless(images: list[str], join: Join) -> Iterator[Finding]:
+    if images:
+        message = (
+            f"{basename(join.without_file[0][0])} fits no image, and may be about one that has no row, such as "
+            f"{images[0]}; {counted(len(images), 'file')} left unannotated despite --lesion-free. "
+            "Correct or remove the rows without files."
+        )
+        yield Finding("annotation", message, images[0])
 
 
 def _missing_rows(records: list[Record], join: Join) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -12,7 +12,9 @@ from busdata.sources.masks import Pairing
 from busdata.sources.names import bare, fold, is_picture, parent
 from busdata.sources.own.contents import Contents
 from busdata.sources.own.facts import Facts, Join
-from busdata.sources.own.paths import patients_in_paths, side_and_view, side_in_table
+from busdata.sources.own.guesses import with_guesses
+from busdata.sources.own.owners import owners_in_paths
+from busdata.sources.own.paths import side_and_view, side_in_table
 from busdata.sources.own.patient_rows import Subject
 from busdata.sources.own.sweeps import Sweep
 from busdata.sources.record import Record
@@ -46,8 +48,6 @@ def describe(
     sweep_of = {name: sweep for sweep in sweeps for name in sweep.frames}
     views = {image: bare(image) for image in pairing.masks if not contents.is_still(image)}
     views |= {image: sweep.name for image, sweep in sweep_of.items()}
-    in_paths = patients_in_paths(set(views.values()))
-    spellings: dict[str, str] = {}
     records = []
     for image, masks in sorted(pairing.masks.items()):
         header, subject, facts = contents.headers.get(image), subjects.get(image, Subject()), join.facts.get(image)
@@ -58,18 +58,26 @@ def describe(
             record = replace(record, side=subject.side, view=subject.view)
         if facts:
             record = _with_facts(record, facts)
-        if not record.patient and (patient := _own_patient(record, join, in_paths.get(views.get(image, "")))):
-            record = replace(record, patient=patient)
-        records.append(_with_one_spelling(record, spellings))
+        records.append(record if record.patient else replace(record, patient=_own_patient(record, join)))
+    spellings: dict[str, str] = {}
+    records = [_with_one_spelling(record, spellings) for record in records]
+    records = [_with_one_spelling(one, spellings) for one in with_guesses(records, _owners(pairing.masks, views))]
     records = [_in_series(one, sweep_of.get(one.path), one.path in views) for one in _with_distinct_series(records)]
     records = _with_stacks(records)
-    return _without_names(records) if join.private else records
+    return _without_patient_folders(records, join) if join.private else records
 
 
-def _own_patient(record: Record, join: Join, in_path: str | None) -> str | None:
+def _own_patient(record: Record, join: Join) -> str | None:
     """Of an image to which no table gives one."""
     named = None if join.has_patients else _PATIENT_FOLDER.search(record.path)
-    return named[1] if named else record.hospital_id or in_path
+    return named[1] if named else record.hospital_id
+
+
+def _owners(images: Iterable[str], views: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    """The ids in each image's path. Of a still, only a folder that calls itself a patient counts."""
+    in_paths = owners_in_paths(set(views.values()))
+    owners = {image: (named[1],) for image in images if (named := _PATIENT_FOLDER.search(image))}
+    return owners | {image: in_paths[view] for image, view in views.items() if view in in_paths}
 
 
 def _with_facts(record: Record, facts: Facts) -> Record:
@@ -115,7 +123,7 @@ def _with_distinct_series(records: list[Record]) -> list[Record]:
 
 
 def _in_series(record: Record, sweep: Sweep | None, is_view: bool) -> Record:
-    """A table's series may be a study of several views. It outranks their own only where no patient binds them."""
+    """A table's series may be a study of several views. It outranks their own where no patient binds them."""
     if not is_view:
         return record
     series = None if record.patient else record.series
@@ -136,15 +144,16 @@ def _with_stacks(records: list[Record]) -> list[Record]:
     return [replace(record, stack=stacks[record.path]) if record.path in stacks else record for record in records]
 
 
-def _without_names(records: list[Record]) -> list[Record]:
-    """In a hospital's export, a folder that looks like a class but holds one patient may bear her name."""
+def _without_patient_folders(records: list[Record], join: Join) -> list[Record]:
+    """A folder that holds one patient or one view is no class, and says nothing of a lesion."""
     patients = defaultdict(set)
     for record in records:
         patients[record.source_label].add(record.patient)
     named = {name for name, found in patients.items() if len(found - {None}) < 2 or any(side_and_view(name or ""))}
-    return [
-        replace(one, source_label=None)
-        if not one.label and one.source_label in named and one.source_label in one.path.split("/")
-        else one
-        for one in records
-    ]
+    return [without_folder_name(one, join) if one.source_label in named else one for one in records]
+
+
+def without_folder_name(record: Record, join: Join) -> Record:
+    """In a hospital's export, a folder that is no known label may bear a patient's name."""
+    in_table = record.path in join.facts and "label" in join.facts[record.path].values
+    return replace(record, source_label=None) if join.private and not (record.label or in_table) else record

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.sources.labels import label_in_table
 from busdata.sources.published.download import Document, Download
@@ -34,6 +35,11 @@ _BRANCH = "(?:(?P<branch>train|validation|test)/)?"
 
 def _describe(download: Download) -> Iterator[Record | Finding]:
     """A table that the user names is taken for all the parts at once."""
+    if download.options.axes:
+        raise BusdataError(
+            f"The axes and spacing of {CARD.title} are known, so --axes does not apply. "
+            "Omit it, or read volumes that were saved anew with --source abus."
+        )
     for branch in [download] if download.options.table else download.branches():
         yield from _describe_branch(branch)
 

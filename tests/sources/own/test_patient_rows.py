@@ -52,7 +52,7 @@ def test_a_missing_or_stray_mask_is_never_lesion_free(study):
     reading = study("file,mask\nLAP.nrrd,gone.nrrd\nLMED.nrrd,\nRAP.nrrd,\n", VIEWS, lesion_free=True)
     assert (reading.values("shapes"), reading.checks) == (
         [None, LESION_FREE, LESION_FREE],
-        [("missing-files", VIEWS[0])],
+        [("guessed-patients", VIEWS[0]), ("missing-files", VIEWS[0])],
     )
     with pytest.raises(BusdataError, match="could call its image healthy"):
         study("file,label\nRAP.nrrd,normal\n", (*VIEWS, "P1/x_mask.nrrd"), lesion_free=True)
@@ -151,3 +151,22 @@ def test_a_header_shows_that_pictures_are_a_hospital_s(lay_out, own, header, pri
 def test_an_ambiguous_row_stops_the_reading(export, own, text, cause):
     with pytest.raises(BusdataError, match=cause):
         own(export(text))
+
+
+def test_no_image_without_a_row_is_lesion_free_while_a_row_is_unmatched(export, own):
+    reading = own(export("MRN,side,label\n0012345,L,normal\n0012354,R,M\n778,L,M\n"), lesion_free=True)
+    assert reading.values("label", "shapes") == [("normal", LESION_FREE), (None, None), (None, None)]
+    assert ("annotation", "Doe/2") in reading.checks
+
+
+def test_a_hospital_s_folder_names_are_never_kept(lay_out, own):
+    reading = own(lay_out("Doe/P1_LAP.nrrd", "Doe/P2_LAP.nrrd", "Roe/P3_LAP.nrrd", "benign/P4_LAP.nrrd"), "abus")
+    assert reading.values("source_label") == [None, None, None, "benign"]
+    assert [check for check, _ in reading.checks] == ["guessed-patients"]
+
+
+@pytest.mark.parametrize("header", ["Name", "Surname", "First name", "DOB", "D.O.B.", "Date of birth", "BirthDate"])
+def test_names_and_birth_dates_are_dropped_and_listed(export, own, header):
+    reading = own(export(f"MRN,{header},Device name\n0012345,x,GE\n777,y,GE\n"), keep_columns=True)
+    assert reading.values("columns") == [{"Device name": "GE"}] * 3
+    assert [finding.message.rpartition(": ")[2] for finding in reading.findings] == [f"'{header}'."]

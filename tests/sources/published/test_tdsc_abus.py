@@ -1,4 +1,7 @@
+import pytest
+
 from busdata import ingest
+from busdata.errors import BusdataError
 from busdata.sources import recognise
 from busdata.sources.tree import Tree
 
@@ -33,3 +36,8 @@ def test_volumes_that_are_only_named_alike_keep_their_own_spacing(release):
         table.unlink()
     source, _ = recognise(Tree.scan(root.rename(root.with_name("study"))))
     assert not source.card.published
+
+
+def test_other_axes_are_refused(release, tmp_path):
+    with pytest.raises(BusdataError, match="--axes does not apply"):
+        ingest(release("tdsc-abus"), manifests=tmp_path / "m", axes="depth,lateral,sweep")
