@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from busdata.duplicates.groups import lacks_patient
 from busdata.errors import BusdataError
 from busdata.graph import components
 from busdata.splits.parts import read_parts
@@ -15,6 +16,7 @@ from busdata.splits.parts import read_parts
 Integers = NDArray[np.intp]
 
 ROUTES = ("same-file", "identical", "copy", "same-view", "patient", "series", "chain")  # the strongest first
+_COLUMNS = ["sample_id", "dataset", "patient_id", "patient_guessed", "links", "series_id", "pixel_hash"]
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,7 @@ class Leaks:
 
 def find_leaks(samples: pd.DataFrame, pairs: pd.DataFrame, split: pd.DataFrame) -> Leaks:
     """`samples` and `pairs` must be the whole workspace's, since a chain may run through any sample."""
-    samples = samples[["sample_id", "dataset", "patient_id", "links", "series_id", "pixel_hash"]]
-    samples = samples.sort_values("sample_id", ignore_index=True)
+    samples = samples.reindex(columns=_COLUMNS).sort_values("sample_id", ignore_index=True)
     members, links = read_parts(samples, split), _Links(samples, pairs)
     placed, reached = np.zeros(len(samples), bool), np.zeros(len(samples), int)
     for rows in members.values():
@@ -69,7 +70,7 @@ def find_leaks(samples: pd.DataFrame, pairs: pd.DataFrame, split: pd.DataFrame) 
     crosses = placed & (reached[links.component] > 1)
     leaking = {name: rows[crosses[rows]] for name, rows in members.items() if crosses[rows].any()}
     crossings = (_crossing(links, leaking, first, second) for first, second in combinations(leaking, 2))
-    anonymous = samples["dataset"][samples["patient_id"].isna() & placed]
+    anonymous = samples["dataset"][lacks_patient(samples) & placed]
     return Leaks(
         clean=not leaking,
         parts={name: len(rows) for name, rows in members.items()},
