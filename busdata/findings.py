@@ -44,6 +44,7 @@ CHECKS = {
     "renamed-decision": Check("info", "Decisions that followed a new name"),
     "mended-boxes": Check("info", "Boxes that were mended"),
     "guessed-patients": Check("info", "Patients guessed from paths"),
+    "dropped-columns": Check("info", "Columns that identify patients"),
     "no-image": Check("info", "File that holds no image"),
     "repeated-files": Check("info", "Files that the release repeats"),
     "unknown-label": Check("info", "Label outside benign, malignant and normal"),

@@ -59,6 +59,11 @@ class Audit:
     decisions: pd.DataFrame  # the rows of decisions.csv, whether each applies, and any problem with it
     intake: Intake | None = None  # of the file given as `decisions`
 
+    @property
+    def shared_ids(self) -> tuple[str, ...]:
+        """Warnings of patient ids that two cohorts have in common, which a split does not keep together."""
+        return tuple(self.findings["message"][self.findings["check"] == "shared-patient-id"])
+
     def fails(self, severity: Severity) -> bool:
         """Whether any finding is at least this severe."""
         if severity not in SEVERITIES:

@@ -6,6 +6,7 @@ from pathlib import Path
 from busdata.api.audit import Audit, audit
 from busdata.api.ingest import StrPath, ingest
 from busdata.api.leaks import Verdict, leaks
+from busdata.api.prior import Priors, prior
 from busdata.api.split import Split, split
 from busdata.errors import BusdataError
 from busdata.phantoms.demo import draw_demo
@@ -13,6 +14,7 @@ from busdata.store.atomic import unwritable
 
 SIGN = ".busdata-demo"  # marks a folder that the demo may draw in again
 SEED = 0
+OFFICIAL_ROUND = "bus-bra/5-fold/0"
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,12 @@ class Demo:
     audit: Audit
     split: Split
     leaks: Verdict
+    official: Verdict  # of a publishers' scheme whose inner flags cross patients
+    prior: Priors
 
 
 def demo(out: StrPath = "demo", *, manifests: StrPath | None = None) -> Demo:
-    """Draw datasets with planted duplicates and faults in `out`, then audit, split and check them.
+    """Draw datasets with planted duplicates and faults in `out`, then audit, split, check and compute a prior.
 
     The workspace is `out/manifests` by default, so that phantoms never mix with real data.
     """
@@ -45,4 +49,6 @@ def demo(out: StrPath = "demo", *, manifests: StrPath | None = None) -> Demo:
     group = audited.groups.set_index("sample_id")["duplicate_group"]
     found = sum(bool(group[pair.a] == group[pair.b]) for pair in drawn.pairs)
     made = split("demo", manifests=workspace, force=True)
-    return Demo(len(drawn.pairs), found, audited, made, leaks("demo", manifests=workspace))
+    verdict, priors = leaks("demo", manifests=workspace), prior("demo", manifests=workspace)
+    official = leaks("official", manifests=workspace, round=OFFICIAL_ROUND)
+    return Demo(len(drawn.pairs), found, audited, made, verdict, official, priors)

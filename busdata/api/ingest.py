@@ -130,7 +130,7 @@ def locate(paths: Paths, **options: Any) -> list[Arrival]:
         parse_axes(said["axes"])
     arrivals = []
     for path in given:
-        source, tree = recognise(Tree.scan(path), said.get("source"))
+        source, tree = recognise(Tree.scan(path), said.get("source"), said.get("table"))
         name = source.card.id if source.card.published else tree.name.replace(":", "-")
         arrivals.append(Arrival(replace(Dataset(name, source.card.id, str(tree.root)), **said), tree, said))
     return arrivals
@@ -176,7 +176,9 @@ def reread(workspace: Workspace, dataset: Dataset, cache: Cache) -> Reading:
             f"The dataset {dataset.name} is no longer at {dataset.root}. If it moved, run busdata ingest NEW_PATH "
             f"--name {dataset.name} --relocate; to drop it, delete its file in the workspace's samples folder."
         )
-    return read_dataset(dataset, recognise(Tree.scan(dataset.root), dataset.source)[1], cache, lambda: workspace.key)
+    return read_dataset(
+        dataset, recognise(Tree.scan(dataset.root), dataset.source, dataset.table)[1], cache, lambda: workspace.key
+    )
 
 
 def findings_of(reading: Reading) -> list[Finding]:

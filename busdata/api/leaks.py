@@ -72,6 +72,7 @@ def leaks(
             changed=() if stored is None else tuple(changes(stored, audit.samples)[1]),
             rounds=judged,
             rejected=len(audit.rejected),
+            shared_ids=audit.shared_ids,
             read=listing.read if listing else (),
             ingested=subject.ingested,
             copies=_copies(subject, whole.leaking_ids()),

@@ -39,6 +39,7 @@ class Split:
     exclusions: dict[str, int]  # by cause
     misses: tuple[str, ...]  # where whole groups kept a part more than one point from the request
     without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
+    shared_ids: tuple[str, ...]  # warnings of equal patient ids in two cohorts, which are not kept together
     origin: Origin | None  # the split that this one extends or rebuilds
     rows: pd.DataFrame
 
@@ -104,6 +105,8 @@ def split(
 def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> Path:
     """Write a table from `split_table`, under the workspace's lock. It replaces a different split only by `force`."""
     path = workspace.path(SPLIT, name)
+    if name == "official":
+        raise BusdataError("The name official stands for the publishers' splits. Choose another.")
     if path.exists() and not force and workspace.read(SPLIT, name).digest != table.digest:
         raise BusdataError(f"A different split is already named {name}. Choose another name, or add --force.")
     workspace.write(SPLIT, table, name)
@@ -127,6 +130,7 @@ def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: boo
         rules=made.rules,
         exclusions=made.exclusions,
         without_patients=made.without_patients,
+        shared_ids=audit.shared_ids,
         origin=made.origin,
         rows=made.table.rows,
         **vars(made.balance),

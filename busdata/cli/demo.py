@@ -11,6 +11,7 @@ from busdata.cli.audit import show_audit
 from busdata.cli.leaks import show_verdict
 from busdata.cli.options import Json
 from busdata.cli.output import run, say
+from busdata.cli.prior import show_priors
 from busdata.cli.split import show_split
 
 if TYPE_CHECKING:
@@ -33,4 +34,8 @@ def show_demo(result: "Demo") -> None:
     show_split(result.split)
     say("$ busdata leaks demo", "bold")
     show_verdict(result.leaks)
+    say("$ busdata prior demo", "bold")
+    show_priors(result.prior)
+    say(f"$ busdata leaks official --round {result.official.rounds[0].name}", "bold")
+    show_verdict(result.official)
     say(f"Found {result.found_pairs} of the {result.planted_pairs} planted pairs. Open {result.audit.report}", "bold")

@@ -39,8 +39,8 @@ class Agreement:
         return np.asarray(cv2.dilate(same, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) == 0)
 
     def middle(self) -> Mask:
-        tiles = np.zeros(self.sums.shape[1:], bool)
-        rows, columns = round(0.3 * tiles.shape[0]), round(0.3 * tiles.shape[1])
+        tiles = np.zeros_like(self.sums[0], bool)
+        rows, columns = round(0.3 * self.sums.shape[1]), round(0.3 * self.sums.shape[2])
         tiles[rows:-rows, columns:-columns] = True
         return tiles
 

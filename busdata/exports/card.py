@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from busdata import __version__
+from busdata.duplicates.groups import lacks_patient
 from busdata.exports.format import LEFT_OUT, SHEET, Bundle
 from busdata.exports.rounds import part_names
 from busdata.ingestion.samples import SPACINGS
@@ -36,7 +37,7 @@ def card(bundle: Bundle, title: str, notes: Sequence[str], left_out: pd.DataFram
 
 
 def without_patients(cases: pd.DataFrame) -> tuple[str, ...]:
-    return tuple(sorted(set(cases["dataset"][cases["patient_id"].isna()])))
+    return tuple(sorted(set(cases["dataset"][lacks_patient(cases)])))
 
 
 def cautions(cases: pd.DataFrame, frames: pd.DataFrame, rejected: int) -> list[str]:

@@ -17,7 +17,7 @@ GRAVEST_FIRST = ["malignant", "benign", "normal"]
 DESCRIPTION = [
     *("part", "fold", "label", "supervision", "boxes", "lesion_pixels", "height", "width", "slices", *SPACINGS),
     *("dataset", "sample_id", "patient_id", "series_id", "frame_index", "side", "view", "organ", "source_label"),
-    "split_group",
+    *("split_group", "patient_guessed"),
 ]
 
 

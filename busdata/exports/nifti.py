@@ -19,7 +19,7 @@ def write_nifti(
     `shape` and `spacing` are of slices, rows and columns. The file has these the other way round, the fastest first.
     """
     black, written = bytes(shape[1] * shape[2]), 0
-    with path.open("xb") as raw, igzip.IGzipFile("", "wb", 1, raw, mtime=0) as file:
+    with path.open("xb") as raw, igzip.IGzipFile("", "wb", 1, raw, mtime=0) as file:  # type: ignore[no-untyped-call]
         _header(shape, spacing).write_to(file)
         for position, pixels in slices:
             file.writelines([*[black] * (position - written), pixels.tobytes()])

@@ -106,7 +106,7 @@ class _Reader:
                 self.mended += [record.path] * drawn[0][1]
                 return [facts for facts, _ in drawn]
         except Unusable as error:
-            message = f"{error.cause}; left out of splits. Fix the annotation, then run busdata audit again."
+            message = f"{error.cause}; left out of splits. Fix that, then run busdata audit again."
             self.faults.append(Finding(error.check, message, record.path))
         return [{}] * len(frames)
 

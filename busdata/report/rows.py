@@ -17,6 +17,7 @@ SAMPLE_COLUMNS = (
     "path",
     "label",
     "patient_id",
+    "patient_guessed",
     "width",
     "height",
     "pixel_hash",

@@ -78,7 +78,8 @@ def next_steps(rows: Rows, content: Content) -> str:
 
 def limits(rows: Rows) -> str:
     notes = []
-    if unknown := sorted({sample["dataset"] for sample in rows.samples.values() if not sample["patient_id"]}):
+    anonymous = (sample for sample in rows.samples.values() if not sample["patient_id"] or sample["patient_guessed"])
+    if unknown := sorted({sample["dataset"] for sample in anonymous}):
         notes.append(
             f"Patient ids are missing in <b>{escape(', '.join(unknown))}</b>. There a split is free of "
             "<em>detected</em> duplicates only: different views of one patient may still fall on both sides."

@@ -12,14 +12,17 @@ from busdata.wording import counted
 SOURCES: dict[str, Source] = {source.card.id: source for source in (*PUBLISHED, abus.SOURCE, folder.SOURCE)}
 
 
-def recognise(tree: Tree, source_id: str | None = None) -> tuple[Source, Tree]:
-    """The source that reads `tree`, and the tree at the dataset's root. `folder` is the last resort."""
+def recognise(tree: Tree, source_id: str | None = None, table: str | None = None) -> tuple[Source, Tree]:
+    """The source that reads `tree`, and the tree at the dataset's root. `folder` is the last resort.
+
+    `table` is the absolute path of a table that the user has named, which may lie beside the dataset.
+    """
     if source_id is not None and source_id not in SOURCES:
         raise BusdataError(f"There is no source '{source_id}'. Choose one of {', '.join(SOURCES)}, or omit --source.")
     for source in [SOURCES[source_id]] if source_id else SOURCES.values():
         located = None if tree.is_one_file and source.card.published else source.locate(tree)
         if located is not None and (source_id or source.is_certain(tree, located)):
-            _require_alone(source, tree, located)
+            _require_alone(source, tree, located, table)
             return source, located
     if folder.locate(tree) is None:
         others = " ".join(finding.message for finding in unsupported(tree))
@@ -30,7 +33,7 @@ def recognise(tree: Tree, source_id: str | None = None) -> tuple[Source, Tree]:
     raise BusdataError(f"{tree.root} is not laid out as {card.title}: {card.layout}. Check the path, or omit --source.")
 
 
-def _require_alone(source: Source, tree: Tree, located: Tree) -> None:
+def _require_alone(source: Source, tree: Tree, located: Tree, given: str | None) -> None:
     """Images and patient ids beside the dataset would be left out without a word."""
     beside = Tree(tree.root, tree.outside(located))
     holds = f"{tree.root} holds {source.card.title} in {located.root}"
@@ -39,7 +42,8 @@ def _require_alone(source: Source, tree: Tree, located: Tree) -> None:
             f"{holds}, and {counted(len(others), 'other image file')} such as {others[0]}. "
             "Give each dataset's folder as a path of its own, or read them all as one with --source folder."
         )
-    foreign = tuple(name for name in table_files(beside) if not is_own_table(source, beside, name))
+    unnamed = (name for name in table_files(beside) if str(beside.path(name)) != given)
+    foreign = tuple(name for name in unnamed if not is_own_table(source, beside, name))
     for table, _ in found_tables(Tree(tree.root, foreign), Options()):
         if has_patients(table):
             raise BusdataError(

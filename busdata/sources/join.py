@@ -125,7 +125,7 @@ def _other_columns(join: Join, table: Table, used: set[int]) -> list[int]:
     if dropped := [at for at in others if columns.is_personal(table.columns[at])]:
         headers = ", ".join(f"'{table.columns[at]}'" for at in dropped)
         message = f"{basename(table.name)}: not kept despite --keep-columns, since they identify patients: {headers}."
-        join.findings.append(Finding("annotation", message))
+        join.findings.append(Finding("dropped-columns", message))
     return [at for at in others if at not in dropped]
 
 

@@ -39,6 +39,7 @@ class Verdict(Leaks):
     changed: tuple[str, ...]  # samples that are not what they were when the split was made; it is then stale
     rounds: tuple[RoundLeaks, ...]
     rejected: int  # detected pairs that the user rejected, and that therefore link nothing
+    shared_ids: tuple[str, ...]  # warnings of equal patient ids in two cohorts, which link nothing
     read: tuple[str, ...]  # the files and folders that gave the split
     ingested: tuple[str, ...]  # the datasets that its folders became
     copies: dict[str, list[str]]  # by leaking sample, the split's files that stand for it by having its pixels
@@ -65,7 +66,7 @@ class Verdict(Leaks):
             f"{min(self.changed, default='')}.": len(self.changed),
             f"In no part: {counted(self.unassigned, 'sample')} that the split does not list.": self.unassigned,
         }
-        return [text for text, count in cautions.items() if count]
+        return [text for text, count in cautions.items() if count] + list(self.shared_ids)
 
 
 def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Round]) -> tuple[Leaks, tuple[RoundLeaks, ...]]:

@@ -98,6 +98,13 @@ def test_a_folder_used_as_a_workspace_keeps_its_files_and_is_still_read(data, wo
         busdata.audit(data, manifests=data)
 
 
+def test_a_named_table_may_lie_beside_a_published_dataset(data, workspace):
+    save(data / "Dataset_BUSI_with_GT/benign/benign (1).png", phantom(0).image)
+    (data / "ids.csv").write_text("image,patient\nbenign (1).png,7\n")
+    busdata.ingest(data, manifests=workspace, table=data / "ids.csv")
+    assert busdata.audit(manifests=workspace).samples["patient_id"].tolist() == ["busi:7"]
+
+
 def test_a_stray_copy_of_a_table_is_named(data, workspace):
     busdata.ingest(save_all(data, strangers(2)), manifests=workspace)
     shutil.copy(workspace / "samples/data.parquet", workspace / "samples/data copy.parquet")
