@@ -38,5 +38,6 @@ bench: setup
 	$(BIN)/python -m benchmarks.accuracy "$(BUSDATA_TEST_DATA)"
 	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)"
 	$(BIN)/python -m benchmarks.series
-	$(BIN)/python -m benchmarks.splits
+	$(BIN)/python -m benchmarks.splits balance
+	$(BIN)/python -m benchmarks.splits speed
 	$(BIN)/python -m benchmarks.priors

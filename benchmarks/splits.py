@@ -1,6 +1,6 @@
 """Balance against scikit-learn's StratifiedGroupKFold, and speed, on synthetic cohorts.
 
-Run with `python benchmarks/splits.py balance` or `python benchmarks/splits.py speed`; both by default.
+Run with `python -m benchmarks.splits balance` or `python -m benchmarks.splits speed`; both by default.
 """
 
 import sys

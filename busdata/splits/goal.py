@@ -11,10 +11,10 @@ from busdata.splits.request import TOLERANCE
 Integers = NDArray[np.intp]
 Reals = NDArray[np.float64]
 
-EXCESS_COST = 100.0  # per image beyond the slack: even a small fraction of one outweighs the chi-squared
-LABEL_COST = 8000.0  # on the fourth power of the worst label's miss, which from about 20 points outweighs the excess
-FAR = 2 * TOLERANCE  # no mix of labels is worth a size that is further off
-FAR_COST = 1e5  # per image beyond that
+# The charge per image of a size's miss beyond the slack, beyond one point, and beyond two, which nothing is worth.
+SIZE_STEPS, SIZE_COSTS = np.array([0, TOLERANCE, 2 * TOLERANCE]), np.array([10, 100, 1e5])
+LABEL_COST = 8000.0  # on the fourth power of the worst label's miss: from about 20 points it is worth a second point
+STRICT_COST = 100.0  # per image of a label beyond one point: even a small fraction of one outweighs the chi-squared
 EMPTY_COST = 1e12  # above any error of balance
 SMALL_GROUPS = 0.25  # the quantile of the groups' sizes at which there are enough of them to trim every part
 
@@ -41,7 +41,7 @@ class Goal:
 
     def met(self, loads: Reals) -> bool:
         """Whether every part's size is within the slack, and every label's share of every part within one point."""
-        excess = self._size_excess(loads, self.wanted) + self._label_excess(loads, self.wanted)
+        excess = self._size_excess(loads, self.wanted)[:, 0] + self._label_excess(loads, self.wanted)
         return bool(excess.max() < 1e-9)
 
     def cost(self, loads: Reals, part: int | slice = slice(None)) -> Reals:
@@ -51,13 +51,15 @@ class Goal:
         errors = surplus**2 / wanted
         errors[:, 0] = (loads[:, 0] - wanted[..., 0]) ** 2 / wanted[..., 0]
         label_miss = abs(surplus[:, 1 : 1 + self.labels]).max(axis=1) / np.maximum(loads[:, 0], 1)
-        far = (abs(loads[:, 0] - wanted[..., 0]) - max(self.slack, FAR * self.wanted[:, 0].sum())).clip(0)
-        excess = self._size_excess(loads, wanted) + (self._label_excess(loads, wanted) if self.strict else 0)
-        charges = LABEL_COST * wanted[..., 0] * label_miss**4 + EXCESS_COST * excess + FAR_COST * far
+        charges = self._size_excess(loads, wanted) @ SIZE_COSTS + LABEL_COST * wanted[..., 0] * label_miss**4
+        if self.strict:
+            charges += STRICT_COST * self._label_excess(loads, wanted)
         return np.asarray(errors.sum(axis=1) + charges + EMPTY_COST * (loads[:, 0] == 0))
 
     def _size_excess(self, loads: Reals, wanted: Reals) -> Reals:
-        return np.asarray(abs(loads[:, 0] - wanted[..., 0]) - self.slack).clip(0)
+        """A column for each step."""
+        steps = np.maximum(SIZE_STEPS * self.wanted[:, 0].sum(), self.slack)
+        return np.asarray(abs(loads[:, :1] - wanted[..., :1]) - steps).clip(0)
 
     def _label_excess(self, loads: Reals, wanted: Reals) -> Reals:
         surplus = _surplus(loads, wanted)[:, 1 : 1 + self.labels]
