@@ -8,7 +8,14 @@ KINDS = ["identical", "copy", "same-view"]
 
 
 def samples_of(ids, **columns):
-    defaults = {"dataset": "d", "label": None, "patient_id": None, "links": None, "series_id": None, "pixel_hash": "readable"}
+    defaults = {
+        "dataset": "d",
+        "label": None,
+        "patient_id": None,
+        "links": None,
+        "series_id": None,
+        "pixel_hash": "readable",
+    }
     return pd.DataFrame({"sample_id": list(ids), **defaults, **columns}).astype("str")
 
 
