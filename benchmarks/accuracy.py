@@ -109,7 +109,14 @@ def distinct_originals(data: Path) -> list[Path]:
 
 def main(data: Path, seed: int) -> None:
     def show(title: str, figures: Mapping[str, Mapping[str, int]]) -> None:
-        print(f"{title:36}", *(f"{method}: {dict(counts)}" for method, counts in figures.items()), flush=True)
+        print(
+            f"{title:36}",
+            *(
+                f"{method}: { {name: int(count) for name, count in counts.items()} }"
+                for method, counts in figures.items()
+            ),
+            flush=True,
+        )
 
     rng = np.random.default_rng(seed)
     show("BUSI against the radiologists", busi(data))

@@ -14,6 +14,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import cv2
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from busdata.errors import BusdataError
@@ -71,6 +72,7 @@ def _inherit(work: Callable[[Any], Any]) -> None:
             os._exit(1)
 
     _inherited.append(work)
+    np.empty(2**24, np.uint8)  # once glibc has freed a block this large, it stops unmapping each frame's arrays
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow_parent, daemon=True).start()
 

@@ -84,8 +84,9 @@ def _scan(tree: Tree, job: Job, known: set[str]) -> tuple[Scan, Entries]:
     """The facts are left empty if the cache has them."""
     scan, entries = Scan(), Entries()
     try:
-        before = _stamp(tree, job.name)
-        files: Files = _Loaded(tree, job.name, tree.read(job.name)) if _is_small(tree, job.name) else tree
+        small = _is_small(tree, job.name)
+        before = None if small else _stamp(tree, job.name)
+        files: Files = _Loaded(tree, job.name, tree.read(job.name)) if small else tree
         scan.file_hash = _content_hash(files, job.name)
         if job.key(scan.file_hash) not in known:
             scan.facts = job.scan(files, job.name, entries, *job.arguments)
