@@ -18,7 +18,7 @@ NOISE_FLOOR = 1.2  # grey levels; weaker texture, as in a shadow, is not amplifi
 GAIN = 32  # levels of a stored texture per unit of local contrast
 OUTSIDE = -128  # marks what is not tissue in a stored texture
 
-SCALES = (0.56, 0.46, 0.38, 0.3)  # a patch survives about 10% of zoom, so these span a crop to 30% of the area
+SCALES = (0.56, 0.46, 0.38, 0.3)  # close enough that a cropped copy shares some scale with its original
 SQUASHED_SCALES = (0.42, 0.32)  # the frame is also described as it would look once resized to a square
 SQUARE_ENOUGH = 1.2
 BLOBS = 24  # per scale; 40 cost twice the search for the same edited copies
