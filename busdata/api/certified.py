@@ -7,11 +7,11 @@ import pandas as pd
 
 from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.ingest import refresh
-from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError, LeakingSplit
 from busdata.ingestion.samples import Reading
 from busdata.splits.leaks import find_leaks
-from busdata.splits.staleness import changes
+from busdata.splits.listed import with_stored_groups
+from busdata.splits.staleness import changes, unwanted_ids, withdrawn
 from busdata.store.cache import Cache
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
@@ -56,13 +56,12 @@ def certify(workspace: Workspace, cache: Cache, name: str, datasets: Sequence[st
             f"such as {stale[0]}. Restore the files, or make a new split."
         )
     listed = split.rows[split.rows["sample_id"].isin(audit.samples["sample_id"])]
-    unwanted = errors_by_sample(audit.samples, audit.findings[audit.findings["check"] == "excluded"])["sample_id"]
-    if len(held := listed["sample_id"][(listed["part"] != "excluded") & listed["sample_id"].isin(unwanted)]):
+    if held := withdrawn(listed, unwanted_ids(audit.samples, audit.findings)):
         raise BusdataError(
-            f"The split {name} holds {counted(len(held), 'sample')} that you have excluded, such as {held.iloc[0]}. "
+            f"The split {name} holds {counted(len(held), 'sample')} that you have excluded, such as {held[0]}. "
             "Make a new split, or undo the decision."
         )
-    if leaking := find_leaks(audit.samples, audit.pairs, listed).leaking:
+    if leaking := find_leaks(with_stored_groups(audit.samples, listed), audit.pairs, listed).leaking:
         raise LeakingSplit(f"The split {name} leaks {counted(leaking, 'image')}. Run busdata leaks {name} to see them.")
     placed = listed[["sample_id", "part", "fold", "reason"]]
     samples = audit.samples.drop(columns=["part", "fold", "reason"], errors="ignore")

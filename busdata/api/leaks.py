@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -20,12 +20,15 @@ from busdata.splits.fix import as_one_split, mend
 from busdata.splits.foreign.reading import Listing, read_listing
 from busdata.splits.foreign.rounds import Round, choose_rounds, official_rounds, with_listed_ids
 from busdata.splits.leaks import find_leaks, linked_groups
-from busdata.splits.staleness import changes
+from busdata.splits.listed import with_stored_groups
+from busdata.splits.rules import Rules
+from busdata.splits.staleness import changes, unwanted_ids, withdrawn
 from busdata.splits.stored import split_table
 from busdata.splits.verdict import Fix, Verdict, judge
 from busdata.store.atomic import replacing
 from busdata.store.cache import Cache
 from busdata.store.schemas import SPLIT
+from busdata.store.tables import Table
 from busdata.store.workspace import Workspace
 
 __all__ = ["Verdict", "leaks"]
@@ -55,21 +58,23 @@ def leaks(
         workspace.path(SPLIT, fix)  # refuses an impossible name before the slow part
 
     def work(cache: Cache) -> Verdict:
-        stored = None if listing or title == OFFICIAL else workspace.read(SPLIT, title).rows
+        stored = None if listing or title == OFFICIAL else workspace.read(SPLIT, title)
         if listing:
             subject = take_listing(workspace, cache, listing, datasets)
         else:
             subject = (
-                _official(workspace, cache, datasets) if stored is None else _ours(workspace, cache, title, stored)
+                _official(workspace, cache, datasets) if stored is None else _ours(workspace, cache, title, stored.rows)
             )
         rounds = choose_rounds(subject.rounds, round)
         audit = bring_up_to_date(workspace, cache, subject.readings)
         samples = with_listed_ids(audit.samples, subject.entries, subject.matches)
+        if stored is not None:
+            samples = with_stored_groups(samples, stored.rows)
         whole, judged = judge(samples, audit.pairs, rounds)
         verdict = Verdict(
             **vars(whole),
             split=title,
-            changed=() if stored is None else tuple(changes(stored, audit.samples)[1]),
+            changed=() if stored is None else _changed(stored.rows, audit),
             rounds=judged,
             rejected=len(audit.rejected),
             shared_ids=audit.shared_ids,
@@ -77,7 +82,9 @@ def leaks(
             ingested=subject.ingested,
             copies=_copies(subject, whole.leaking_ids()),
             page=workspace.root / "leaks.html",
-            fix=None if fix is None else _fix(workspace, audit, samples, subject, rounds, _Wish(title, fix, force)),
+            fix=None
+            if fix is None
+            else _fix(workspace, audit, samples, subject, rounds, _Wish(title, stored, fix, force)),
         )
         with replacing(verdict.page) as file:
             file.write(render_leaks(verdict, samples, lambda pixels: cache[f"preview/{pixels}"]).encode())
@@ -128,6 +135,11 @@ def _official(workspace: Workspace, cache: Cache, datasets: Sequence[str]) -> Su
     return Subject(readings, official_rounds([reading for reading in readings if reading.dataset.name in chosen]))
 
 
+def _changed(split: pd.DataFrame, audit: Audit) -> tuple[str, ...]:
+    held = withdrawn(split, unwanted_ids(audit.samples, audit.findings))
+    return tuple(sorted({*changes(split, audit.samples)[1], *held}))
+
+
 def _copies(subject: Subject, leaking: set[str]) -> dict[str, list[str]]:
     files = defaultdict(list)
     for path, samples in sorted(subject.copies.items()):
@@ -139,6 +151,7 @@ def _copies(subject: Subject, leaking: set[str]) -> dict[str, list[str]]:
 @dataclass(frozen=True)
 class _Wish:
     source: str
+    stored: Table | None  # the source, if it is one of ours
     name: str
     force: bool
 
@@ -148,11 +161,20 @@ def _fix(
 ) -> Fix:
     """`samples` are the audit's, with the ids that the split's own table gives."""
     rows, note = as_one_split(rounds)
-    mended = mend(rows, linked_groups(samples, audit.pairs), errors_by_sample(audit.samples, audit.findings))
+    errors, unwanted = errors_by_sample(audit.samples, audit.findings), unwanted_ids(audit.samples, audit.findings)
+    mended = mend(rows, linked_groups(samples, audit.pairs), errors, unwanted)
     after = find_leaks(samples, audit.pairs, mended.rows)
     if not after.clean:
         raise RuntimeError(f"The fixed split leaks {after.leaking} samples, which is a fault in busdata.")
     inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in subject.readings}
-    parameters = {"fixes": Path(wish.source).name, "rounds": [one.name for one in rounds if one.name]}
-    path = store_split(workspace, wish.name, split_table(mended.rows, audit.samples, inputs, parameters), wish.force)
-    return Fix(wish.name, path, after.parts, mended.moved, mended.beside_test, mended.faulty, note)
+    used = samples["sample_id"].isin(rows["sample_id"][rows["part"] != "excluded"])
+    fixed, rules = mended.rows, asdict(Rules(tuple(samples["dataset"][used].unique())))
+    if wish.stored is not None:  # its own rules and reasons say what an extension may bring back
+        before = wish.stored.rows
+        reasons = before[before["part"] == "excluded"].set_index("sample_id")["reason"]
+        fixed = fixed.assign(reason=fixed["sample_id"].map(reasons).astype("str").fillna(fixed["reason"]))
+        rules = wish.stored.parameters.get("rules", rules)
+    parameters = {"fixes": Path(wish.source).name, "rounds": [one.name for one in rounds if one.name], "rules": rules}
+    described = audit.samples.assign(listed_group=samples.reindex(columns=["listed_group"])["listed_group"])
+    path = store_split(workspace, wish.name, split_table(fixed, described, inputs, parameters), wish.force)
+    return Fix(wish.name, path, after.parts, mended.moved, mended.beside_test, mended.faulty, mended.withdrawn, note)

@@ -21,6 +21,7 @@ from busdata.splits.plan import Origin, Plan, Source
 from busdata.splits.rebuild import read_shared
 from busdata.splits.request import Request
 from busdata.splits.rules import Conflicts, Rules
+from busdata.splits.staleness import unwanted_ids
 from busdata.store.cache import Cache
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
@@ -121,7 +122,7 @@ def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: boo
     audit = bring_up_to_date(workspace, cache, readings)
     inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
     draft = usable(audit.samples, audit.groups, errors_by_sample(audit.samples, audit.findings))
-    made = plan.make(draft, audit.pairs, preview, inputs)
+    made = plan.make(draft, audit.pairs, preview, inputs, unwanted_ids(audit.samples, audit.findings))
     return Split(
         name=name,
         path=store_split(workspace, name, made.table, force),

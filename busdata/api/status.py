@@ -11,11 +11,12 @@ import pandas as pd
 from busdata.api.audit import AUDIT_TABLES, audit_inputs, stored_audit
 from busdata.api.curation import Curation, curate
 from busdata.api.ingest import StrPath, join_samples, reread
+from busdata.decisions.samples import exclusions
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.samples import Reading
 from busdata.priors.stored import DamagedPrior, staleness, stored_priors
-from busdata.splits.staleness import changes
+from busdata.splits.staleness import changes, unwanted_ids, withdrawn
 from busdata.store.cache import Cache, open_cache
 from busdata.store.digests import digest
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
@@ -60,6 +61,7 @@ def verify(*, manifests: StrPath = "manifests") -> Status:
 def _survey(workspace: Workspace, cache: Cache) -> Status:
     surveyed = [_dataset(workspace, name, cache) for name in workspace.names(SAMPLES)]
     datasets, readings = [artefact for artefact, _ in surveyed], [reading for _, reading in surveyed if reading]
+    unwanted: set[str] = set()
     try:
         curation = curate(workspace, readings)
     except BusdataError as error:
@@ -67,8 +69,9 @@ def _survey(workspace: Workspace, cache: Cache) -> Status:
         audit = Artefact("audit", "audit", "damaged", str(error))
     else:
         samples, audit = curation.samples, _audit(workspace, curation)
-    artefacts = [*datasets, *_damaged(workspace, OFFICIAL), audit, *_splits(workspace, samples)]
-    artefacts += _priors(workspace, samples)
+        unwanted = _unwanted(curation)
+    artefacts = [*datasets, *_damaged(workspace, OFFICIAL), audit, *_splits(workspace, samples, unwanted)]
+    artefacts += _priors(workspace, samples, unwanted)
     intact = all(one.state != "damaged" for one in artefacts) and all(one.state == "current" for one in datasets)
     return Status(workspace.root, tuple(artefacts), intact)
 
@@ -115,7 +118,18 @@ def _audit(workspace: Workspace, curation: Curation) -> Artefact:
     return artefact("current", f"{len(pairs.rows):,} pairs and {len(findings.rows):,} findings{caveat}")
 
 
-def _splits(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:
+def _unwanted(curation: Curation) -> set[str]:
+    found = [(one.check, one.dataset, one.path) for one in exclusions(curation.rulings, curation.samples)]
+    return unwanted_ids(curation.samples, pd.DataFrame(found, columns=["check", "dataset", "path"], dtype="str"))
+
+
+def _withdrawal(split: pd.DataFrame, unwanted: set[str]) -> str | None:
+    if held := withdrawn(split, unwanted):
+        return f"The split holds {counted(len(held), 'sample')} that you have excluded, such as {held[0]}."
+    return None
+
+
+def _splits(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> Iterator[Artefact]:
     for name in workspace.names(SPLIT):
         try:
             split = workspace.read(SPLIT, name)
@@ -127,6 +141,8 @@ def _splits(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:
         if gone or changed:
             detail = f"{len(gone):,} samples are gone and {len(changed):,} changed, such as {min(gone + changed)}."
             yield Artefact("split", name, "stale", detail)
+        elif withdrawal := _withdrawal(rows, unwanted):
+            yield Artefact("split", name, "stale", withdrawal)
         else:
             counts = [f"{count:,} {part}" for part, count in rows["part"].value_counts().items()]
             later = int((~samples["sample_id"].isin(rows["sample_id"])).sum())
@@ -134,14 +150,14 @@ def _splits(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:
             yield Artefact("split", name, "current", f"{detail}; fingerprint {split.parameters['fingerprint']}")
 
 
-def _priors(workspace: Workspace, samples: pd.DataFrame) -> Iterator[Artefact]:
+def _priors(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> Iterator[Artefact]:
     for stored in stored_priors(workspace):
         try:
             prior = stored.read()
         except DamagedPrior as error:
             yield Artefact("prior", stored.name, "damaged", str(error))
             continue
-        stale = staleness(workspace, prior, samples)
+        stale = staleness(workspace, prior, samples) or _withdrawal(workspace.read(SPLIT, prior.split).rows, unwanted)
         yield Artefact("prior", stored.name, "stale" if stale else "current", stale or prior.summary)
 
 

@@ -76,6 +76,7 @@ def _show_fix(fix: "Fix") -> None:
     changes = [f"{counted(fix.moved, 'image')} moved"]
     changes += [f"{fix.beside_test:,} excluded as linked to the test part"] * bool(fix.beside_test)
     changes += [f"{fix.faulty:,} excluded for errors"] * bool(fix.faulty)
+    changes += [f"{fix.withdrawn:,} that you excluded taken out of the test part"] * bool(fix.withdrawn)
     say(f"{fix.name} is clean ({counts(fix.parts)}): {', '.join(changes)}.", "green")
     if fix.note:
         say(fix.note, "yellow")

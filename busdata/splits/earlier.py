@@ -15,6 +15,7 @@ from busdata.store.tables import Table
 from busdata.wording import counted
 
 ABSENT = -1
+BARRED = "The split that was fixed excludes it."  # the reason of a row that no extension brings back
 NAMED = 3  # samples of each dataset that a sentence lists
 # Several samples may hold the same pixels, so the closest likeness is tried first. The last finds a changed file.
 LIKENESSES = (
@@ -58,6 +59,8 @@ class Earlier:
     place: Integers  # excluded, if not listed
     reason: Reasons
     repainted: Flags
+    unchanged: Flags  # in a part, with the same pixels and annotations
+    listed_group: "pd.Series[int]"
     differences: Differences
 
     @classmethod
@@ -90,6 +93,8 @@ class Earlier:
             np.where(listed, place[row], EXCLUDED),
             np.where(rows["reason"].isna(), np.asarray(None), rows["reason"].to_numpy(object))[row],
             repainted,
+            placed & ~repainted & ~differ("annotation"),
+            rows["listed_group"].astype("Int64").iloc[row].reset_index(drop=True).where(listed),
             Differences(
                 tuple(missing.tolist()),
                 named(repainted),
@@ -99,7 +104,10 @@ class Earlier:
         )
 
     def restore(self, draft: Draft) -> None:
-        """Put every open sample that had a part back in it."""
+        """Put every open sample that had a part back in it, and exclude what the author of a fixed split did."""
+        barred = self.listed & (self.reason == BARRED)
+        draft.exclude(barred, "by the split that was fixed", BARRED)
+        draft.reason[barred] = BARRED  # even over an error, which may be repaired
         draft.settle(self.place != EXCLUDED, self.place, self.reason)
 
 

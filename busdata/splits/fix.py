@@ -1,6 +1,6 @@
 """The clean split that is nearest to a leaking one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
+from busdata.splits.earlier import BARRED
 from busdata.splits.foreign.rounds import Round
 from busdata.splits.parts import part_name
 
@@ -19,6 +20,7 @@ class Mended:
     moved: int  # to another part or fold; a sample that was in two is moved out of one
     beside_test: int  # excluded, since they are linked to the test part
     faulty: int  # excluded for an error finding
+    withdrawn: int  # taken out of the test part, since the user has excluded them
 
 
 def as_one_split(rounds: Sequence[Round]) -> tuple[pd.DataFrame, str | None]:
@@ -45,14 +47,19 @@ def as_one_split(rounds: Sequence[Round]) -> tuple[pd.DataFrame, str | None]:
     return pd.concat([folds, rest]).drop(columns="turn").drop_duplicates(), note if inner else None
 
 
-def mend(split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame) -> Mended:
+def mend(split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame, unwanted: Collection[str] = ()) -> Mended:
     """The test part stays as it is, and what is linked to it is excluded. The fewest of the others move.
 
     `groups` numbers the linked samples by their ids, and `errors` has a sample_id and a message for each error.
+    Only the `unwanted`, which the user has excluded and so are among the errors, leave the test part.
     """
     used = split[split["part"] != "excluded"].assign(group=lambda rows: rows["sample_id"].map(groups))
-    test = used[used["part"] == "test"]
-    others = used[(used["part"] != "test") & ~used["sample_id"].isin(test["sample_id"])]
+    tested = used[used["part"] == "test"]
+    leaving = tested["sample_id"].isin(list(unwanted))
+    test, withdrawn = tested[~leaving], tested[leaving]
+    if len(withdrawn) and test.empty:
+        raise BusdataError("You have excluded the whole test part. Undo that, or make a new split with busdata split.")
+    others = used[(used["part"] != "test") & ~used["sample_id"].isin(tested["sample_id"])]
     beside = others["group"].isin(test["group"])
     faulty = ~beside & others["sample_id"].isin(errors["sample_id"])
     kept = _gathered(others[~beside & ~faulty], set(_part_names(used[used["part"] != "test"])))
@@ -61,7 +68,8 @@ def mend(split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame) ->
     excluded = [
         others[beside].assign(reason=[f"It is linked to {partners[one]} in test." for one in others["group"][beside]]),
         others[faulty].assign(reason=[messages[sample] for sample in others["sample_id"][faulty]]),
-        split.assign(reason="The split that was fixed excludes it."),
+        withdrawn.assign(reason=[messages[sample] for sample in withdrawn["sample_id"]]),
+        split.assign(reason=BARRED),
         pd.DataFrame({"sample_id": groups.index, "reason": "The split that was fixed does not list it."}),
     ]
     rows = pd.concat([test, kept, *(one.assign(part="excluded", fold=None) for one in excluded)])
@@ -72,6 +80,7 @@ def mend(split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame) ->
         moved=kept["sample_id"][kept["reason"].notna()].nunique() + int(twice.sum()),
         beside_test=others["sample_id"][beside].nunique(),
         faulty=others["sample_id"][faulty].nunique(),
+        withdrawn=withdrawn["sample_id"].nunique(),
     )
 
 

@@ -16,7 +16,7 @@ from busdata.splits.parts import read_parts
 Integers = NDArray[np.intp]
 
 ROUTES = ("same-file", "identical", "copy", "same-view", "patient", "series", "chain")  # the strongest first
-_COLUMNS = ["sample_id", "dataset", "patient_id", "patient_guessed", "links", "series_id", "pixel_hash"]
+_COLUMNS = ["sample_id", "dataset", "patient_id", "patient_guessed", "links", "series_id", "pixel_hash", "listed_group"]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def find_leaks(samples: pd.DataFrame, pairs: pd.DataFrame, split: pd.DataFrame) 
 
 def linked_groups(samples: pd.DataFrame, pairs: pd.DataFrame) -> "pd.Series[int]":
     """By sample id, a number that all samples share which any route links."""
-    samples = samples.sort_values("sample_id", ignore_index=True)
+    samples = samples.reindex(columns=_COLUMNS).sort_values("sample_id", ignore_index=True)
     return pd.Series(_Links(samples, pairs).component, samples["sample_id"], dtype=int)
 
 
@@ -140,7 +140,8 @@ class _Links:
         person = _sharing(pd.concat([samples["patient_id"], samples["links"].explode()]))
         sweep, each = _sharing(samples["series_id"]), np.arange(len(samples))
         patient, series = components(len(each), *person), components(len(each), *sweep)
-        self.component = components(len(each), *np.hstack([[a, b], person, sweep]))
+        listed = _sharing(samples["listed_group"])
+        self.component = components(len(each), *np.hstack([[a, b], person, sweep, listed]))
 
         def paired(kind: str) -> _Paired:
             kept = pairs["kind"].isin([kind]).to_numpy()
@@ -160,6 +161,7 @@ class _Links:
             paired("same-view"),
             _Shared("patient", patient),
             _Shared("series", series),
+            _Shared("patient", components(len(each), *listed)),  # or a series: a stored split keeps no ids
             _Shared("chain", self.component),
         ]
 

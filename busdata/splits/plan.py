@@ -1,6 +1,6 @@
 """From an audit to a clean split: a new one, an extension of an earlier one, or a shared one rebuilt."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
@@ -13,8 +13,9 @@ from busdata.splits.draft import EXCLUDED, Draft
 from busdata.splits.earlier import Differences, Earlier
 from busdata.splits.extend import follow, inherit
 from busdata.splits.leaks import Leaks, find_leaks
+from busdata.splits.listed import bound
 from busdata.splits.new_links import NewLink, exclude_leaks, new_links, refusal
-from busdata.splits.rebuild import rebuild
+from busdata.splits.rebuild import accept_errors, rebuild
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules
 from busdata.splits.stored import split_table
@@ -63,9 +64,17 @@ class Plan:
     source: Source | None = None
 
     def make(
-        self, draft: Draft, pairs: pd.DataFrame, preview: Callable[[str], Grey], inputs: Mapping[str, str]
+        self,
+        draft: Draft,
+        pairs: pd.DataFrame,
+        preview: Callable[[str], Grey],
+        inputs: Mapping[str, str],
+        unwanted: Collection[str] = (),
     ) -> Made:
-        """The draft has so far excluded only the samples with errors. No split is returned that leaks."""
+        """The draft has so far excluded only the samples with errors, of which the user excluded the `unwanted`.
+
+        No split is returned that leaks.
+        """
         source, request, rules = self.source, self.request, self.rules
 
         def thin(draft: Draft) -> None:
@@ -76,7 +85,9 @@ class Plan:
             return _made(draft, _check(draft, pairs), request, rules, balance(draft, request), inputs)
 
         earlier = Earlier.find(source.table, draft)
+        draft = bound(draft, earlier.listed_group)
         if source.shared:
+            earlier = accept_errors(draft, earlier, unwanted)
             request, rules = earlier.request, earlier.rules
             rebuild(draft, earlier, source.partial)
             dealt = request

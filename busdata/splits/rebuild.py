@@ -1,10 +1,11 @@
 """Rebuilding a shared split on another copy of its data."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.splits.draft import EXCLUDED, Draft
+from busdata.splits.draft import EXCLUDED, OPEN, Draft
 from busdata.splits.earlier import Earlier
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import DamagedTable, Table, read_table
@@ -20,6 +21,16 @@ def read_shared(path: Path) -> Table:
             f"{path} is not a split as busdata stores it, or was changed since. Ask for the file splits/NAME.parquet "
             "of its workspace. To check a split in another format, run busdata leaks on it."
         ) from error
+
+
+def accept_errors(draft: Draft, shared: Earlier, unwanted: Collection[str]) -> Earlier:
+    """Reopen the samples with errors that are just as the shared split has them, unless the user excluded them."""
+    accepted = shared.unchanged & ~draft.open & ~draft.having("sample_id", *unwanted)
+    draft.place[accepted] = OPEN
+    draft.exclusions["with errors"] -= int(accepted.sum())
+    ids = set(draft.samples["sample_id"][accepted])
+    unusable = tuple(sample for sample in shared.differences.unusable if sample not in ids)
+    return replace(shared, differences=replace(shared.differences, unusable=unusable))
 
 
 def rebuild(draft: Draft, shared: Earlier, partial: bool) -> None:

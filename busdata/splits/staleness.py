@@ -1,5 +1,6 @@
 """Whether the samples of a split are still what they were when it was made."""
 
+from collections.abc import Collection
 from hashlib import sha256
 
 import pandas as pd
@@ -28,6 +29,17 @@ def changes(split: pd.DataFrame, samples: pd.DataFrame) -> tuple[list[str], list
     then = split.loc[split["part"] != "excluded", ["sample_id", "sample_hash"]].to_numpy().tolist()
     gone = [sample for sample, _ in then if sample not in now]
     return gone, [sample for sample, before in then if now.get(sample, before) != before]
+
+
+def unwanted_ids(samples: pd.DataFrame, findings: pd.DataFrame) -> set[str]:
+    """Every frame of the files that the user has excluded."""
+    files = findings.loc[findings["check"] == "excluded", ["dataset", "path"]]
+    return set(samples[["sample_id", "dataset", "path"]].merge(files)["sample_id"])
+
+
+def withdrawn(split: pd.DataFrame, unwanted: Collection[str]) -> list[str]:
+    """The samples in the split's parts that the user has excluded."""
+    return split["sample_id"][(split["part"] != "excluded") & split["sample_id"].isin(list(unwanted))].tolist()
 
 
 def _hashes(samples: pd.DataFrame, names: tuple[str, ...]) -> list[str]:

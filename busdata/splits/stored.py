@@ -22,11 +22,14 @@ def split_table(
     rows = rows.assign(
         sample_hash=sample_hashes(samples), pixel_hash=samples["pixel_hash"], annotation_hash=annotation_hashes(samples)
     )
+    rows["listed_group"] = samples.reindex(columns=["listed_group"])["listed_group"].astype("Int64")
     return Table.of(SPLIT, rows, inputs, {**parameters, "fingerprint": fingerprint(rows)})
 
 
 def fingerprint(rows: pd.DataFrame) -> str:
     """Of which pixels are in which part and fold. Names, ids, annotations and excluded samples do not change it."""
     placed = rows.loc[rows["part"] != "excluded", ["pixel_hash", "part", "fold"]]
-    lines = placed["pixel_hash"] + "," + placed["part"] + "," + placed["fold"].astype("str").fillna("") + "\n"
+    lines = (
+        placed["pixel_hash"].fillna("") + "," + placed["part"] + "," + placed["fold"].astype("str").fillna("") + "\n"
+    )
     return digest("".join(lines.sort_values().tolist()).encode())[:16]

@@ -28,6 +28,7 @@ class Fix:
     moved: int  # samples in another part or fold than before
     beside_test: int  # samples that were excluded, since they are linked to the test part
     faulty: int  # samples that were excluded for an error finding
+    withdrawn: int  # samples that left the test part, since the user has excluded them
     note: str | None
 
 
@@ -36,7 +37,7 @@ class Verdict(Leaks):
     """With several rounds, `crossings` are those of all, and a count is of the samples that it holds for in any."""
 
     split: str
-    changed: tuple[str, ...]  # samples that are not what they were when the split was made; it is then stale
+    changed: tuple[str, ...]  # samples that changed, or that the user excluded, since it was made; it is then stale
     rounds: tuple[RoundLeaks, ...]
     rejected: int  # detected pairs that the user rejected, and that therefore link nothing
     shared_ids: tuple[str, ...]  # warnings of equal patient ids in two cohorts, which link nothing
@@ -62,7 +63,7 @@ class Verdict(Leaks):
         """What the verdict does not cover."""
         cautions = {
             f"The verdict leaves out {counted(self.rejected, 'detected pair')} that you rejected.": self.rejected,
-            f"The split is stale: {counted(len(self.changed), 'sample')} changed, such as "
+            f"The split is stale: {counted(len(self.changed), 'sample')} changed or excluded by you, such as "
             f"{min(self.changed, default='')}.": len(self.changed),
             f"In no part: {counted(self.unassigned, 'sample')} that the split does not list.": self.unassigned,
         }

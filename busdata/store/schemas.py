@@ -97,6 +97,7 @@ SPLIT = Schema(
         "sample_hash": TEXT,  # splits.stored.split_table fills this and the next two
         "pixel_hash": TEXT,
         "annotation_hash": TEXT,
+        "listed_group": INTEGER,  # shared by the samples that the ids in a fixed split's own table link
     },
     "Restore it from a backup, or make it again with busdata split --force.",
 )

@@ -7,9 +7,13 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import busdata
+from busdata.api.certified import certify
 from busdata.cli import app
-from busdata.errors import BusdataError
+from busdata.errors import BusdataError, LeakingSplit
 from busdata.phantoms.layouts import LAYOUTS
+from busdata.store.schemas import SPLIT
+from busdata.store.tables import Table
+from busdata.store.workspace import Workspace
 from tests.scenes import phantom, save, save_all, save_stack, strangers, video
 
 COPY = {"train": {"copy": 1}, "test": {"copy": 1}}
@@ -192,6 +196,48 @@ def test_bus_bra_has_patients_on_both_sides_of_its_inner_flags(data, workspace):
         busdata.leaks("official", manifests=workspace, fix="new")
     fix = busdata.leaks("official", manifests=workspace, round="bus-bra/5-fold", fix="new").fix
     assert fix.moved == 0 and list(fix.parts.values()) == flags["kFold"].value_counts().sort_index().tolist()
+
+
+def parts_of(workspace, name):
+    return pd.read_parquet(workspace / f"splits/{name}.parquet").set_index("sample_id")["part"]
+
+
+def test_the_listed_patients_bind_every_descendant_of_a_fix(check, workspace):
+    check("image,patient,split\n000,Kim,train\n003,Zoe,test\n005,Zoe,train\n", fix="v1")
+    busdata.split("v2", from_file=workspace / "splits/v1.parquet", manifests=workspace)
+    check("v2", fix="v3")
+    busdata.split("v4", extend="v3", manifests=workspace)
+    rows = busdata.split("v5", extend="v4", manifests=workspace).rows
+    assert parts_of(workspace, "v5")["data/005.png"] == "excluded" and "zoe" not in rows.to_csv().lower()
+    store = Workspace(workspace)
+    rows.loc[rows["sample_id"] == "data/005.png", "part"] = "train"
+    store.write(SPLIT, Table.of(SPLIT, rows, {}, store.read(SPLIT, "v5").parameters), "torn")
+    assert routes(check("torn"))["test"] == {"patient": 1}
+    with pytest.raises(LeakingSplit):
+        store.with_cache(lambda cache: certify(store, cache, "torn"))
+    with pytest.raises(LeakingSplit):
+        busdata.split("copy", from_file=workspace / "splits/torn.parquet", manifests=workspace)
+
+
+def test_extending_a_fix_adds_neither_excluded_rows_nor_other_datasets(check, workspace, tmp_path):
+    busdata.ingest(save_all(tmp_path / "other", {"far.png": phantom(20).image}), manifests=workspace)
+    check("image,split\n000,train\n003,test\n005,excluded\n", fix="v1")
+    busdata.split("v2", extend="v1", manifests=workspace)
+    busdata.split("v3", extend="v2", manifests=workspace)
+    parts = parts_of(workspace, "v3")[["data/005.png", "other/far.png", "data/001.png"]]
+    assert parts.tolist() == ["excluded", "excluded", "train"]
+
+
+def test_a_sample_that_the_user_excludes_makes_a_split_stale_and_leaves_its_fix(check, workspace):
+    check("image,split\n000,train\n003,test\n005,test\n", fix="v1")
+    (workspace / "decisions.csv").write_text("decision,sample\nexclude,data/003.png\n")
+    verdict = check("v1", fix="v2")
+    assert verdict.changed == ("data/003.png",)
+    assert (verdict.fix.parts, verdict.fix.withdrawn) == ({"train": 1, "test": 1}, 1)
+    states = {one.name: one.state for one in busdata.status(manifests=workspace).artefacts if one.kind == "split"}
+    assert states == {"v1": "stale", "v2": "current"}
+    with pytest.raises(BusdataError, match="With errors: 1 image"):
+        busdata.split("copy", from_file=workspace / "splits/v1.parquet", manifests=workspace)
 
 
 def test_mmotu_has_three_copies_across_its_official_split(real_data, workspace):

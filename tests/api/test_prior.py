@@ -139,3 +139,10 @@ def test_real_masks_give_the_brute_force_count(real_data, workspace):
     counts = sum((np.asarray(Image.open(real_data / "lesions-256" / path)) > 0).astype(int) for path in paths)
     (path,) = busdata.prior("v1", manifests=workspace).paths
     assert np.array_equal(np.load(path.with_suffix(".npy")), counts / counts.max())
+
+
+def test_a_prior_is_stale_once_the_user_excludes_a_sample_of_its_split(rows, workspace):
+    busdata.prior("v1", manifests=workspace)
+    sample = rows.loc[rows["part"] == "train", "sample_id"].iloc[0]
+    (workspace / "decisions.csv").write_text(f"decision,sample\nexclude,{sample}\n")
+    assert priors_in(busdata.status(manifests=workspace)) == {"v1": "stale"}

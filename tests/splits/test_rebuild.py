@@ -31,12 +31,19 @@ def test_what_is_missing_or_different_is_named():
     named = (
         r"Missing: 1 image of own \(0\)\. With other pixels: 1 image of own \(1\)\. With errors: 1 image of own \(3\)"
     )
+    rows = [row | {"label": "normal"} if row["sample_id"] == "own/3" else row for row in rows]
     with pytest.raises(BusdataError, match=named):
         rebuilt(rows, errors=["own/3"])
     made = rebuilt(rows, errors=["own/3"], partial=True)
     assert where(made).items() - where(SHARED).items() == {("own/1", "excluded"), ("own/3", "excluded")}
     assert made.origin.differences.reannotated == ("own/2",)
     assert made.table.parameters["fingerprint"] != made.origin.fingerprint
+
+
+def test_an_error_on_an_unchanged_sample_is_accepted():
+    made = rebuilt(ROWS, errors=["own/3"])
+    assert where(made) == where(SHARED) and "with errors" not in made.exclusions
+    assert made.origin.differences.unusable == ()
 
 
 def test_a_split_that_leaks_on_this_copy_is_refused():

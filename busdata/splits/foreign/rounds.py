@@ -10,6 +10,7 @@ from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
 from busdata.splits.foreign.entries import Entry, Name
 from busdata.splits.foreign.index import Match
+from busdata.splits.listed import listed_groups
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,15 @@ def choose_rounds(rounds: list[Round], wanted: str | None) -> list[Round]:
 
 def with_listed_ids(samples: pd.DataFrame, entries: Sequence[Entry], matches: Mapping[Name, Match]) -> pd.DataFrame:
     """The patients and series that a split's own table gives bind too, beside those that the workspace knows."""
-    patients, series = defaultdict(list), {}
+    patients, series, given = defaultdict(list), {}, []
     for entry in entries:
         for sample in matches.get(entry.name, ()) if entry.patient or entry.series else ():
             if entry.patient:
                 patients[sample].append(f"listed:{entry.patient}")
+                given.append((sample, f"patient:{entry.patient}"))
             if entry.series:
                 series[sample] = f"listed:{entry.series}"
+                given.append((sample, f"series:{entry.series}"))
     if not patients and not series:
         return samples
     ids = samples["sample_id"]
@@ -78,6 +81,7 @@ def with_listed_ids(samples: pd.DataFrame, entries: Sequence[Entry], matches: Ma
         patient_id=samples["patient_id"].fillna(ids.map(first).astype("str")),
         series_id=samples["series_id"].fillna(ids.map(series).astype("str")),
         links=pd.Series(links, samples.index),
+        listed_group=listed_groups(ids, given),
     )
 
 
