@@ -1,6 +1,6 @@
 """Which columns of a table name the samples, and which place them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from busdata.sources import columns
 from busdata.sources.names import words
@@ -27,13 +27,15 @@ def is_header(cell: str) -> bool:
 def name_column(table: Table) -> tuple[int, Kind | None] | None:
     """The column that names the samples most exactly, and what it lists."""
     masks = columns.mask_columns(table)
+    ids = [at for at, header in enumerate(table.columns) if header == "sample_id"]
+    gapped = [at for at in ids if not all(row.cells[at] for row in table.rows)]  # a hospital's export blanks them
     files = [at for at in columns.candidates(table, "file") if compact(table.columns[at]) != "frame"]
     pictured = [at for at in (*files, *range(len(table.columns))) if columns.names_pictures(table, at)]
-    ours = [at for at in files if table.columns[at] == "sample_id"]
+    ours = [at for at in files if at in ids]
     named = [at for at in files if compact(table.columns[at]) not in _VAGUE_HEADERS]
     choices: list[tuple[list[int], Kind | None]] = [
-        ([at for at in ours + pictured + named if at not in masks], "file"),
-        (files, None),
+        ([at for at in ours + pictured + named if at not in (*masks, *gapped)], "file"),
+        (sorted(files, key=gapped.__contains__), None),
         (columns.candidates(table, "series"), "series"),
         (columns.candidates(table, "patient"), "patient"),
     ]
@@ -59,15 +61,23 @@ def flag_columns(table: Table) -> list[int]:
     return [at for at in headed if (cells := _cells(table, at)) and all(cell.lower() in FLAGS for cell in cells)]
 
 
-def round_columns(table: Table) -> list[int]:
+def round_columns(table: Table, names: int) -> list[int]:
+    """Only those across whose values most names recur: a screening round or a repeat visit divides nothing anew."""
     headed = (at for at, header in enumerate(table.columns) if compact(header) in _ROUND_HEADERS)
-    return [at for at in headed if len(_cells(table, at)) > 1]
+    return [at for at in headed if _names_recur(table, names, at)]
 
 
 def origin_columns(table: Table) -> list[int]:
     """Those that say from which dataset or folder a row comes."""
     headed = (at for at, header in enumerate(table.columns) if compact(header) in _ORIGIN_HEADERS)
     return [at for at in headed if not any(map(part_in, _cells(table, at)))]
+
+
+def _names_recur(table: Table, names: int, column: int) -> bool:
+    values = defaultdict(set)
+    for row in table.rows:
+        values[row.cells[names]].add(row.cells[column])
+    return len(_cells(table, column)) > 1 and 2 * sum(len(found) > 1 for found in values.values()) > len(values)
 
 
 def _is_part_header(header: str) -> bool:

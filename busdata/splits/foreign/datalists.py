@@ -7,12 +7,16 @@ from typing import Any
 
 from busdata.errors import BusdataError
 from busdata.sources.names import is_media
+from busdata.sources.table import compact
 from busdata.splits.foreign.entries import Entry, Name, Place
 from busdata.splits.foreign.lists import read_text
 from busdata.splits.foreign.places import fold_called, place_of, round_of
 
 NNUNET = "splits_final.json"
 _NAME_KEYS = ("image", "img", "file_name", "filename", "path", "sample_id")
+_METADATA_KEYS = {"labels", "labelnames", "classes", "classnames", "categories", "modality", "modalities"}
+_METADATA_KEYS |= {"channelnames", "name", "description", "reference", "references", "citation", "licence", "license"}
+_METADATA_KEYS |= {"licenses", "release", "author", "authors", "tags", "keywords", "info", "meta", "metadata"}
 
 
 def read_datalist(path: Path, given: Place | None) -> list[Entry]:
@@ -51,8 +55,17 @@ def _parts(path: Path, content: dict[str, Any], turn: str | None) -> Iterator[En
             yield from (entry for at, parts in enumerate(value) for entry in _parts(path, parts, f"{key} {at}"))
         elif place and isinstance(value, list):
             yield from _items(path, value, place._replace(round=turn or place.round), where)
-        elif isinstance(value, list) and any(is_media(str(name)) for item in value for name in _names(item)):
-            raise BusdataError(f"{where}: this is no part. Call it train, val, test or excluded.")
+        elif _holds_names(key, value):
+            raise BusdataError(f"{where}: this is no part. Make it a list called train, val, test or excluded.")
+
+
+def _holds_names(key: str, value: Any) -> bool:
+    """Any list of texts may name samples, unless its key is known to describe the dataset."""
+    described = compact(key) in _METADATA_KEYS
+    if isinstance(value, dict):
+        return not described and any(_holds_names(*pair) for pair in value.items())
+    names = [name for item in value for name in _names(item)] if isinstance(value, list) else []
+    return any(is_media(str(name)) or (not described and isinstance(name, str | list)) for name in names)
 
 
 def _items(path: Path, items: list[Any], place: Place, where: str) -> Iterator[Entry]:

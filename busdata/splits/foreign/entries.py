@@ -13,6 +13,7 @@ class Place(NamedTuple):
     part: str  # train, val, test or excluded
     fold: int | None = None  # in which a training row validates
     round: str | None = None
+    spelling: str = ""  # of a held-out part, since `val` and `eval` in one split are two parts
 
 
 class Name(NamedTuple):

@@ -2,8 +2,10 @@
 
 from functools import cache
 
+from busdata.errors import BusdataError
+from busdata.sources.mask_names import MASK_WORDS
 from busdata.sources.masks import pair_masks
-from busdata.sources.names import is_media, parent, unread_format
+from busdata.sources.names import is_media, parent, unread_format, words
 from busdata.sources.tree import Tree
 from busdata.splits.foreign.entries import Entry, Name, Place
 from busdata.splits.foreign.places import place_of
@@ -22,6 +24,17 @@ def read_folder(tree: Tree, above: tuple[str, ...] = ()) -> list[Entry]:
         for name in sorted(images.union(filter(is_media, tree.files)))
         if (place := place_in(parent(name)))
     ]
+
+
+def require_parts(tree: Tree, entries: list[Entry]) -> None:
+    """A folder of images beside the parts may be a part too. A loose picture at the top is none."""
+    placed = {entry.name.spellings[0] for entry in entries}
+    for folder in sorted({parent(name) for name in images_in(tree) if name not in placed}):
+        if folder and MASK_WORDS.isdisjoint(words(folder)):
+            raise BusdataError(
+                f"{tree.path(folder)} holds images but is no part. Call it train, val, test or excluded, "
+                "or give only the folders that are parts."
+            )
 
 
 def images_in(tree: Tree) -> list[str]:

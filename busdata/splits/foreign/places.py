@@ -1,7 +1,7 @@
 """The words by which people call parts and folds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from busdata.sources.names import MEDIUM_WORDS, words
@@ -15,6 +15,7 @@ _NAMES = {
 }
 _PARTS = {word: part for part, names in _NAMES.items() for word in names.split()}
 _VAGUE = {"eval": "val", "evaluation": "val", "external": "test"}  # they name a part only where no other word does
+_QUALIFIERS = {*_VAGUE, "internal"}
 _FILLERS = MEDIUM_WORDS | {"set", "part", "split", "dataset", "cohort", "is", "in", "internal", "list", "files", "ids"}
 _JOINED = re.compile(r"\b(hold|held) (out)\b|\b(train)(?:ing)? (val)(?:id|idation)?\b")
 _FOLD = re.compile(r"\b(?:k?fold|split|cv) (\d+)\b")
@@ -52,17 +53,35 @@ def fold_called(cell: str) -> int | None:
 
 def place_of(levels: Sequence[str]) -> Place | None:
     """By the names along a path, the outermost first. A fold that has parts inside is a round."""
-    called = [*map(part_called, reversed(levels)), *map(part_in, levels)]
+    naming = [level for level in levels if _PARTS.keys() & _words(level) and part_in(level)] or levels
+    called = [*map(part_called, reversed(naming)), *map(part_in, naming)]
     part = next(filter(None, called), None)
     fold = next((fold for fold in map(fold_in, reversed(levels)) if fold is not None), None)
     if part is None:
         return None if fold is None else Place("train", fold)
-    return Place(part, round=None if fold is None else f"fold {fold}")
+    telling = (word for word in _words(" ".join(levels)) if _PARTS.get(word) == part or word in _QUALIFIERS)
+    return Place(part, None, None if fold is None else f"fold {fold}", _spelling(part, telling))
+
+
+@lru_cache(maxsize=4096)
+def place_called(cell: str) -> Place | None:
+    """The part in a table's cell, where every word but a filler tells two held-out parts apart."""
+    part = part_in(cell)
+    telling = (word for word in _words(cell) if word not in _FILLERS or word in _QUALIFIERS)
+    return Place(part, spelling=_spelling(part, telling)) if part else None
+
+
+def may_be_test(spelling: str) -> bool:
+    return not _VAGUE.keys().isdisjoint(spelling.split())
 
 
 def round_of(place: Place | None) -> str | None:
     """The round of a file that is named like `place`, and that gives the parts itself."""
     return place and (place.round if place.fold is None else f"fold {place.fold}")
+
+
+def _spelling(part: str, telling: Iterable[str]) -> str:
+    return " ".join(dict.fromkeys(telling)) if part in ("val", "test") else ""
 
 
 def _words(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from busdata.errors import BusdataError
 from busdata.sources.table import Row, Table, known
 from busdata.splits.foreign.columns import FLAGS, flag_columns, fold_columns, part_columns, round_columns
 from busdata.splits.foreign.entries import Place
-from busdata.splits.foreign.places import fold_called, part_called, part_in, round_of
+from busdata.splits.foreign.places import fold_called, part_called, part_in, place_called, round_of
 
 Placed = Iterator[tuple[Row, Place]]
 Scheme = list[tuple[Row, Place]]
@@ -22,10 +22,12 @@ def place_rows(table: Table, names: int, given: Place | None) -> Placed:
     placed = list(_by_columns(table, names, given))
     if not placed and given:
         yield from ((row, given) for row in table.rows)
-    turns = round_columns(table)
+    turns = round_columns(table, names)
+    spellings = {place.spelling for _, place in placed if given and place.part == given.part}
     for row, place in placed:
         labels = [round_of(given), *(f"{table.columns[at]} {row.cells[at]}" for at in turns), place.round]
-        yield row, place._replace(round=", ".join(filter(None, labels)) or None)
+        spelling = given.spelling if given and spellings == {place.part} == {given.part} else place.spelling
+        yield row, place._replace(round=", ".join(filter(None, labels)) or None, spelling=spelling)
 
 
 def _by_columns(table: Table, names: int, given: Place | None) -> Placed:
@@ -57,8 +59,8 @@ def _by_parts(table: Table, column: int) -> Scheme:
 
 
 def _part(table: Table, row: Row, column: int) -> Place:
-    if part := part_in(row.cells[column]):
-        return Place(part)
+    if place := place_called(row.cells[column]):
+        return place
     raise _unknown(table, row, column, "part. Write train, val, test or excluded")
 
 
@@ -67,8 +69,8 @@ def _fold(table: Table, row: Row, column: int, without: Place | None) -> Place:
     cell = row.cells[column]
     if (fold := fold_called(cell)) is not None:
         return Place("train", fold)
-    if part := part_called(cell):
-        return Place(part)
+    if part_called(cell):
+        return _part(table, row, column)
     if cell in _NO_FOLD or (without and not known(cell)):
         return without or Place("test")
     raise _unknown(table, row, column, "fold. Write its number, test or excluded")
@@ -76,13 +78,13 @@ def _fold(table: Table, row: Row, column: int, without: Place | None) -> Place:
 
 def _by_flags(table: Table, flags: list[int]) -> Scheme:
     """A row without a raised flag trains, unless training has a flag too."""
-    parts = {at: str(part_in(table.columns[at])) for at in flags}
-    flagged = set(parts.values())
+    places = {at: place for at in flags if (place := place_called(table.columns[at]))}
+    flagged = {place.part for place in places.values()}
     rest = "train" if "train" not in flagged else "excluded" if flagged & {"val", "test"} else "test"
     return [
-        (row, Place(part))
+        (row, place)
         for row in table.rows
-        for part in [part for at, part in parts.items() if FLAGS.get(row.cells[at].lower())] or [rest]
+        for place in [place for at, place in places.items() if FLAGS.get(row.cells[at].lower())] or [Place(rest)]
     ]
 
 
@@ -102,7 +104,9 @@ def _with_folds(
     only = next(iter(schemes.values())) if len(schemes) == 1 else None
     if only and _numbers_rounds(only, names, folds[0]):
         numbered = ((row, place, fold_called(row.cells[folds[0]])) for row, place in only)
-        return {"": [(row, Place(one.part, round=None if j is None else f"fold {j}")) for row, one, j in numbered]}
+        return {
+            "": [(row, one._replace(fold=None, round=None if j is None else f"fold {j}")) for row, one, j in numbered]
+        }
     without = [place for _, place in only] if only else [given and Place(given.part)] * len(table.rows)
     folded = {
         table.columns[at]: [

@@ -12,7 +12,8 @@ from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS
 from busdata.sources.tree import Tree
 from busdata.splits.foreign.datalists import NNUNET, read_datalist
 from busdata.splits.foreign.entries import Entry, Place
-from busdata.splits.foreign.folders import images_in, read_folder
+from busdata.splits.foreign.folders import images_in, read_folder, require_parts
+from busdata.splits.foreign.held_out import separate_held_out
 from busdata.splits.foreign.lists import has_header, read_list
 from busdata.splits.foreign.places import fold_called, fold_in, is_trainval, place_of
 from busdata.splits.foreign.tables import PARQUET, read_table_file
@@ -31,7 +32,7 @@ class Listing:
 def read_listing(paths: Sequence[Path]) -> Listing:
     """One folder holds a whole split, and one of several paths is a part of it."""
     listing = _listing([path.expanduser().absolute() for path in paths])
-    return replace(listing, entries=_as_folds(listing.entries))
+    return replace(listing, entries=_as_folds(separate_held_out(listing.entries)))
 
 
 def _listing(paths: list[Path]) -> Listing:
@@ -43,6 +44,7 @@ def _listing(paths: list[Path]) -> Listing:
     for path, tree in zip(folders, trees, strict=True):
         if not (found := read_folder(tree, _levels(path))):
             raise BusdataError(f"{path} is no part with images. Give folders named like train, val, test or fold0.")
+        require_parts(tree, found)
         entries += found
     return Listing(entries, tuple(map(str, paths)), trees)
 
@@ -52,6 +54,7 @@ def _whole_folder(tree: Tree) -> Listing:
         return _listed_in(tree, [NNUNET])
     entries = read_folder(tree)
     if len({entry.place for entry in entries if entry.seems == "image"}) > 1:
+        require_parts(tree, entries)
         return Listing(entries, (f"the folders in {tree.root}",), (tree,))
     lists = [name for name in tree.files if extension(name) in _LISTS and place_of([stem(name)])]
     if not lists:
@@ -121,7 +124,7 @@ def _numbered_rounds(read: dict[Path, list[Entry]]) -> dict[Path, str]:
     numbered = {
         path: f"fold {int(found[0])}"
         for path, entries in read.items()
-        if (found := re.search(r"\d+$", path.stem)) and all(entry.place[1:] == (None, None) for entry in entries)
+        if (found := re.search(r"\d+$", path.stem)) and all(entry.place[1:3] == (None, None) for entry in entries)
     }
     names: dict[str, set[tuple[str, ...]]] = defaultdict(set)
     for path, turn in numbered.items():

@@ -20,12 +20,18 @@ PARQUET = ("parquet", "pq")
 
 
 def read_table_file(path: Path, given: Place | None) -> list[Entry]:
-    """`given` is what the file's name says. A sheet that places nothing, such as one of notes, is passed over."""
+    """`given` is what the file's name says. A sheet that names nothing, such as one of notes, is passed over."""
     tables = [_parquet(path)] if extension(path.name) in PARQUET else read_given(path, is_header)
-    entries = [entry for table in tables for entry in _entries(table, path, given)]
-    if not entries:
+    sheets = [_entries(table, path, given) for table in tables]
+    if not any(sheets):
         raise _no_split(tables[0])
-    return entries
+    for table, entries in zip(tables, sheets, strict=True):
+        if not entries and table.rows and name_column(table):
+            raise BusdataError(
+                f"{table.name} holds names but is no part. Call the sheet train, val, test or excluded, "
+                "give it a column called split, or remove it."
+            )
+    return [entry for entries in sheets for entry in entries]
 
 
 def _entries(table: Table, path: Path, given: Place | None) -> list[Entry]:

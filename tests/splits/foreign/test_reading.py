@@ -13,7 +13,7 @@ def placed(*paths):
     return " ".join(
         f"{entry.name.spellings[-1]}>{part if fold is None else fold}" + f"@{turn}" * bool(turn)
         for entry in read_listing(paths).entries
-        for part, fold, turn in [entry.place]
+        for part, fold, turn in [entry.place[:3]]
         if entry.seems != "mask"
     )
 
@@ -45,6 +45,15 @@ def write(tmp_path):
             "a>train@fold 0 b>val@fold 0 a>val@fold 1 b>train@fold 1",
         ),
         ("image,fold0,fold1\na,train,val\nb,val,train", "a>train@fold0 b>val@fold0 a>val@fold1 b>train@fold1"),
+        ("image,split,round\na,train,1\nb,test,2", "a>train b>test"),
+        ("image,split,repeat\na,train,yes\nb,test,no", "a>train b>test"),
+        ("image,split,round\na,train,1\na,test,2", "a>train@round 1 a>test@round 2"),
+        ("image,split\na,train\nb,val\nc,eval\nd,Val set", "a>train b>val c>test d>val"),
+        ("image,split\na,train\nb,eval\nc,test", "a>train b>val c>test"),
+        ("image,split\na,internal_validation\nb,external_validation", "a>val b>test"),
+        ("image,is_val,is_eval\na,0,0\nb,1,0\nc,0,1", "a>train b>val c>test"),
+        ("image,part,sample_id\na.png,train,\nb.png,test,x/b", "a.png>train b.png>test"),
+        ("image,part,sample_id\na.png,train,x/a\nb.png,test,x/b", "x/a>train x/b>test"),
         ("image,is_valid\na,False\nb,True", "a>train b>val"),
         ("image,train,test\na,1,0\nb,1,1\nc,0,0", "a>train b>train b>test c>excluded"),
         ("train,test\na.png,b.png\nc.png,", "a.png>train b.png>test c.png>train"),
@@ -75,6 +84,7 @@ def test_sheets_and_parquet(tmp_path):
         ({"train.csv": "image,fold\na,0\nb,1", "test.csv": "filename\nc (1).png"}, "a>0 b>1 c (1).png>test"),
         ({"train.txt": "patient_a\nscan", "test.txt": "case_b"}, "patient_a>train scan>train case_b>test"),
         ({"train.txt": "a", "trainval.txt": "a\nb", "val.txt": "b"}, "a>train b>val"),
+        ({"eval.txt": "a", "train.txt": "b", "val.txt": "c"}, "a>test b>train c>val"),
         ({"fold0.txt": "a", "fold1.txt": "b", "test.txt": "c"}, "a>0 b>1 c>test"),
         ({"fold0/train.txt": "a", "fold0/val.txt": "b", "test.txt": "c"}, "a>train@fold 0 b>val@fold 0 c>test"),
         (
@@ -100,6 +110,7 @@ def test_lists_as_files_or_as_their_folder(write, tmp_path, files, expected):
             {"labels": {"0": "x"}, "training": [{"image": ["a", "b"], "label": "m", "fold": 1}], "testing": ["c"]},
             "a>1 b>1 c>test",
         ),
+        ({"modality": ["US"], "labels": {"x": [1, 2]}, "train": ["a"], "val": ["b"]}, "a>train b>val"),
         ({"fold_0": {"train": ["a"], "val": ["b"]}, "test": ["c"]}, "a>train@fold_0 b>val@fold_0 c>test"),
     ],
 )
@@ -113,6 +124,9 @@ def test_json(write, content, expected):
         ("train/a.png train/a_mask.png val/masks/b.png val/images/b.png", "train val"),
         ("images/testing/a.png images/training/b.png", "test train"),
         ("BUSI_test/train_001/a.png trainval/val/b.png", "test val"),
+        ("test/a.png train/external/b.png train/internal/c.png", "test train train"),
+        ("eval/a.png train/b.png val/c.png", "test train val"),
+        ("masks/a.png masks/b.png plot.png train/a.png val/b.png", "train val"),
         ("0/test/a.png 1/train/b.png", "test train"),
         ("test/a.png train/fold0/b.png train/fold1/c.png", "test 0 1"),
         ("fold0/a.png fold1/b.png fold1/c.png", "0 1 1"),
@@ -135,6 +149,10 @@ def test_folders(write, tmp_path, names, expected):
         ({"s.csv": "image,label\na,benign"}, "gives no split"),
         ({"train.txt": "a", "test.csv": "image,split\nb,train"}, "says train, but the name test.csv says test"),
         ({"s.csv": "image,split,fold\na,train,A\nb,test,"}, "'A' under fold is no fold"),
+        ({"s.json": {"train": ["a"], "val": ["b"], "unseen": ["c"]}}, "'unseen': this is no part"),
+        ({"s.json": {"train": ["a"], "val": ["b"], "test": {"cases": ["c"]}}}, "'test': this is no part"),
+        ({"s.csv": "image,split\na,val\nb,eval\nc,test"}, "'eval' and 'val' would be read as one val"),
+        ({"test.txt": "a", "external.txt": "b"}, "'external' and 'test' would be read as one test"),
         ({"s.parquet": "PAR1"}, "cannot be read as Parquet"),
         ({"train.txt": "a", "test.txt": "\n"}, "test.txt is empty"),
         ({"s.json": '{"train": ['}, "line 1 is not JSON"),
@@ -146,3 +164,19 @@ def test_folders(write, tmp_path, names, expected):
 def test_what_is_unclear_is_refused(write, files, message):
     with pytest.raises(BusdataError, match=message):
         read_listing(write(files))
+
+
+def test_a_folder_of_images_that_is_no_part_is_refused(write, tmp_path):
+    write(dict.fromkeys(["train/a.png", "val/b.png", "inference/c.png"], ""))
+    with pytest.raises(BusdataError, match="inference holds images but is no part"):
+        read_listing([tmp_path])
+
+
+def test_a_sheet_of_names_that_is_no_part_is_refused(tmp_path):
+    write_workbook(tmp_path / "s.xlsx", [["image", "split"], ["a", "train"], ["b", "val"]], [["image"], ["c"]])
+    with pytest.raises(BusdataError, match="holds names but is no part"):
+        read_listing([tmp_path / "s.xlsx"])
+
+
+def test_the_name_of_a_table_does_not_merge_its_parts(write):
+    assert placed(*write({"eval.csv": "image,split\na,train\nb,val\nc,eval"})) == "a>train b>val c>test"
