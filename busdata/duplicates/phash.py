@@ -11,13 +11,21 @@ from busdata.arrays import Floats, Grey
 SIDE = 32  # to which imagehash shrinks a picture
 UNIT = 2**22  # Pillow's weights are multiples of one over this; with the same ones the result is the same
 ROWS = 128  # converted to floats at once, which keeps them in the processor's cache
+TIE = 1e-6  # with terms this close to their median, rounding decides, so imagehash itself is asked
+
+_COSINES = np.cos(np.pi * np.arange(8)[:, None] * (np.arange(SIDE) + 0.5) / SIDE)
 
 
 def phash(frame: Grey) -> str:
-    """Shrinking is most of the cost, and two matrix products do it twice as fast as Pillow."""
-    tall = frame.shape[0] > frame.shape[1]  # for these, Pillow's releases differ on which axis goes first
-    small = frame if tall else _shrink_rows(_shrink_rows(frame).T).T
-    return np.packbits(imagehash.phash(Image.fromarray(small)).hash).tobytes().hex()
+    """Matrix products give imagehash's bits at half the cost, and spare each worker its import of SciPy."""
+    if frame.shape[0] > frame.shape[1]:  # for these, Pillow's releases differ on which axis goes first
+        small = np.asarray(Image.fromarray(frame).resize((SIDE, SIDE), Image.Resampling.LANCZOS))
+    else:
+        small = _shrink_rows(_shrink_rows(frame).T).T
+    terms = _COSINES @ small @ _COSINES.T
+    below, above = np.sort(terms, axis=None)[31:33]
+    bits = terms > below if above - below > TIE else imagehash.phash(Image.fromarray(small)).hash
+    return np.packbits(bits).tobytes().hex()
 
 
 def _shrink_rows(image: Grey) -> Grey:

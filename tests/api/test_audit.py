@@ -99,3 +99,14 @@ def test_a_split_that_holds_an_excluded_sample_is_not_exported(tmp_path, data, w
     (workspace / "decisions.csv").write_text("decision,sample\nexclude,data/003.png\n")
     with pytest.raises(BusdataError, match=r"excluded, such as data/003\.png"):
         busdata.export("csv", split="main", out=tmp_path / "out", manifests=workspace)
+
+
+def test_a_list_of_unknown_name_is_not_passed_over(tmp_path, data, workspace):
+    busdata.ingest(save_all(data, strangers(3)), manifests=workspace)
+    (lists := tmp_path / "lists").mkdir()
+    for name, text in {"train": "000.png\n", "val": "001.png\n", "all": "000.png\n001.png\n", "notes": "Hello"}.items():
+        (lists / f"{name}.txt").write_text(text)
+    assert busdata.leaks(lists, manifests=workspace).clean
+    (lists / "unseen.txt").write_text("002.png\n")
+    with pytest.raises(BusdataError, match=r"unseen\.txt lists images"):
+        busdata.leaks(lists, manifests=workspace)

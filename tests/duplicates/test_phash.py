@@ -1,5 +1,6 @@
 import cv2
 import imagehash
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -11,4 +12,9 @@ from tests.scenes import phantom
 def test_it_is_imagehashs(size):
     for seed in range(8):
         frame = cv2.resize(phantom(seed).image, size)
+        assert phash(frame) == str(imagehash.phash(Image.fromarray(frame)))
+
+
+def test_it_is_imagehashs_where_terms_tie():
+    for frame in (np.full((90, 120), 77, np.uint8), np.hstack([phantom(0).image, phantom(0).image[:, ::-1]])):
         assert phash(frame) == str(imagehash.phash(Image.fromarray(frame)))

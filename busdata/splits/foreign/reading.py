@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.sources.names import extension, stem
+from busdata.sources.names import extension, is_picture, parent, stem
 from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS
 from busdata.sources.tree import Tree
 from busdata.splits.foreign.datalists import NNUNET, read_datalist
@@ -62,7 +62,23 @@ def _whole_folder(tree: Tree) -> Listing:
             f"{tree.root} holds no split. It needs two folders of images such as train and test, or lists such as "
             "train.txt and test.txt. For a table or a JSON file, give the file itself."
         )
-    return _listed_in(tree, lists)
+    listing = _listed_in(tree, lists)
+    _require_no_other_list(tree, lists, listing)
+    return listing
+
+
+def _require_no_other_list(tree: Tree, lists: list[str], listing: Listing) -> None:
+    """A list of further images beside the known ones is a part, and must not go unchecked."""
+    listed = {stem(spelling) for entry in listing.entries for spelling in entry.name.spellings}
+    folders = set(map(parent, lists))
+    for name in tree.files:
+        if extension(name) in ("txt", "lst", "list") and parent(name) in folders and name not in lists:
+            lines = [line.strip() for line in tree.read(name).decode(errors="replace").splitlines()]
+            if 2 * sum(is_picture(line) and stem(line) not in listed for line in lines) > len(lines):
+                raise BusdataError(
+                    f"{tree.path(name)} lists images, but its name is no part. "
+                    "Rename it like test.txt, or give the lists that are meant as paths of their own."
+                )
 
 
 def _listed_in(tree: Tree, lists: list[str]) -> Listing:
