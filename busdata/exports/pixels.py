@@ -19,7 +19,7 @@ from busdata.media.formats import open_frames
 from busdata.media.lesions import unpack_mask
 from busdata.media.pixels import Unreadable
 from busdata.parallel import each
-from busdata.store.digests import digest
+from busdata.store.digests import frame_digest
 
 Row = Any  # a named tuple of a table's columns
 
@@ -87,6 +87,6 @@ def _audited_frames(reading: Reading, path: str, frames: Iterable[Row]) -> Itera
     for frame in frames:
         wanted = 0 if frame.sample_id == f"{frame.dataset}/{path}" else frame.frame_index
         grey = next((np.ascontiguousarray(grey) for index, grey in decoded if index == wanted), None)
-        if grey is None or digest("{}x{}".format(*grey.shape).encode(), grey.data) != frame.pixel_hash:
+        if grey is None or frame_digest(grey) != frame.pixel_hash:
             raise Unreadable("it changed after the audit")
         yield grey

@@ -14,7 +14,7 @@ from busdata.media.lesions import boxes, pack_mask
 from busdata.media.pixels import Unreadable
 from busdata.media.resize import resize, size_for
 from busdata.store.cache import Cache
-from busdata.store.digests import digest
+from busdata.store.digests import digest, frame_digest
 
 PREVIEW_SIDE, PREVIEW_QUALITY = 288, 75
 
@@ -48,7 +48,7 @@ def mask_facts(mask: Mask, entries: Entries | Cache) -> Facts:
 def _frame_facts(frame: Grey, entries: Entries) -> Facts:
     frame = np.ascontiguousarray(frame)
     height, width = frame.shape
-    pixel_hash = digest(f"{height}x{width}".encode(), frame.data)
+    pixel_hash = frame_digest(frame)
     small = frame if frame.size <= PREVIEW_SIDE**2 else resize(frame, size_for(frame.shape, PREVIEW_SIDE))
     field = scan_field(small)
     if field is not None:

@@ -8,12 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from busdata.arrays import Grey
+
 
 def digest(*chunks: bytes | memoryview) -> str:
     state = hashlib.sha256()
     for chunk in chunks:
         state.update(chunk)
     return state.hexdigest()
+
+
+def frame_digest(frame: Grey) -> str:
+    """A sample's `pixel_hash`: of its size and its grey pixels."""
+    height, width = frame.shape
+    return digest(f"{height}x{width}".encode(), np.ascontiguousarray(frame).data)
 
 
 def value_digest(value: object) -> str:
