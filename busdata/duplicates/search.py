@@ -8,10 +8,10 @@ from busdata.arrays import Integers
 from busdata.duplicates.candidates import NEIGHBOURS, Candidate, Proposer
 from busdata.duplicates.frames import Frames
 from busdata.duplicates.nearest import Index
-from busdata.duplicates.proof import Proof, Proofs, prove
+from busdata.duplicates.proof import Proof, Proofs
 from busdata.duplicates.series import key_frames, match_series
+from busdata.duplicates.trials import align
 from busdata.graph import components
-from busdata.parallel import each
 
 CROWD = NEIGHBOURS  # the members of a larger group can spend all their votes on each other
 MOST_OVERLAYS = 3  # different middles within one surround that are believed to be overlays on one frame
@@ -91,13 +91,8 @@ def _verify(frames: Frames, candidates: Iterable[Candidate]) -> Proofs:
     fresh = [one for one, verdict in verdicts.items() if verdict is None]
     for start in range(0, len(fresh), ALIGNED_AT_ONCE):
         batch = fresh[start : start + ALIGNED_AT_ONCE]
-        for one, proof in zip(batch, _align(frames, batch), strict=True):
+        for one, proof in zip(batch, align(frames, batch), strict=True):
             verdicts[one] = proof.plain() if proof else False
             frames.cache.remember(key(one), verdicts[one])
     proven = [(one, Proof.of(*verdict)) for one, verdict in verdicts.items() if verdict]
     return {one[:2]: proof for one, proof in sorted(proven, key=lambda item: item[1].score)}  # a pair's best pose wins
-
-
-def _align(frames: Frames, candidates: Sequence[Candidate]) -> Iterable[Proof | None]:
-    prints = {frame: frames.fingerprint(frame) for frame in {frame for one in candidates for frame in one[:2]}}
-    return each(lambda one: prove(prints[one.a], prints[one.b], one.pose), candidates, "Aligning", batch=64, pure=True)
