@@ -20,25 +20,31 @@ __version__ = "0.1.0"
 __all__ = [
     "BusdataError",
     "audit",
+    "compare",
     "demo",
+    "evaluate",
     "export",
     "ingest",
     "leaks",
     "list_sources",
+    "predict",
     "prior",
     "split",
     "status",
+    "train",
     "verify",
 ]
 
 _MODULES = {"list_sources": "sources", "verify": "status"}  # the others are named after their function
+_OF_THE_TRAINERS = ("compare", "evaluate", "predict", "train")
 
 
 def __getattr__(name: str) -> Any:
     """Import a function when it is first used, so that `busdata --help` loads no pandas."""
     if name not in __all__:
         raise AttributeError(f"module 'busdata' has no attribute '{name}'")
-    return getattr(import_module(f"busdata.api.{_MODULES.get(name, name)}"), name)
+    package = "busdata_trainers" if name in _OF_THE_TRAINERS else "busdata"
+    return getattr(import_module(f"{package}.api.{_MODULES.get(name, name)}"), name)
 
 
 def __dir__() -> list[str]:

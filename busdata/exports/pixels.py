@@ -1,27 +1,19 @@
 """Write each case's image as 8-bit grey and its mask as 0 and 1, decoding each source file once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import cv2
-import numpy as np
 import pandas as pd
 
 from busdata.arrays import Grey
-from busdata.errors import BusdataError
 from busdata.exports.cases import case_ids
+from busdata.ingestion.again import Row, audited_frames
 from busdata.ingestion.samples import Reading
-from busdata.media.formats import open_frames
 from busdata.media.lesions import unpack_mask
-from busdata.media.pixels import Unreadable
 from busdata.parallel import each
-from busdata.store.digests import frame_digest
-
-Row = Any  # a named tuple of a table's columns
 
 FRAME_COLUMNS = ["dataset", "path", "sample_id", "frame_index", "pixel_hash", "mask_hash", "volume", "position"]
 
@@ -51,7 +43,7 @@ class _Writer:
     def write(self, frames: Sequence[Row]) -> None:
         if pd.notna(frames[0].volume):
             return self._volume(self.cases[frames[0].case], frames)
-        for frame, grey in zip(frames, self._decoded(frames), strict=True):
+        for frame, grey in zip(frames, audited_frames(self.readings, frames), strict=True):
             case = self.cases[frame.case]
             self._picture(case.image, grey)
             if pd.notna(case.mask):
@@ -66,27 +58,7 @@ class _Writer:
 
         shape, positions = (case.slices, case.height, case.width), [frame.position for frame in frames]
         spacing = case.spacing_slice_mm, case.spacing_row_mm, case.spacing_col_mm
-        write_nifti(self.folder / case.image, zip(positions, self._decoded(frames), strict=True), shape, spacing)
+        write_nifti(self.folder / case.image, zip(positions, audited_frames(self.readings, frames), strict=True), shape, spacing)
         if pd.notna(case.mask):
             masks = (unpack_mask(self.masks[frame.mask_hash]) for frame in frames)
             write_nifti(self.folder / case.mask, zip(positions, masks, strict=True), shape, spacing)
-
-    def _decoded(self, frames: Iterable[Row]) -> Iterator[Grey]:
-        for (dataset, path), own in groupby(frames, lambda frame: (frame.dataset, frame.path)):
-            try:
-                yield from _audited_frames(self.readings[dataset], path, own)
-            except (Unreadable, OSError) as error:
-                raise BusdataError(
-                    f"{dataset}/{path} can no longer be read: {error}. Restore it, then export again."
-                ) from error
-
-
-def _audited_frames(reading: Reading, path: str, frames: Iterable[Row]) -> Iterator[Grey]:
-    """The pixels of `frames`, which are in the file's order, provided that they are those that the audit saw."""
-    decoded = enumerate(open_frames(reading.tree, path, reading.dataset.axes).frames)
-    for frame in frames:
-        wanted = 0 if frame.sample_id == f"{frame.dataset}/{path}" else frame.frame_index
-        grey = next((np.ascontiguousarray(grey) for index, grey in decoded if index == wanted), None)
-        if grey is None or frame_digest(grey) != frame.pixel_hash:
-            raise Unreadable("it changed after the audit")
-        yield grey

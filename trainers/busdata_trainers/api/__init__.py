@@ -1,0 +1,1 @@
+"""The commands that need a model, as functions. `busdata` offers them under its own name."""

@@ -1,0 +1,1 @@
+"""From rows of a split to batches on the device."""

@@ -1,0 +1,97 @@
+"""The device, the precision and the other processes, as torchrun or Accelerate started them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed
+
+from busdata.errors import BusdataError
+
+Value = TypeVar("Value")
+
+PATIENCE = timedelta(hours=6)  # the first process may decode a large dataset while the others wait
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bfloat16: bool
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """One process writes and prints."""
+        return self.rank == 0
+
+    @property
+    def cuda(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def name(self) -> str:
+        return torch.cuda.get_device_name(self.device) if self.cuda else "CPU"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every process's value, by rank. All must call it."""
+        values: list[Any] = [value] * self.processes
+        if self.processes > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def synchronise(self) -> None:
+        if self.cuda:
+            torch.cuda.synchronize(self.device)
+
+
+@contextmanager
+def open_hardware(device: str = "auto", precision: str = "float32") -> Iterator[Hardware]:
+    """Join the other processes, if there are any. Running out of memory inside becomes a message."""
+    chosen = _device(device)
+    bfloat16 = _has_bfloat16(chosen) if precision == "auto" else precision == "bfloat16"
+    joining = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ and not distributed.is_initialized()
+    if joining:
+        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=PATIENCE)
+    place = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else ()
+    try:
+        yield Hardware(chosen, bfloat16, *place)
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+            raise
+        raise BusdataError(
+            f"The {chosen.type.upper()} ran out of memory. Run the command again with a smaller --micro-batch; "
+            "training then resumes from its last checkpoint."
+        ) from error
+    finally:
+        if joining:
+            distributed.destroy_process_group()
+
+
+def _device(name: str) -> torch.device:
+    if name not in ("auto", "cuda", "cpu"):
+        raise BusdataError(f"There is no device '{name}'. Choose auto, cuda or cpu.")
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index, cards = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    if index >= cards:
+        raise BusdataError(
+            f"torch {torch.__version__} sees {cards} CUDA devices, and this needs {index + 1}. "
+            "Install a CUDA build of torch, start fewer processes, or use --device cpu."
+        )
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Where it is only emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,0 +1,22 @@
+"""The libraries behind the `train` extra are imported late, so that their absence has a message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from busdata.errors import BusdataError
+
+PACKAGES = ("matplotlib", "monai", "psutil", "pydantic", "safetensors", "tensorboard", "torch", "transformers")
+
+
+class MissingExtra(BusdataError):
+    """The `train` extra is not installed."""
+
+
+@contextmanager
+def train_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (package := (error.name or "").partition(".")[0]) not in PACKAGES:
+            raise
+        raise MissingExtra(f"This needs {package}, which is not installed. Run pip install 'busdata[train]'.") from error

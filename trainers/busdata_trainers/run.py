@@ -1,0 +1,85 @@
+"""A run folder: what was trained on what, its checkpoints and its curves. Reading it needs no torch."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from busdata.errors import BusdataError
+from busdata.store.atomic import replacing
+from busdata.store.digests import value_digest
+from busdata.store.schemas import FORMAT_VERSION
+
+KIND = "run"
+CARD = "run.json"
+
+
+@dataclass(frozen=True)
+class Card:
+    """What run.json says. The fields' names are its keys."""
+
+    model: str
+    preset: str
+    settings: dict[str, Any]  # all of them, the seed among them
+    changes: dict[str, Any]  # those that differ from the preset
+    split: str
+    fold: int | None
+    datasets: list[str]  # as they were chosen; empty for all
+    counts: dict[str, dict[str, int]]  # by dataset, the samples that train with a `mask` or a `box`, and the `val` ones
+    inputs: dict[str, str]  # the digests of the `split`, and of the `train` and `val` rows
+    facts: dict[str, Any]  # the model's own: its prior, or its pretrained weights and their licences
+    parameters: int
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def best(self) -> Path:
+        return self.folder / "best.safetensors"
+
+    @property
+    def last(self) -> Path:
+        return self.folder / "last.safetensors"
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / CARD).is_file()
+
+    @cached_property
+    def card(self) -> Card:
+        path = self.folder / CARD
+        if not self.exists:
+            raise BusdataError(f"{self.folder} is no run: it holds no {CARD}. Name a folder that busdata train wrote.")
+        try:
+            fields = dict(json.loads(path.read_bytes()))
+            if fields["format_version"] > FORMAT_VERSION:
+                raise BusdataError(
+                    f"{path} has format version {fields['format_version']}, and this busdata reads up to "
+                    f"{FORMAT_VERSION}. Upgrade busdata."
+                )
+            if fields.pop("checksum") != value_digest(fields) or fields["kind"] != KIND:
+                raise ValueError("its content does not match its checksum")
+            return Card(**{name: fields[name] for name in Card.__dataclass_fields__})
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise BusdataError(f"{path} is damaged or was edited. Restore it from a backup, or train again.") from error
+
+    def write(self, card: Card) -> None:
+        fields = json.loads(json.dumps({"kind": KIND, "format_version": FORMAT_VERSION, **asdict(card)}))
+        with replacing(self.folder / CARD) as file:
+            file.write(json.dumps(fields | {"checksum": value_digest(fields)}, indent=2).encode() + b"\n")
+
+    def of_fold(self, fold: int) -> "Run":
+        return Run(self.folder / f"fold-{fold}")
+
+
+def find_runs(folder: Path) -> list[Run]:
+    """The run in `folder`, or the folds of a cross-validation in their order."""
+    run = Run(folder.expanduser())
+    names = (re.fullmatch("fold-([0-9]+)", path.parent.name) for path in run.folder.glob(f"*/{CARD}"))
+    folds = sorted(int(name[1]) for name in names if name)
+    return [run] if run.exists or not folds else [run.of_fold(fold) for fold in folds]
