@@ -21,7 +21,7 @@ def fitted_masks(
 ) -> Iterator[Mask]:
     """`mask` is a file's name, or its pages."""
     try:
-        grid, sources = _grid(files, images)
+        grid, sources = grid_of(files, images)
     except Misfit:
         raise
     except Unreadable as error:
@@ -64,7 +64,7 @@ def _marks(files: Files, name: str | Stack, image: Grid, sources: Sequence[Any],
     return twin_marks(open_dicom(files, name, tags), image, segment)
 
 
-def _grid(files: Files, images: Sequence[str]) -> tuple[Grid, Sequence[Any]]:
+def grid_of(files: Files, images: Sequence[str]) -> tuple[Grid, Sequence[Any]]:
     """The grid of the images' frames as they are stored, and the images' tags if they are DICOM."""
     sources: list[Any] = []
     if all(kind_of(files, image) == "dicom" for image in images):

@@ -23,7 +23,7 @@ MILLIMETRES = {"um": 0.001, "cm": 10}
 
 def open_metaimage(files: Files, name: str) -> tuple[Stack, Voxels]:
     with files.open(name) as file, decoding():
-        fields = _fields(file)
+        fields = header_fields(file)
         voxels = _voxels(files, name, fields, file.tell())
         unit = MILLIMETRES.get(fields.get("DistanceUnits", ""), 1)
         stated = fields.get("ElementSpacing", fields.get("ElementSize", "1 1 1"))
@@ -38,7 +38,7 @@ def open_metaimage(files: Files, name: str) -> tuple[Stack, Voxels]:
         return Stack(voxels.shape, voxels.read, true_spacing(lengths, [unit] * 3), pose), voxels
 
 
-def _fields(file: IO[bytes]) -> dict[str, str]:
+def header_fields(file: IO[bytes]) -> dict[str, str]:
     fields = {}
     for line in filter(None, header_lines(file)):
         key, equals, value = map(str.strip, line.partition("="))

@@ -20,7 +20,7 @@ def open_nifti(files: Files, name: str) -> Stack:
     with files.open(name) as file, decoding():
         encoding: Encoding = "gzip" if file.read(2) == b"\x1f\x8b" else "raw"
         file.seek(0)
-        header = _header(unpack(file, encoding).read(Nifti2Header.sizeof_hdr))
+        header = parse_header(unpack(file, encoding).read(Nifti2Header.sizeof_hdr))
         sizes, dtype = [int(size) for size in header.get_data_shape()], header.get_data_dtype()
         channels, dtype = (len(dtype.names), np.dtype("u1")) if dtype.names else (1, dtype)
         if dtype.kind not in "uif":
@@ -46,7 +46,7 @@ def open_nifti(files: Files, name: str) -> Stack:
         return Stack(voxels.shape, read, spacing, pose)
 
 
-def _header(start: bytes) -> Any:
+def parse_header(start: bytes) -> Any:
     """Unchecked, since nibabel's checks print what they mend."""
     versions: dict[bytes, Any] = {b"n+1": Nifti1Header, b"n+2": Nifti2Header}
     version = versions.get(start[344:347]) or versions.get(start[4:7])
