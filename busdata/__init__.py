@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from busdata.errors import BusdataError
 
 if TYPE_CHECKING:
+    from busdata_trainers.api.train import train
+
     from busdata.api.audit import audit
     from busdata.api.demo import demo
     from busdata.api.export import export

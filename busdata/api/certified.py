@@ -9,6 +9,7 @@ from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.ingest import refresh
 from busdata.errors import BusdataError, LeakingSplit
 from busdata.ingestion.samples import Reading
+from busdata.priors.rows import folds_of
 from busdata.splits.leaks import find_leaks
 from busdata.splits.listed import with_stored_groups
 from busdata.splits.staleness import changes, unwanted_ids, withdrawn
@@ -16,7 +17,7 @@ from busdata.store.cache import Cache
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
 from busdata.store.workspace import Workspace
-from busdata.wording import counted
+from busdata.wording import counted, ranges
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,17 @@ def require_known(workspace: Workspace, datasets: Sequence[str]) -> list[str]:
     if unknown := sorted(set(datasets) - set(known)):
         raise BusdataError(f"There is no dataset {unknown[0]} in the workspace. Choose from {', '.join(known)}.")
     return sorted(set(datasets)) or known
+
+
+def chosen_folds(split: pd.DataFrame, name: str, chosen: int | None = None) -> Sequence[int | None]:
+    """The chosen fold, or all of them; None alone where the split has no folds."""
+    folds = folds_of(split)
+    if chosen is None:
+        return folds or [None]
+    if chosen not in folds:
+        choice = f"Choose from {ranges(folds)}" if folds else "It has no folds, so leave out --fold"
+        raise BusdataError(f"The split {name} has no fold {chosen}. {choice}.")
+    return [int(chosen)]
 
 
 def certify(workspace: Workspace, cache: Cache, name: str, datasets: Sequence[str] = ()) -> Certified:

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from busdata.api.audit import rewrite_report
-from busdata.api.certified import certify, require_split
+from busdata.api.certified import Certified, certify, chosen_folds, require_split
 from busdata.api.ingest import StrPath
-from busdata.errors import BusdataError
-from busdata.priors.estimate import Request, estimate
+from busdata.arrays import Floats
+from busdata.priors.estimate import THRESHOLD, Request, estimate
 from busdata.priors.lesions import with_lesion
 from busdata.priors.mixing import refuse_mixture
 from busdata.priors.picture import draw
 from busdata.priors.record import Prior
-from busdata.priors.rows import folds_of
+from busdata.priors.rows import parts_of
 from busdata.priors.stored import StoredPrior, stored_priors
 from busdata.store.cache import Cache
 from busdata.store.workspace import Workspace
-from busdata.wording import ranges
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ def prior(
     split: str,
     *,
     manifests: StrPath = "manifests",
-    threshold: float = 0.3,
+    threshold: float = THRESHOLD,
     fold: int | None = None,
     datasets: Sequence[str] = (),
     per_volume: bool = False,
@@ -50,15 +47,12 @@ def prior(
 
     def work(cache: Cache) -> Priors:
         certified = certify(workspace, cache, split, datasets)
-        rows, folds = certified.rows, _folds(certified.split.rows, split, fold)
-        if not datasets:
-            sources = {name: reading.dataset.source for name, reading in certified.readings.items()}
-            refuse_mixture(with_lesion(rows[rows["part"] == "train"]), sources)
-        made = {StoredPrior(workspace, split, one): estimate(rows, cache, request, one) for one in folds}
+        folds = chosen_folds(certified.split.rows, split, fold)
+        made = {StoredPrior(workspace, split, one): _estimate(certified, cache, request, one) for one in folds}
         for stored, (found, heatmap) in made.items():
             stored.write(found, heatmap, draw(found, heatmap))
         for stored in stored_priors(workspace):
-            if stored.split == split and stored.fold not in _folds(certified.split.rows, split):
+            if stored.split == split and stored.fold not in chosen_folds(certified.split.rows, split):
                 stored.remove()  # it is of an earlier split of this name, which had other folds
         rewrite_report(workspace, cache, certified.audit)
         return Priors(tuple(found for found, _ in made.values()), tuple(one.path for one in made), workspace.report)
@@ -66,12 +60,23 @@ def prior(
     return workspace.with_cache(work)
 
 
-def _folds(split: pd.DataFrame, name: str, chosen: int | None = None) -> Sequence[int | None]:
-    """Those to make a prior for; None alone where the split has no folds."""
-    folds = folds_of(split)
-    if chosen is None:
-        return folds or [None]
-    if chosen not in folds:
-        choice = f"Choose from {ranges(folds)}" if folds else "It has no folds, so leave out --fold"
-        raise BusdataError(f"The split {name} has no fold {chosen}. {choice}.")
-    return [int(chosen)]
+def prior_for(
+    workspace: Workspace, cache: Cache, certified: Certified, request: Request, fold: int | None, *, keep: bool
+) -> tuple[Prior, Floats]:
+    """The stored prior and its heatmap, refused if it is of other rows. A missing one is computed, and may be kept."""
+    stored = StoredPrior(workspace, request.split, fold)
+    if stored.path.exists():
+        return stored.read_for(parts_of(certified.rows, fold)["train"]), stored.heatmap()
+    found, heatmap = _estimate(certified, cache, request, fold)
+    if keep:
+        stored.write(found, heatmap, draw(found, heatmap))
+        rewrite_report(workspace, cache, certified.audit)
+    return found, heatmap
+
+
+def _estimate(certified: Certified, cache: Cache, request: Request, fold: int | None) -> tuple[Prior, Floats]:
+    rows = certified.rows
+    if not request.datasets:
+        sources = {name: reading.dataset.source for name, reading in certified.readings.items()}
+        refuse_mixture(with_lesion(rows[rows["part"] == "train"]), sources)
+    return estimate(rows, cache, request, fold)

@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import busdata
-from busdata.cli import audit, demo, export, ingest, leaks, prior, sources, split, status
+from busdata.cli import audit, demo, export, ingest, leaks, prior, sources, split, status, train
 
 app = typer.Typer(
     help="Find and prove duplicates in ultrasound datasets, and build leak-free splits.",
@@ -22,6 +22,7 @@ app.command()(split.split)
 app.command()(leaks.leaks)
 app.command()(prior.prior)
 app.command()(export.export)
+app.command()(train.train)
 app.command()(status.status)
 app.command()(status.verify)
 app.command()(sources.sources)

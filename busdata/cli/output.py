@@ -33,6 +33,8 @@ def run(function: Callable[[], Result], show: Callable[[Result], None], as_json:
     finally:
         gc.freeze()  # spares the collection at exit too
         gc.enable()
+    if os.environ.get("RANK", "0") != "0" and "LOCAL_RANK" in os.environ:  # under torchrun, one process speaks
+        return result
     if as_json:
         print(json.dumps(result, default=_plain))
     else:

@@ -15,6 +15,7 @@ from busdata.priors.rectangle import Rectangle
 from busdata.priors.rows import parts_of, rows_digest
 from busdata.store.cache import Cache
 
+THRESHOLD = 0.3  # the best in RAT-Net's paper
 SWEEP = tuple(tenths / 10 for tenths in range(1, 10))
 
 
@@ -22,9 +23,9 @@ SWEEP = tuple(tenths / 10 for tenths in range(1, 10))
 class Request:
     split: str
     datasets: tuple[str, ...]
-    threshold: float
-    per_volume: bool
-    test: bool  # measure the coverage of the test part too
+    threshold: float = THRESHOLD
+    per_volume: bool = False
+    test: bool = False  # measure the coverage of the test part too
 
     def __post_init__(self) -> None:
         if not 0 <= self.threshold < 1:

@@ -1,1 +1,19 @@
-"""Models that train from busdata splits. They import `busdata`; only its command line imports them."""
+"""Training and scoring on busdata's splits. `busdata.train`, `evaluate`, `compare` and `predict` are its commands."""
+
+from typing import TYPE_CHECKING, Any
+
+from busdata_trainers.extra import train_extra
+
+if TYPE_CHECKING:
+    from busdata_trainers.dataset import ManifestDataset
+
+__all__ = ["ManifestDataset"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import torch when it is first needed, so that other people's masks can be scored without it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'busdata_trainers' has no attribute '{name}'")
+    with train_extra():
+        from busdata_trainers.dataset import ManifestDataset
+    return ManifestDataset

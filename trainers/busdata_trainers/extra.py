@@ -19,4 +19,6 @@ def train_extra() -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (package := (error.name or "").partition(".")[0]) not in PACKAGES:
             raise
-        raise MissingExtra(f"This needs {package}, which is not installed. Run pip install 'busdata[train]'.") from error
+        raise MissingExtra(
+            f"This needs {package}, which is not installed. Run pip install 'busdata[train]'."
+        ) from error

@@ -79,6 +79,10 @@ class Learner(nn.Module, ABC, Generic[Own]):
     def logits(self, images: Tensor, organs: Sequence[str | None]) -> Tensor:
         """(samples, 1, size, size) for a batch's `images`, with no randomness."""
 
+    def parameter_count(self) -> int:
+        """Of the model that predicts."""
+        return sum(one.numel() for one in self.parameters())
+
     def networks(self) -> list[nn.Module]:
         """The parts that are worth compiling."""
         return list(self.children())

@@ -27,11 +27,12 @@ class Card:
     split: str
     fold: int | None
     datasets: list[str]  # as they were chosen; empty for all
-    counts: dict[str, dict[str, int]]  # by dataset, the samples that train with a `mask` or a `box`, and the `val` ones
+    counts: dict[str, dict[str, int]]  # by dataset, the samples that train on a `mask` or a `box`, `val` and `unused`
     inputs: dict[str, str]  # the digests of the `split`, and of the `train` and `val` rows
     facts: dict[str, Any]  # the model's own: its prior, or its pretrained weights and their licences
     parameters: int
     versions: dict[str, str]
+    hardware: dict[str, Any]  # on which it began
 
 
 @dataclass(frozen=True)

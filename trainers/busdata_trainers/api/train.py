@@ -1,0 +1,53 @@
+"""Train a model on a split that is certified free of leaks."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from busdata.api.ingest import StrPath
+from busdata.errors import BusdataError
+from busdata.store.workspace import Workspace
+from busdata_trainers.extra import train_extra
+from busdata_trainers.outcome import Training
+
+
+def train(
+    model: str,
+    *,
+    split: str,
+    manifests: StrPath = "manifests",
+    fold: int | str | None = None,
+    datasets: Sequence[str] = (),
+    preset: str = "small",
+    config: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: StrPath | None = None,
+    dry_run: bool = False,
+) -> Training:
+    """Train `ratnet` or `text-guided` into a run folder. The same call again resumes an interrupted run.
+
+    The `preset` is changed by the TOML file `config`, then by `settings`. A split with folds needs a `fold`: its
+    number, or "all". A `dry_run` trains nothing, and estimates the hours, disk and memory.
+    """
+    with train_extra():
+        from busdata_trainers.learner import learner_of
+        from busdata_trainers.rounds import Request
+        from busdata_trainers.settings import read_changes
+        from busdata_trainers.training import carry_out
+
+        if preset not in (presets := learner_of(model).presets):
+            raise BusdataError(f"There is no preset '{preset}'. Choose from {', '.join(presets)}.")
+        changes = (read_changes(Path(config)) if config else {}) | dict(settings or {})
+        chosen = [datasets] if isinstance(datasets, str) else sorted(set(datasets))
+        request = Request(
+            Workspace(Path(manifests)), model, preset, presets[preset]().changed(changes), split, chosen, dry_run
+        )
+        return carry_out(request, _fold(fold), None if out is None else Path(out).expanduser())
+
+
+def _fold(fold: int | str | None) -> int | str | None:
+    if fold is None or fold == "all":
+        return fold
+    if not str(fold).isdecimal():
+        raise BusdataError(f"There is no fold '{fold}'. Give its number, from 0, or all.")
+    return int(fold)

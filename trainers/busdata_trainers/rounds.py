@@ -1,0 +1,140 @@
+"""From a certified split to what one run trains on: its rows, its prior and its card."""
+
+import platform
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import pandas as pd
+
+import busdata
+from busdata.api.certified import Certified
+from busdata.api.prior import prior_for
+from busdata.errors import BusdataError
+from busdata.priors.estimate import Request as PriorRequest
+from busdata.priors.record import title
+from busdata.priors.rectangle import Rectangle
+from busdata.priors.rows import parts_of, rows_digest
+from busdata.store.cache import Cache
+from busdata.store.workspace import Workspace
+from busdata_trainers.data.samples import has_lesion
+from busdata_trainers.learner import Facts, Learner, Regions, Study, learner_of
+from busdata_trainers.run import Card
+from busdata_trainers.settings import Settings
+
+LIBRARIES = ("torch", "numpy", "monai", "transformers")
+
+
+@dataclass(frozen=True)
+class Request:
+    workspace: Workspace
+    model: str
+    preset: str
+    settings: Settings
+    split: str
+    datasets: Sequence[str]
+    dry_run: bool
+
+    @property
+    def learner(self) -> type[Learner[Any]]:
+        return learner_of(self.model)
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        preset, own = (one.model_dump(mode="json") for one in (self.learner.presets[self.preset](), self.settings))
+        return {name: value for name, value in own.items() if value != preset[name]}
+
+
+@dataclass(frozen=True)
+class Round:
+    """A split, or one of its folds."""
+
+    request: Request
+    fold: int | None
+    parts: dict[str, pd.DataFrame]  # all rows of `train` and `val`, which lend their pixels as neighbours
+    rows: pd.DataFrame  # those that the model uses, with their `part`
+    split_digest: str
+    facts: Facts
+
+    @classmethod
+    def of(cls, request: Request, certified: Certified, cache: Cache, fold: int | None) -> "Round":
+        def regions(threshold: float | None) -> Regions:
+            wanted = PriorRequest(request.split, tuple(request.datasets))
+            prior, heatmap = prior_for(request.workspace, cache, certified, wanted, fold, keep=not request.dry_run)
+            threshold = prior.threshold if threshold is None else threshold
+            return Regions(threshold, prior.suspicious, Rectangle.around(heatmap > threshold))
+
+        sources = {name: reading.dataset.source for name, reading in certified.readings.items()}
+        placed = certified.rows.assign(
+            source=certified.rows["dataset"].map(sources),
+            split_group=certified.rows["sample_id"].map(certified.audit.groups.set_index("sample_id")["split_group"]),
+        )
+        parts = {name: rows.assign(part=name) for name, rows in parts_of(placed, fold).items() if name != "test"}
+        offered = pd.concat(parts.values(), ignore_index=True).query("supervision != 'none'")
+        rows = request.learner.choose(request.settings, offered).query("part == 'train' or supervision == 'mask'")
+        _require_lesions(rows, title(request.split, fold))
+        facts = request.learner.describe(request.settings, Study(rows, regions))
+        return cls(request, fold, parts, rows, certified.split.digest, facts)
+
+    def of_part(self, part: str) -> pd.DataFrame:
+        return self.rows[self.rows["part"] == part]
+
+    @property
+    def seen(self) -> pd.DataFrame:
+        """The rows that it uses, and the frames of their series, which it may be shown as neighbours."""
+        everything = pd.concat(self.parts.values(), ignore_index=True)
+        beside = everything["series_id"].isin(self.rows["series_id"].dropna()) & everything["pixel_hash"].notna()
+        return everything[everything["sample_id"].isin(self.rows["sample_id"]) | beside]
+
+    @property
+    def counts(self) -> dict[str, dict[str, int]]:
+        """By dataset. The `unused` samples of its train and val parts lack the annotation that the model needs."""
+        use = self.rows["supervision"].where(self.rows["part"] == "train", "val")
+        counts = {}
+        for name, total in sorted(pd.concat(self.parts.values())["dataset"].value_counts().items()):
+            own = use[self.rows["dataset"] == name]
+            counts[str(name)] = {kind: int((own == kind).sum()) for kind in ("mask", "box", "val")}
+            counts[str(name)]["unused"] = total - len(own)
+        return counts
+
+    def card(self, parameters: int, hardware: dict[str, Any]) -> Card:
+        request = self.request
+        return Card(
+            model=request.model,
+            preset=request.preset,
+            settings=request.settings.model_dump(mode="json"),
+            changes=request.changes,
+            split=request.split,
+            fold=self.fold,
+            datasets=list(request.datasets),
+            counts=self.counts,
+            inputs={"split": self.split_digest} | {part: rows_digest(self.of_part(part)) for part in self.parts},
+            facts=self.facts,
+            parameters=parameters,
+            versions={"busdata": busdata.__version__, "python": platform.python_version()} | _versions(),
+            hardware=hardware,
+        )
+
+
+def _require_lesions(rows: pd.DataFrame, name: str) -> None:
+    masked = rows["part"][has_lesion(rows) & (rows["supervision"] == "mask")]
+    if not (masked == "train").any():
+        raise BusdataError(
+            f"The split {name} has no training image with a lesion's mask that this model can use. "
+            "Add masks and make a new split, or choose other datasets with --dataset."
+        )
+    if not (masked == "val").any():
+        raise BusdataError(
+            f"The split {name} has no validation image with a lesion's mask, and validation alone picks the "
+            "checkpoint. Make a split with a larger validation part, such as --ratios 70/15/15."
+        )
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):  # a model may not need it
+            found[library] = version(library)
+    return found

@@ -1,0 +1,172 @@
+"""Start, resume or estimate the runs of a request."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from busdata.api.certified import certify, chosen_folds, require_split
+from busdata.errors import BusdataError
+from busdata.priors.rows import folds_of
+from busdata.store.atomic import publishing, require_vacant, unwritable
+from busdata.store.cache import Cache
+from busdata.store.digests import value_digest
+from busdata.store.schemas import SPLIT
+from busdata.wording import ranges
+from busdata_trainers.data.frames import FrameFile
+from busdata_trainers.data.samples import Samples, decode, frame_files
+from busdata_trainers.engine.checkpoints import Checkpoint
+from busdata_trainers.engine.estimate import estimate
+from busdata_trainers.engine.hardware import Hardware, open_hardware
+from busdata_trainers.engine.loop import Loop
+from busdata_trainers.engine.memory import within_free_memory
+from busdata_trainers.engine.trainer import Trainer, seed
+from busdata_trainers.learner import Facts, Learner
+from busdata_trainers.outcome import Estimate, Trained, Training
+from busdata_trainers.rounds import Request, Round
+from busdata_trainers.run import Card, Run, find_runs
+from busdata_trainers.seen import write_seen
+from busdata_trainers.settings import OF_THE_MACHINE
+
+SEEN_BYTES = 30_000  # of a sample's fingerprint in the run, at most
+
+
+def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Training:
+    workspace, settings = request.workspace, request.settings
+    require_split(workspace, request.split)
+    folder = out or _default_folder(request)
+    with (
+        open_hardware(settings.device, settings.precision) as hardware,
+        torch.random.fork_rng([hardware.device] if hardware.cuda else []),
+        nullcontext() if hardware.cuda else within_free_memory(),
+    ):
+        rounds, files = workspace.with_cache(lambda cache: _prepare(request, cache, fold, folder, hardware))
+        hardware.gather(None)  # the leader has made the run folders
+        if request.dry_run:
+            return Training(
+                folder, hardware.name, rounds[0].counts, _notes(rounds), (), _estimate(rounds, files, hardware)
+            )
+        runs = tuple(_train(_run_of(folder, one.fold), one, files, hardware) for one in rounds)
+        return Training(folder, hardware.name, rounds[0].counts, _notes(rounds), runs, None)
+
+
+def _default_folder(request: Request) -> Path:
+    """Other settings get another folder."""
+    changes = {name: value for name, value in request.changes.items() if name not in OF_THE_MACHINE}
+    mark = f"-{value_digest([changes, request.datasets])[:6]}" if changes or request.datasets else ""
+    split = request.workspace.path(SPLIT, request.split).stem
+    return request.workspace.root / "runs" / f"{request.model}-{split}-{request.preset}{mark}"
+
+
+def _run_of(folder: Path, fold: int | None) -> Run:
+    return Run(folder) if fold is None else Run(folder).of_fold(fold)
+
+
+def _notes(rounds: list[Round]) -> tuple[str, ...]:
+    return tuple(rounds[0].facts.get("notes", ()))
+
+
+def _prepare(
+    request: Request, cache: Cache, fold: int | str | None, folder: Path, hardware: Hardware
+) -> tuple[list[Round], dict[str, FrameFile]]:
+    """Everything that needs the workspace, which is then free for other commands."""
+    certified = certify(request.workspace, cache, request.split, request.datasets)
+    if fold is None and (folds := folds_of(certified.split.rows)):
+        raise BusdataError(f"The split {request.split} has folds. Choose --fold from {ranges(folds)}, or --fold all.")
+    wanted = chosen_folds(certified.split.rows, request.split, fold if isinstance(fold, int) else None)
+    rounds = [Round.of(request, certified, cache, one) for one in wanted]
+    cards = [_card(one, hardware) for one in rounds]
+    for card in cards:
+        _require_fitting(folder, card)
+    files: dict[str, FrameFile] = {}
+    for one in rounds:
+        files |= frame_files(request.workspace, certified, one.rows, request.settings.size)
+    if not request.dry_run:
+        decode(files, certified, cache)
+        for one, card in zip(rounds, cards, strict=True):
+            if hardware.leads and not (run := _run_of(folder, one.fold)).exists:
+                with publishing(run.folder) as new:
+                    Run(new).write(card)
+                    write_seen(new, one.seen, cache)
+    return rounds, files
+
+
+def _card(one: Round, hardware: Hardware) -> Card:
+    learner = one.request.learner(one.request.settings, one.facts)
+    machine = {"device": hardware.name, "processes": hardware.processes, "bfloat16": hardware.bfloat16}
+    return one.card(learner.parameter_count(), machine)
+
+
+def _require_fitting(folder: Path, card: Card) -> None:
+    """`folder` must be new, or hold this very run or other folds of it."""
+
+    def identity(card: Card) -> dict[str, Any]:
+        settings = {name: value for name, value in card.settings.items() if name not in OF_THE_MACHINE}
+        return {"model": card.model, "split": card.split, "datasets": card.datasets} | settings
+
+    for run in filter(lambda run: run.exists, find_runs(folder)):
+        before, now = identity(run.card), identity(card)
+        causes = [f"{name} {before.get(name)}, not {now[name]}" for name in now if before.get(name) != now[name]]
+        rows = ("train", "val") if run.card.fold == card.fold else ("split",)
+        if (run.card.fold is None) != (card.fold is None) or any(run.card.inputs[at] != card.inputs[at] for at in rows):
+            causes.append("other training or validation samples")
+        if causes:
+            raise BusdataError(f"{run.folder} holds a run with {causes[0]}. Name a new folder with --out.")
+    if not (run := _run_of(folder, card.fold)).exists:
+        require_vacant(run.folder)
+
+
+def _build(request: Request, facts: Facts, *, new: bool) -> Learner[Any]:
+    seed(request.settings.seed)
+    learner = request.learner(request.settings, facts)
+    if new:
+        learner.initialise()
+    return learner
+
+
+def _train(run: Run, one: Round, files: dict[str, FrameFile], hardware: Hardware) -> Trained:
+    with _alone_in(run, hardware):
+        last = Checkpoint.read(run.last) if run.last.exists() else None
+        if len(set(hardware.gather(last and last.state["step"]))) > 1:
+            raise BusdataError(f"The processes see different checkpoints in {run.folder}. Use a folder that all share.")
+        learner = _build(one.request, run.card.facts if last else one.facts, new=not last)
+        if not last and hardware.leads:
+            run.write(_card(one, hardware))  # a first attempt may have failed on other weights or another machine
+        train, val = (Samples(one.of_part(part), one.parts[part], files, learner.slices) for part in ("train", "val"))
+        loop = Loop(run, Trainer(learner, hardware), train, val)
+        if last:
+            loop.resume(last)
+        del last
+        before = loop.state.step
+        state = loop.finish()
+    best = state.best
+    return Trained(run.folder, one.fold, best["val_dice"], int(best["epoch"]), state.step, before, state.seconds)
+
+
+@contextmanager
+def _alone_in(run: Run, hardware: Hardware) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            if hardware.leads:
+                stack.enter_context(FileLock(run.folder / ".lock", timeout=0))
+        except Timeout:
+            raise BusdataError(
+                f"Another command is training {run.folder}. Wait for it, or name another --out."
+            ) from None
+        except OSError as error:
+            raise unwritable(run.folder, error) from error
+        yield
+
+
+def _estimate(rounds: list[Round], files: dict[str, FrameFile], hardware: Hardware) -> Estimate:
+    """The first fold stands for all."""
+    first, count = rounds[0], len(rounds)
+    trainer = Trainer(_build(first.request, first.facts, new=True), hardware)
+    needs = estimate(trainer, first.of_part("train"), len(first.of_part("val")))
+    frames = sum(file.length for file in files.values() if not file.exists)
+    disk = count * (needs.disk_bytes + SEEN_BYTES * len(first.seen)) + frames
+    return replace(needs, steps=count * needs.steps, hours=count * needs.hours, disk_bytes=disk)
