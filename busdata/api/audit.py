@@ -24,6 +24,7 @@ from busdata.errors import BusdataError
 from busdata.findings import SEVERITIES, Severity
 from busdata.ingestion.samples import Reading
 from busdata.media.lesions import outlines, unpack_mask
+from busdata.parallel import on_cluster
 from busdata.priors.stored import pictures
 from busdata.report import Content, render
 from busdata.splits.risk import random_leak
@@ -72,7 +73,12 @@ class Audit:
 
 
 def audit(
-    paths: Paths = (), *, manifests: StrPath = "manifests", method: Method = "default", decisions: StrPath | None = None
+    paths: Paths = (),
+    *,
+    manifests: StrPath = "manifests",
+    method: Method = "default",
+    decisions: StrPath | None = None,
+    scheduler: str | None = None,
 ) -> Audit:
     """Ingest any `paths`, take in changed files, find duplicates and faults, and write the tables and the report.
 
@@ -93,7 +99,8 @@ def audit(
         except DamagedTable:
             return replace(_run(workspace, cache, curate(workspace, readings, pin=True), method), intake=intake)
 
-    return workspace.with_cache(work)
+    with on_cluster(scheduler):
+        return workspace.with_cache(work)
 
 
 def bring_up_to_date(

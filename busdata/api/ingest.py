@@ -14,6 +14,7 @@ from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.samples import Reading, read_dataset
+from busdata.parallel import on_cluster
 from busdata.sources import recognise
 from busdata.sources.tree import Tree
 from busdata.store.cache import Cache
@@ -76,13 +77,14 @@ def ingest(
     lesion_free: bool | None = None,
     keep_columns: bool | None = None,
     relocate: bool = False,
+    scheduler: str | None = None,
 ) -> Ingest:
     """Read the dataset at each path into `samples/NAME.parquet`, beside those that the workspace already has.
 
     `table` gives patients and labels. Datasets with one `cohort` share their patient ids.
     `axes` names a volume's axes, and `segment` the lesion among several. `lesion_free` says that images without a mask
     show no lesion. `keep_columns` keeps all of a hospital's table. `relocate` points a known dataset at its new folder.
-    A known dataset keeps the options that are not given again.
+    A known dataset keeps the options that are not given again. `scheduler` is the address of a Dask cluster.
     """
     workspace = Workspace(Path(manifests))
     arrivals = locate(
@@ -98,7 +100,8 @@ def ingest(
     )
     if not arrivals:
         raise BusdataError("There is nothing to ingest. Give the path of a folder of images.")
-    readings = workspace.with_cache(lambda cache: admit(workspace, cache, arrivals, relocate))
+    with on_cluster(scheduler):
+        readings = workspace.with_cache(lambda cache: admit(workspace, cache, arrivals, relocate))
     findings = tuple(finding for reading in readings for finding in findings_of(reading))
     summaries = tuple(DatasetSummary.of(reading.samples) for reading in readings)
     return Ingest(summaries, findings, join_samples([reading.samples for reading in readings]))

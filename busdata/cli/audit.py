@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import busdata
 from busdata.cli.ingest import show_datasets, show_findings
-from busdata.cli.options import WORKSPACE, Json, Manifests
+from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler
 from busdata.cli.output import caveat, counts, run, say
 from busdata.wording import counted
 
@@ -35,12 +35,15 @@ def audit(
     decisions: Annotated[
         Path | None, Option(metavar="FILE", help="Add the decisions that the report saved to the workspace's own.")
     ] = None,
+    scheduler: Scheduler = None,
     manifests: Manifests = WORKSPACE,
     json: Json = False,
 ) -> None:
     """Find duplicates and faults in all datasets together, and write the report."""
     result = run(
-        lambda: busdata.audit(paths or (), manifests=manifests, method=method.value, decisions=decisions),
+        lambda: busdata.audit(
+            paths or (), manifests=manifests, method=method.value, decisions=decisions, scheduler=scheduler
+        ),
         show_audit,
         json,
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import busdata
-from busdata.cli.options import WORKSPACE, Json, Manifests
+from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler
 from busdata.cli.output import counts, run, say
 from busdata.findings import CHECKS
 from busdata.wording import counted
@@ -28,6 +28,7 @@ def ingest(
     lesion_free: Annotated[bool | None, Option(help="Images without a mask are known to show no lesion.")] = None,
     keep_columns: Annotated[bool | None, Option(help="Keep the other columns of a hospital's table.")] = None,
     relocate: Annotated[bool, Option("--relocate", help="A known dataset has moved to PATH.")] = False,
+    scheduler: Scheduler = None,
     manifests: Manifests = WORKSPACE,
     json: Json = False,
 ) -> None:
@@ -45,6 +46,7 @@ def ingest(
             lesion_free=lesion_free,
             keep_columns=keep_columns,
             relocate=relocate,
+            scheduler=scheduler,
         ),
         show_ingest,
         json,

@@ -6,7 +6,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from busdata.ingestion.files import Facts, Scan
+from busdata.ingestion.jobs import Facts, Scan
 from busdata.ingestion.scan import mask_facts
 from busdata.media.lesions import unpack_mask
 from busdata.sources.record import Box, Shapes

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from busdata.ingestion.dataset import Dataset
-from busdata.ingestion.files import Facts
+from busdata.ingestion.jobs import Facts
 from busdata.sources.record import Record
 
 DICOM_SCOPE = "dicom"  # a PatientID means the same patient in every dataset

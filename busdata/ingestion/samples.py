@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from busdata.findings import Finding
 from busdata.ingestion.annotations import Unusable, from_masks, from_shapes
 from busdata.ingestion.dataset import Dataset
-from busdata.ingestion.files import Facts, Job, scan_files
+from busdata.ingestion.files import scan_files
 from busdata.ingestion.ids import Ids, are_aliased
+from busdata.ingestion.jobs import Facts, Job
 from busdata.ingestion.scan import scan_image, scan_mask
-from busdata.media.kinds import kind_of
+from busdata.media.kinds import kind_of, suffix
 from busdata.sources import SOURCES
 from busdata.sources.record import Record
 from busdata.sources.tree import Tree
@@ -20,6 +22,7 @@ from busdata.store.tables import Table
 from busdata.wording import counted
 
 SPACINGS = ("spacing_row_mm", "spacing_col_mm", "spacing_slice_mm")
+PAGED = (".tif", ".tiff")  # pictures that may hold a stack
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ def read_dataset(dataset: Dataset, tree: Tree, cache: Cache, key: Callable[[], b
         for one in [*(item for item in items if isinstance(item, Finding)), *reader.findings()]
     )
     return Reading(dataset, tree, samples, Table.of(OFFICIAL, placed, {"samples": samples.digest}), tuple(findings))
+
+
+@lru_cache(maxsize=1)  # all plain masks have the same
+def _context(images: tuple[str | None, ...], settings: tuple[str | None, ...]) -> str:
+    return value_digest([images, settings])[:16]
 
 
 class _Reader:
@@ -90,8 +98,10 @@ class _Reader:
     def _mask_job(self, name: str, stack: tuple[str, ...]) -> Job:
         """A mask that is no plain picture is laid out after its images, so its facts depend on them."""
         settings = (self.dataset.axes, self.dataset.segment)
-        images = [] if kind_of(self.tree, name) == "picture" else [self.images[path].file_hash for path in stack]
-        return Job(scan_mask, name, (stack, *settings), value_digest([images, settings])[:16])
+        plain = kind_of(self.tree, name) == "picture" and suffix(name) not in PAGED
+        beside = () if plain else stack
+        context = _context(tuple(self.images[path].file_hash for path in beside), settings)
+        return Job(scan_mask, name, (stack, *settings), context, beside)
 
     def _lesions(self, record: Record, frames: list[Facts]) -> list[Facts]:
         try:
