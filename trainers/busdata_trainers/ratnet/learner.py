@@ -47,9 +47,9 @@ class RatNetLearner(Learner[RatNetSettings]):
 
 def standardise(images: Tensor) -> Tensor:
     """Each sample by its own greys, which undoes a scanner's gain. What a move uncovers is then grey, not black."""
-    greys = images.float()
-    spread, mean = torch.std_mean(greys, (1, 2, 3), keepdim=True)
-    return (greys - mean) / spread.clamp_min(LEAST_SPREAD)
+    centred = images - images.mean((1, 2, 3), keepdim=True, dtype=torch.float32)
+    spread = centred.square().mean((1, 2, 3), keepdim=True).sqrt()
+    return centred / spread.clamp_min(LEAST_SPREAD)
 
 
 def losses(logits: Tensor, masks: Tensor) -> dict[str, Tensor]:

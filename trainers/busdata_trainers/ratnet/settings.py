@@ -16,7 +16,7 @@ class RatNetSettings(Settings):
     rasab: bool = True  # on every skip
     encoder_rac: bool = True  # makes each stage of the encoder a RATB
     head: Literal["decoder", "segformer"] = "decoder"
-    threshold: float | None = Field(None, gt=0, lt=1)  # the paper's T; by default the stored prior's own
+    threshold: float | None = Field(None, ge=0, lt=1)  # the paper's T; by default the stored prior's own
 
     widths: PerStage = (64, 128, 320, 512)
     heads: PerStage = (1, 2, 5, 8)
@@ -62,13 +62,14 @@ def small() -> RatNetSettings:
     return RatNetSettings(
         size=128,
         epochs=8,
-        steps_per_epoch=250,
+        steps_per_epoch=200,
         batch_size=8,
-        empty_share=0.35,
+        empty_share=0.4,
         learning_rate=3e-3,
         warmup_epochs=0.4,
         weight_decay=0.05,
         clip_norm=1,
+        precision="float32",  # at these widths bfloat16 is no faster on a CPU
         widths=(16, 32, 64, 96),
         heads=(1, 1, 2, 3),
         depths=(1, 1, 2, 1),
