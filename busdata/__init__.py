@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from busdata.errors import BusdataError
 
 if TYPE_CHECKING:
+    from busdata_trainers.api.predict import predict
     from busdata_trainers.api.train import train
 
     from busdata.api.audit import audit

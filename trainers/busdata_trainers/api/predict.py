@@ -1,0 +1,127 @@
+"""Masks for new images, videos and volumes, from a run folder alone."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from busdata.api.ingest import Paths, StrPath
+from busdata.errors import BusdataError
+from busdata.exports.sheet import as_csv
+from busdata.findings import Finding
+from busdata.media.formats import parse_axes
+from busdata.sources.tree import Tree
+from busdata.store.atomic import publishing, require_vacant
+from busdata_trainers.extra import train_extra
+from busdata_trainers.predicting.frames import Frame, ahead, decode, segment
+from busdata_trainers.predicting.inputs import Input, together
+from busdata_trainers.predicting.names import SHEET
+from busdata_trainers.predicting.scans import Scan, plan
+from busdata_trainers.predicting.writing import Folder, Row
+from busdata_trainers.run import find_runs
+
+
+@dataclass(frozen=True)
+class Prediction:
+    folder: Path
+    runs: tuple[Path, ...]  # several are the folds that voted
+    files: int  # that have masks
+    frames: int
+    with_lesion: int  # frames
+    annotations: int  # files that were taken for the images' own masks, and passed over
+    overlays: tuple[str, ...]  # the NRRD files that lie on DICOM and TIFF volumes
+    findings: tuple[Finding, ...]  # the files that have no mask, and why
+    masks: pd.DataFrame  # the rows of predictions.csv
+
+    @property
+    def complete(self) -> bool:
+        return not any(finding.check == "unreadable" for finding in self.findings)
+
+
+def predict(
+    run: StrPath,
+    paths: Paths,
+    *,
+    out: StrPath,
+    manifests: StrPath = "manifests",
+    source: str | None = None,
+    axes: str | None = None,
+    organ: str | None = None,
+    device: str = "auto",
+    micro_batch: int | None = None,
+) -> Prediction:
+    """Write a mask for each frame under `paths` into the new folder `out`, at its own size and geometry.
+
+    The folds of a cross-validation vote. `source` and `axes` are as in `ingest`; `organ` is for a model that is told
+    of one, and by default a published dataset's. `manifests` is neither read nor written.
+    """
+    runs, folder = find_runs(Path(run)), Path(os.path.realpath(Path(out).expanduser()))
+    for one in runs:
+        _ = one.card  # refuses a wrong folder before the slow parts
+    parse_axes(axes)
+    require_vacant(folder)
+    inputs = [Input.read(tree, source, axes) for tree in _trees(paths, folder)]
+    scans = plan(inputs)
+    with train_extra():
+        from busdata_trainers.engine.hardware import open_hardware
+        from busdata_trainers.segmenter import Segmenter
+
+        with open_hardware(device) as hardware:
+            voters = [Segmenter.load(one, hardware, micro_batch) for one in runs]
+            with publishing(folder) as root, closing(ahead(decode(scans), voters[0].batch)) as frames:
+                written = Folder(root)
+                written.write(segment(_tracked(frames, scans), voters, organ))
+                masks = _table(written.rows, scans)
+                (root / SHEET).write_bytes(as_csv(masks))
+    return Prediction(
+        folder,
+        tuple(one.folder for one in runs),
+        files=masks["path"].nunique(),
+        frames=len(masks),
+        with_lesion=int((masks["lesion_pixels"] > 0).sum()),
+        annotations=sum(len({mask for record in one.records for mask in record.masks}) for one in inputs),
+        overlays=tuple(written.overlays),
+        findings=(
+            *_faults(scans),
+            *(replace(found, dataset=one.tree.name) for one in inputs for found in one.left_out),
+        ),
+        masks=masks,
+    )
+
+
+def _trees(paths: Paths, out: Path) -> list[Tree]:
+    trees = [Tree.scan(Path(path)) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not trees:
+        raise BusdataError("There is nothing to segment. Give the path of an image, a video, a volume or a folder.")
+    for tree in trees:
+        if out.is_relative_to(tree.root):
+            raise BusdataError(
+                f"{out} lies inside {tree.root}, where predictions would pass for its images or its true masks. "
+                "Name a folder outside it."
+            )
+    return together(trees)
+
+
+def _tracked(frames: Iterable[Frame], scans: Sequence[Scan]) -> Iterable[Frame]:
+    if not (sys.stderr and sys.stderr.isatty()):
+        return frames
+    from rich.console import Console
+    from rich.progress import track
+
+    total = sum(scan.frames or 0 for scan in scans) if all(scan.frames for scan in scans) else None
+    return track(frames, "Segmenting", total, console=Console(stderr=True), transient=True)
+
+
+def _table(rows: Sequence[Row], scans: Sequence[Scan]) -> pd.DataFrame:
+    if not rows:
+        causes = [finding.message for finding in _faults(scans)] or ["Give the folder that holds the images."]
+        raise BusdataError(f"No image could be read. {causes[0]}")
+    return pd.DataFrame(rows).astype({"frame": "Int64"})
+
+
+def _faults(scans: Sequence[Scan]) -> list[Finding]:
+    return [finding for scan in scans for finding in scan.faults.values()]

@@ -1,0 +1,1 @@
+"""From the files that somebody names to masks that lie on them."""

@@ -1,0 +1,61 @@
+"""The images under the paths that the user gives, recognised as ingestion does."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from busdata.findings import Finding
+from busdata.sources import recognise
+from busdata.sources.names import bare, fold
+from busdata.sources.record import Card, Options, Record
+from busdata.sources.tree import Tree
+
+LEFT_OUT = ("orphan", "unsupported", "no-image", "repeated-files")  # the other checks are about labels and masks
+
+
+@dataclass(frozen=True)
+class Input:
+    tree: Tree
+    card: Card
+    axes: str | None
+    records: tuple[Record, ...]
+    left_out: tuple[Finding, ...]
+
+    @classmethod
+    def read(cls, given: Tree, source_id: str | None, axes: str | None) -> "Input":
+        source, tree = recognise(given, source_id)
+        items = list(source.read(tree, Options(axes=axes)))
+        records = tuple(item for item in items if isinstance(item, Record))
+        left_out = tuple(item for item in items if isinstance(item, Finding) and item.check in LEFT_OUT)
+        return cls(tree, source.card, axes, records, left_out)
+
+    @property
+    def folder(self) -> Path:
+        """From which its records' paths start."""
+        return self.tree.path("")
+
+
+def together(trees: Iterable[Tree]) -> list[Tree]:
+    """Single files of one folder are one input, since a shell turns scan/*.dcm into many paths."""
+    folders, loose = {}, defaultdict(set)
+    for tree in trees:
+        if tree.is_one_file:
+            loose[tree.root.parent].add(tree.root.name)
+        else:
+            folders[tree.root] = tree
+    for folder, names in loose.items():
+        if folder not in folders:
+            folders[folder] = Tree(folder if len(names) > 1 else folder / min(names), tuple(sorted(names)))
+    return list(folders.values())
+
+
+def prefixes(inputs: Sequence[Input]) -> list[str]:
+    """Empty, unless two inputs share a name: then each has its folder's path from the folder that holds them all."""
+    names = [{fold(bare(record.path)) for record in one.records} for one in inputs]
+    if sum(map(len, names)) == len(set().union(*names)):
+        return [""] * len(inputs)
+    folders = [one.folder.parts for one in inputs]
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*folders, strict=False))))
+    return ["".join(f"{part}/" for part in parts[shared:]) for parts in folders]
