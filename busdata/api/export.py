@@ -22,9 +22,9 @@ from busdata.exports.sheet import as_csv, sheet
 from busdata.exports.volumes import lay_out, volume_ids
 from busdata.splits.leaks import linked_groups
 from busdata.splits.listed import with_stored_groups
-from busdata.store.atomic import publishing, replacing, require_vacant
+from busdata.store.atomic import publishing, require_vacant
 from busdata.store.cache import Cache
-from busdata.store.digests import digest
+from busdata.store.renamed import keep_renamed
 from busdata.store.workspace import Workspace
 
 
@@ -164,12 +164,7 @@ def _describe(
 
 
 def _keep_renamed(workspace: Workspace, cases: pd.DataFrame) -> Path | None:
-    """The file is named after its content, so that a later export cannot overwrite an earlier one's."""
     names = cases["name"][cases["sample_id"].isna()]
     if names.empty:
         return None
-    content = as_csv(pd.DataFrame({"name": names, "sample_id": names.index}))
-    path = workspace.root / "renamed" / f"{digest(content)[:12]}.csv"
-    with replacing(path) as file:
-        file.write(content)
-    return path
+    return keep_renamed(workspace, as_csv(pd.DataFrame({"name": names, "sample_id": names.index})))

@@ -1,9 +1,9 @@
 """What a workspace holds, what is stale, and what is damaged. Neither function changes a table."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 import pandas as pd
@@ -17,9 +17,13 @@ from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.samples import Reading
 from busdata.priors.stored import DamagedPrior, staleness, stored_priors
 from busdata.splits.staleness import changes, unwanted_ids, withdrawn
+from busdata.store.atomic import unwritable
 from busdata.store.cache import Cache, open_cache
 from busdata.store.digests import digest
+from busdata.store.key import DamagedKey, read_key
+from busdata.store.renamed import damaged_renamed
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
+from busdata.store.scratch import scratch
 from busdata.store.tables import DamagedTable, Table
 from busdata.store.workspace import Workspace
 from busdata.wording import counted
@@ -54,8 +58,12 @@ def verify(*, manifests: StrPath = "manifests") -> Status:
     """As `status`, but every file is read and decoded again, and no cached result is trusted."""
     workspace = Workspace(Path(manifests))
     workspace.require_datasets()
-    with workspace.locked(), TemporaryDirectory(dir=workspace.root) as scratch, open_cache(Path(scratch)) as cache:
-        return _survey(workspace, cache)
+    with workspace.locked(), ExitStack() as stack:
+        try:
+            folder = stack.enter_context(scratch(workspace.root))
+        except OSError as error:
+            raise unwritable(workspace.root, error) from error
+        return _survey(workspace, stack.enter_context(open_cache(folder)))
 
 
 def _survey(workspace: Workspace, cache: Cache) -> Status:
@@ -71,7 +79,7 @@ def _survey(workspace: Workspace, cache: Cache) -> Status:
         samples, audit = curation.samples, _audit(workspace, curation)
         unwanted = _unwanted(curation)
     artefacts = [*datasets, *_damaged(workspace, OFFICIAL), audit, *_splits(workspace, samples, unwanted)]
-    artefacts += _priors(workspace, samples, unwanted)
+    artefacts += [*_priors(workspace, samples, unwanted), *_damaged_secrets(workspace)]
     intact = all(one.state != "damaged" for one in artefacts) and all(one.state == "current" for one in datasets)
     return Status(workspace.root, tuple(artefacts), intact)
 
@@ -83,6 +91,8 @@ def _dataset(workspace: Workspace, name: str, cache: Cache) -> tuple[Artefact, R
         return Artefact("dataset", name, "damaged", str(error)), None
     try:
         reading = reread(workspace, Dataset.of(stored.parameters), cache)
+    except DamagedKey:
+        return Artefact("dataset", name, "damaged", f"Its ids cannot be checked without {workspace.key_file}."), None
     except BusdataError as error:
         return Artefact("dataset", name, "missing", str(error)), None
     if reading.samples.digest == stored.digest:
@@ -159,6 +169,17 @@ def _priors(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> 
             continue
         stale = staleness(workspace, prior, samples) or _withdrawal(workspace.read(SPLIT, prior.split).rows, unwanted)
         yield Artefact("prior", stored.name, "stale" if stale else "current", stale or prior.summary)
+
+
+def _damaged_secrets(workspace: Workspace) -> Iterator[Artefact]:
+    try:
+        if workspace.key_file.exists():
+            read_key(workspace.key_file)
+    except DamagedKey as error:
+        yield Artefact("key", "key", "damaged", str(error))
+    for path in damaged_renamed(workspace):
+        detail = f"{path} is damaged or was edited. Restore it, or delete it and make that export again."
+        yield Artefact("renamed", path.stem, "damaged", detail)
 
 
 def _damaged(workspace: Workspace, schema: Schema) -> Iterator[Artefact]:

@@ -2,19 +2,21 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from busdata.errors import BusdataError
+from busdata.store.scratch import scratch
+
+PARTIAL = ".{}.busdata-partial"  # the name of a file while it is being written
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete and on disk. The caller holds the workspace's lock."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(PARTIAL.format(path.name))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -36,8 +38,8 @@ def publishing(path: Path) -> Iterator[Path]:
     require_vacant(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", ".busdata-", path.parent) as aside:
-            folder = Path(aside) / "new"  # unlike `aside`, it has the usual permissions
+        with scratch(path.parent) as aside:
+            folder = aside / "new"  # unlike `aside`, it has the usual permissions
             folder.mkdir()
             yield folder
             _flush(folder)

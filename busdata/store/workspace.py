@@ -1,9 +1,8 @@
 """Where each artefact lives in a workspace, and the lock that gives a command the workspace to itself."""
 
 import re
-import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,17 +13,21 @@ from filelock import FileLock
 
 from busdata.errors import BusdataError
 from busdata.store import MARKER
-from busdata.store.atomic import replacing, unwritable
+from busdata.store.atomic import PARTIAL, unwritable
 from busdata.store.cache import Cache, DamagedCache, open_cache
+from busdata.store.key import make_key, read_key
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
+from busdata.store.scratch import clear_abandoned
 from busdata.store.tables import Table, read_table, write_table
 
 Result = TypeVar("Result")
 
 FOLDERS = {SAMPLES.kind: "samples", OFFICIAL.kind: "official", SPLIT.kind: "splits"}
+WRITTEN_IN = (".", *FOLDERS.values(), "priors", "priors/*", "renamed")
 LONGEST_NAME = 200  # bytes, as a file name
-# What Windows refuses in a name, and the first letter of a name that it reserves for a device.
-UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*%]|^\.|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.IGNORECASE)
+DEVICES = r"con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]"
+# What Windows refuses in a name or at its end, and the first letter of a name that it reserves for a device.
+UNSAFE = re.compile(rf'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]\Z|^(?=(?:{DEVICES}) *(?:\.|$)).', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Workspace:
     @property
     def report(self) -> Path:
         return self.root / "report.html"
+
+    @property
+    def key_file(self) -> Path:
+        return self.root / "secret.key"
 
     def path(self, schema: Schema, name: str | None = None) -> Path:
         """Datasets and splits have a `name`; a workspace has one each of the other tables."""
@@ -59,12 +66,9 @@ class Workspace:
     @cached_property
     def key(self) -> bytes:
         """The secret with which hospital ids are hashed. It is made when first needed, under the lock."""
-        path = self.root / "secret.key"
-        if not path.exists():
-            with replacing(path) as file:
-                Path(file.name).chmod(0o600)
-                file.write(secrets.token_bytes(32))
-        return path.read_bytes()
+        if not self.key_file.exists():
+            make_key(self.key_file)
+        return read_key(self.key_file)
 
     def require_datasets(self) -> list[str]:
         if not (names := self.names(SAMPLES)):
@@ -88,9 +92,18 @@ class Workspace:
         except OSError as error:
             raise unwritable(self.root, error) from error
         try:
+            self._clear_leftovers()
             yield
         finally:
             lock.release()
+
+    def _clear_leftovers(self) -> None:
+        """Under the lock, an unfinished file is a killed command's."""
+        clear_abandoned(self.root)
+        for folder in WRITTEN_IN:
+            for path in self.root.glob(f"{folder}/{PARTIAL.format('*')}"):
+                with suppress(OSError):
+                    path.unlink()
 
     def with_cache(self, work: Callable[[Cache], Result]) -> Result:
         """Run `work` under the lock; once more from an empty cache if the cache turns out to be damaged."""

@@ -1,0 +1,33 @@
+"""The files that lead from exported names back to a hospital's samples. Each is named after its content."""
+
+from pathlib import Path
+
+from busdata.store.atomic import replacing
+from busdata.store.digests import digest
+from busdata.store.workspace import Workspace
+
+DIGITS = 12
+
+
+def keep_renamed(workspace: Workspace, content: bytes) -> Path:
+    """A later export cannot overwrite an earlier one's file."""
+    path = _path(workspace, digest(content)[:DIGITS])
+    with replacing(path) as file:
+        file.write(content)
+    return path
+
+
+def damaged_renamed(workspace: Workspace) -> list[Path]:
+    pattern = _path(workspace, "[0-9a-f]" * DIGITS)
+    return sorted(path for path in pattern.parent.glob(pattern.name) if not _is_intact(path))
+
+
+def _is_intact(path: Path) -> bool:
+    try:
+        return digest(path.read_bytes()).startswith(path.stem)
+    except OSError:
+        return False
+
+
+def _path(workspace: Workspace, stem: str) -> Path:
+    return workspace.root / "renamed" / f"{stem}.csv"
