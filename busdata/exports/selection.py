@@ -4,6 +4,7 @@ import pandas as pd
 
 from busdata.exports.format import Format
 from busdata.findings import CHECKS
+from busdata.splits.reasons import CONFLICT, COPY, LINKED, NOT_CHOSEN
 
 # These fixed words leave in place of a split's reasons, which quote paths and the user's notes.
 UNASSIGNED = "newer than the split"
@@ -11,10 +12,10 @@ EXCLUDED = "excluded by the split"
 UNHELD = {"none": "unannotated, which this format cannot hold", "box": "box-only, which this format cannot hold"}
 PARTLY_MASKED = "in a volume with masks for only some slices"
 REASONS = {  # by how a reason begins
-    "It is a copy of": "copy of another image",
-    "Its label conflicts": "copy with a conflicting label",
-    "It is linked to": "linked to held-out data",
-    "Its dataset was not chosen": "dataset not chosen",
+    COPY: "copy of another image",
+    CONFLICT: "copy with a conflicting label",
+    LINKED: "linked to held-out data",
+    NOT_CHOSEN: "dataset not chosen",
 }
 
 

@@ -11,6 +11,7 @@ from busdata.arrays import Grey, Integers
 from busdata.duplicates.groups import copy_sets, unit_ids
 from busdata.splits.draft import EXCLUDED, Draft
 from busdata.splits.overlays import overlaid
+from busdata.splits.reasons import CONFLICT, COPY
 from busdata.splits.rules import Conflicts
 
 LOSSY = (".jpg", ".jpeg", ".mp4", ".avi", ".mov")
@@ -56,7 +57,7 @@ def _replaced(units: list[_Unit]) -> dict[_Unit, str]:
     for unit in sorted(units, key=lambda unit: unit.rank, reverse=True):
         better = next((other for other in kept[min(unit.grades)] if other.replaces(unit)), None)
         if better and not unit.settled:
-            reasons[unit] = f"It is a copy of {better.name}, which is preferred."
+            reasons[unit] = f"{COPY} {better.name}, which is preferred."
             continue
         for frame in unit.grades:
             kept[frame].append(unit)
@@ -79,7 +80,7 @@ def _disputed(units: list[_Unit]) -> dict[_Unit, str]:
         )
         for other in rivals:
             if other is not unit and (label := other.contradiction(unit)):
-                return f"Its label conflicts with that of its copy {other.name}, which is {label}. Relabel one of them."
+                return f"{CONFLICT} with that of its copy {other.name}, which is {label}. Relabel one of them."
         return None
 
     return {unit: reason for unit in units if not unit.settled and (reason := dispute(unit))}

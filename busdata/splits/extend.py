@@ -7,6 +7,7 @@ import numpy as np
 from busdata.errors import BusdataError
 from busdata.splits.draft import EXCLUDED, TEST, TRAIN, Draft
 from busdata.splits.earlier import Earlier
+from busdata.splits.reasons import LINKED
 from busdata.splits.rules import Rules, training_only
 
 WAITING = "waiting for --grow-test"
@@ -45,13 +46,13 @@ def follow(draft: Draft, earlier: Earlier, rules: Rules, grow_test: bool) -> Non
     returning, place = draft.linked_to(anchors) & ~held, lowest[draft.group]
 
     torn = returning & (place != highest[draft.group])
-    draft.exclude(torn, "linked to several parts", "It is linked to more than one part of the earlier split.")
+    draft.exclude(torn, "linked to several parts", f"{LINKED} more than one part of the earlier split.")
     limited = np.zeros(len(held), bool)
     for cause, chosen in training_only(draft, rules).items():
         reason = f"It may only train, as {cause}, but it is linked to an image that validates or tests."
         draft.exclude(chosen & returning & (place != TRAIN), "unable to train", reason)
         limited |= chosen & (draft.place != EXCLUDED)
     if not grow_test:
-        reason = "It is linked to the test part, which grows only under --grow-test."
+        reason = f"{LINKED} the test part, which grows only under --grow-test."
         draft.exclude(returning & (place == TEST), WAITING, reason)
     draft.settle(returning & ~(draft.linked_to(limited) & (place == TRAIN)), place)  # those are kept to training next

@@ -12,6 +12,7 @@ from busdata.errors import BusdataError
 from busdata.splits.earlier import BARRED
 from busdata.splits.foreign.rounds import Round
 from busdata.splits.parts import part_name
+from busdata.splits.reasons import LINKED
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def mend(split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame, un
     partners = test.sort_values("sample_id").groupby("group")["sample_id"].first()
     messages = errors.groupby("sample_id")["message"].first()
     excluded = [
-        others[beside].assign(reason=[f"It is linked to {partners[one]} in test." for one in others["group"][beside]]),
+        others[beside].assign(reason=[f"{LINKED} {partners[one]} in test." for one in others["group"][beside]]),
         others[faulty].assign(reason=[messages[sample] for sample in others["sample_id"][faulty]]),
         withdrawn.assign(reason=[messages[sample] for sample in withdrawn["sample_id"]]),
         split.assign(reason=BARRED),

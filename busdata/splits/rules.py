@@ -5,6 +5,7 @@ from typing import Literal, Self, get_args
 
 from busdata.errors import BusdataError
 from busdata.splits.draft import EXCLUDED, TEST, TRAIN, Draft, Flags
+from busdata.splits.reasons import LINKED, NOT_CHOSEN
 
 Conflicts = Literal["exclude", "keep"]
 
@@ -45,7 +46,7 @@ class Rules:
 def exclude_unchosen(draft: Draft, rules: Rules) -> None:
     if rules.datasets:
         chosen = draft.having("dataset", *rules.datasets, *rules.holdout, *rules.train_only)
-        draft.exclude(~chosen, "in other datasets", "Its dataset was not chosen.")
+        draft.exclude(~chosen, "in other datasets", f"{NOT_CHOSEN}.")
 
 
 def shield_holdout(draft: Draft, rules: Rules) -> None:
@@ -53,7 +54,7 @@ def shield_holdout(draft: Draft, rules: Rules) -> None:
     held = draft.having("dataset", *rules.holdout)
     for dataset in rules.holdout:
         linked = draft.linked_to(draft.having("dataset", dataset)) & ~held
-        reason = f"It is linked to the held-out dataset {dataset} by a duplicate, a patient or a series."
+        reason = f"{LINKED} the held-out dataset {dataset} by a duplicate, a patient or a series."
         draft.exclude(linked, "linked to held-out data", reason)
     for cause, chosen in training_only(draft, rules).items():
         draft.exclude(chosen & held, "unable to train", f"It may only train, as {cause}, but its dataset is held out.")
