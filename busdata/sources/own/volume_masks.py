@@ -14,7 +14,7 @@ from busdata.sources.own.sweeps import Sweep
 from busdata.sources.twins import Twins
 from busdata.wording import counted
 
-_MARKS = MASK_WORDS | ANATOMY_WORDS | {"labelmap", "map", "truth"}
+_MARKS = MASK_WORDS | (ANATOMY_WORDS - {"other"}) | {"labelmap", "map", "truth"}  # x_other is a mask, but not `other`
 
 View = tuple[str, tuple[str, ...]]  # a name without extension, and the files of that volume, video or sweep
 

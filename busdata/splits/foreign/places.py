@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise, takewhile
 
 from busdata.sources.names import MEDIUM_WORDS, words
 from busdata.splits.foreign.entries import Place
@@ -19,6 +20,7 @@ _QUALIFIERS = {*_VAGUE, "internal"}
 _FILLERS = MEDIUM_WORDS | {"set", "part", "split", "dataset", "cohort", "is", "in", "internal", "list", "files", "ids"}
 _JOINED = re.compile(r"\b(hold|held) (out)\b|\b(train)(?:ing)? (val)(?:id|idation)?\b")
 _FOLD = re.compile(r"\b(?:k?fold|split|cv) (\d+)\b")
+_ORDINAL = re.compile(r"[a-z]|\d\d?|(?:19|20)\d\d")  # of a part, as in testA, test2 or test_2021; test_007 is a case
 _FOLD_CELL = re.compile(r"(?:(?:k?fold|split|cv|f|k)[ _-]*)?(\d{1,6})(?:[.,]0+)?", re.IGNORECASE)
 
 
@@ -60,7 +62,15 @@ def place_of(levels: Sequence[str]) -> Place | None:
     if part is None:
         return None if fold is None else Place("train", fold)
     telling = (word for word in _words(" ".join(levels)) if _PARTS.get(word) == part or word in _QUALIFIERS)
-    return Place(part, None, None if fold is None else f"fold {fold}", _spelling(part, telling))
+    spelling = _spelling(part, [*telling, *_ordinals(levels, part)])
+    return Place(part, None, None if fold is None else f"fold {fold}", spelling)
+
+
+def _ordinals(levels: Sequence[str], part: str) -> list[str]:
+    """What tells test1 from test2. Within a folder that is called just `test`, all is one part."""
+    outer = takewhile(lambda level: part_called(level) != part, levels)
+    pairs = (pair for level in outer for pair in pairwise(_words(level)))
+    return [after for word, after in pairs if (_PARTS | _VAGUE).get(word) == part and _ORDINAL.fullmatch(after)]
 
 
 @lru_cache(maxsize=4096)

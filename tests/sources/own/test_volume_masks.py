@@ -67,3 +67,9 @@ def test_a_dicom_segmentation_goes_by_its_references(tmp_path, own):
 def test_the_mask_frames_of_a_video_are_no_images(lay_out, own, folder):
     reading = own(lay_out("clip.mp4", f"{folder}/0.png", f"{folder}/1.png"), lesion_free=True)
     assert (reading.values("path", "shapes"), reading.checks) == ([("clip.mp4", None)], [("annotation", "clip.mp4")])
+
+
+@pytest.mark.parametrize("names", [("P1.nrrd", "other.nrrd"), ("P1.nrrd", "P2.nrrd", "other.nrrd")])
+def test_a_volume_called_other_is_an_image(lay_out, own, names):
+    reading = own(lay_out(*names))
+    assert dict(reading.values("path", "masks")) == dict.fromkeys(names, ())

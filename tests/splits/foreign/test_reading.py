@@ -91,7 +91,7 @@ def test_sheets_and_parquet(tmp_path):
             {"train1.txt": "a", "train2.txt": "b", "val1.txt": "b", "val2.txt": "a"},
             "a>train@fold 1 b>train@fold 2 b>val@fold 1 a>val@fold 2",
         ),
-        ({"train1.txt": "a", "train2.txt": "b", "val1.txt": "c", "val2.txt": "d"}, "a>train b>train c>val d>val"),
+        ({"train1.txt": "a", "train2.txt": "b", "val1.txt": "c"}, "a>train b>train c>val"),
     ],
 )
 def test_lists_as_files_or_as_their_folder(write, tmp_path, files, expected):
@@ -127,6 +127,8 @@ def test_json(write, content, expected):
         ("test/a.png train/external/b.png train/internal/c.png", "test train train"),
         ("eval/a.png train/b.png val/c.png", "test train val"),
         ("masks/a.png masks/b.png plot.png train/a.png val/b.png", "train val"),
+        ("test/test1/a.png test/test2/b.png train/c.png", "test test train"),
+        ("test_001/a.png test_002/b.png train_003/c.png", "test test train"),
         ("0/test/a.png 1/train/b.png", "test train"),
         ("test/a.png train/fold0/b.png train/fold1/c.png", "test 0 1"),
         ("fold0/a.png fold1/b.png fold1/c.png", "0 1 1"),
@@ -153,6 +155,9 @@ def test_folders(write, tmp_path, names, expected):
         ({"s.json": {"train": ["a"], "val": ["b"], "test": {"cases": ["c"]}}}, "'test': this is no part"),
         ({"s.csv": "image,split\na,val\nb,eval\nc,test"}, "'eval' and 'val' would be read as one val"),
         ({"test.txt": "a", "external.txt": "b"}, "'external' and 'test' would be read as one test"),
+        ({"train.txt": "a", "test1.txt": "b", "test2.txt": "c"}, "'test 1' and 'test 2' would be read as one test"),
+        ({"train1.txt": "a", "train2.txt": "b", "val1.txt": "c", "val2.txt": "d"}, "'val 1' and 'val 2' would"),
+        ({"s.json": {"train": ["a"], "testA": ["b"], "testB": ["c"]}}, "'test a' and 'test b' would"),
         ({"s.parquet": "PAR1"}, "cannot be read as Parquet"),
         ({"train.txt": "a", "test.txt": "\n"}, "test.txt is empty"),
         ({"s.json": '{"train": ['}, "line 1 is not JSON"),
@@ -169,6 +174,13 @@ def test_what_is_unclear_is_refused(write, files, message):
 def test_a_folder_of_images_that_is_no_part_is_refused(write, tmp_path):
     write(dict.fromkeys(["train/a.png", "val/b.png", "inference/c.png"], ""))
     with pytest.raises(BusdataError, match="inference holds images but is no part"):
+        read_listing([tmp_path])
+
+
+@pytest.mark.parametrize("parts", ["test1 test2", "test test_2021", "test1/test test2/test"])
+def test_numbered_folders_are_not_merged(write, tmp_path, parts):
+    write({f"{part}/a.png": "" for part in ["train", *parts.split()]})
+    with pytest.raises(BusdataError, match="would be read as one test part"):
         read_listing([tmp_path])
 
 
