@@ -48,8 +48,9 @@ def predict(
 
 def show_prediction(result: "Prediction") -> None:
     voted = f", by a vote of {len(result.runs)} folds" * (len(result.runs) > 1)
-    say(f"Segmented {counted(result.frames, 'frame')} of {counted(result.files, 'file')}{voted}.", "cyan")
-    say(f"Marked a lesion in {counted(result.with_lesion, 'frame')}.")
+    swept = counted(result.frames - result.stills, "frame")
+    say(f"Segmented {counted(result.stills, 'still')} and {swept} of videos and volumes{voted}.", "cyan")
+    say(f"Marked a lesion in {result.with_lesion:,} of them.")
     if result.annotations:
         say(f"Passed over the images' own masks: {counted(result.annotations, 'file')}.")
     if result.overlays:

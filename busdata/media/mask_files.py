@@ -55,7 +55,7 @@ class Overlay:
         if len(slices) < 2 or any(kind_of(files, name) != "dicom" for name in slices):
             return None
         grid = grid_of(files, list(slices))[0]
-        return grid.pose and cls._through(grid.shape, grid.pose.steps, grid.pose.corners, slices.values())
+        return cls._through(grid.shape, grid.pose.steps, grid.pose.corners, slices.values()) if grid.pose else None
 
     @classmethod
     def _through(cls, shape: Shape, steps: Floats, corners: Floats, indices: Iterable[int]) -> "Overlay | None":

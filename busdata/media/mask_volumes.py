@@ -19,13 +19,19 @@ from busdata.media.voxels import header_lines, unpack
 
 # In the order in which NRRD needs them: a space before what lies in it.
 NRRD_SPACE = ("space", "space dimension", "space units", "space origin")
-NRRD_AXES = ("sizes", "space directions", "spacings", "thicknesses", "axis mins", "axis maxs")
-NRRD_AXES += ("centers", "centerings", "units", "kinds")
+NRRD_AXES = (
+    *("sizes", "space directions", "spacings", "thicknesses", "axis mins", "axis maxs"),
+    *("centers", "centerings", "units", "kinds"),
+)
 NRRD_VALUE = re.compile(r'\(.*?\)|".*?"|\S+')
-METAIMAGE_GEOMETRY = ("NDims", "TransformMatrix", "Offset", "CenterOfRotation", "AnatomicalOrientation", "DimSize")
-METAIMAGE_GEOMETRY += ("ElementSpacing", "ElementSize", "DistanceUnits", "Kinds", "UltrasoundImageOrientation")
-NIFTI_GEOMETRY = ("dim", "pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z")
-NIFTI_GEOMETRY += ("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z")
+METAIMAGE_GEOMETRY = (
+    *("NDims", "TransformMatrix", "Offset", "CenterOfRotation", "AnatomicalOrientation", "DimSize"),
+    *("ElementSpacing", "ElementSize", "DistanceUnits", "Kinds", "UltrasoundImageOrientation"),
+)
+NIFTI_GEOMETRY = (
+    *("dim", "pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),
+    *("quatern_b", "quatern_c", "quatern_d", "qoffset_x", "qoffset_y", "qoffset_z"),
+)
 DETACHED = {".nhdr": ".raw.gz", ".mhd": ".zraw"}
 LEVEL = 1  # of compression: masks are mostly zeros, which the quickest level packs well
 DIGITS = 20  # kept free in a header for a length that is known only at the end
@@ -108,8 +114,8 @@ def _write_metaimage(path: Path, masks: Iterable[Mask], files: Files, name: str)
     packer = isal_zlib.compressobj(LEVEL)
     with voxels.open("ab" if voxels == path else "xb") as file:
         length = sum(file.write(packer.compress(mask.tobytes())) for mask in masks) + file.write(packer.flush())
-    with path.open("rb+") as file:
-        file.write(header(length))
+    with path.open("rb+") as start:
+        start.write(header(length))
 
 
 def _write_nifti(path: Path, masks: Iterable[Mask], files: Files, name: str) -> None:

@@ -31,6 +31,7 @@ class Prediction:
     runs: tuple[Path, ...]  # several are the folds that voted
     files: int  # that have masks
     frames: int
+    stills: int  # frames that were segmented without neighbours, as no video, volume or series holds them
     with_lesion: int  # frames
     annotations: int  # files that were taken for the images' own masks, and passed over
     overlays: tuple[str, ...]  # the NRRD files that lie on DICOM and TIFF volumes
@@ -82,6 +83,7 @@ def predict(
         tuple(one.folder for one in runs),
         files=masks["path"].nunique(),
         frames=len(masks),
+        stills=int(masks["frame"].isna().sum()),
         with_lesion=int((masks["lesion_pixels"] > 0).sum()),
         annotations=sum(len({mask for record in one.records for mask in record.masks}) for one in inputs),
         overlays=tuple(written.overlays),

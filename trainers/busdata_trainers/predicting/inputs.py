@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
 from busdata.findings import Finding
 from busdata.sources import recognise
-from busdata.sources.names import bare, fold
+from busdata.sources.names import bare, fold, is_picture
+from busdata.sources.own.sweeps import picture_sweeps
 from busdata.sources.record import Card, Options, Record
 from busdata.sources.tree import Tree
 
@@ -28,6 +29,8 @@ class Input:
         source, tree = recognise(given, source_id)
         items = list(source.read(tree, Options(axes=axes)))
         records = tuple(item for item in items if isinstance(item, Record))
+        if not source.card.published and all(record.frame_index is None for record in records):
+            records = _with_own_name(records, tree.name)
         left_out = tuple(item for item in items if isinstance(item, Finding) and item.check in LEFT_OUT)
         return cls(tree, source.card, axes, records, left_out)
 
@@ -35,6 +38,15 @@ class Input:
     def folder(self) -> Path:
         """From which its records' paths start."""
         return self.tree.path("")
+
+
+def _with_own_name(records: Sequence[Record], folder: str) -> tuple[Record, ...]:
+    """One case's folder of frames is the sweep that it would be within its dataset, where its name is in the paths."""
+    named = {f"{folder}/{record.path}": record for record in records}
+    for sweep in picture_sweeps(filter(is_picture, named), all_are_slices=False):
+        if len({(one.patient, one.series, one.side, one.label) for one in map(named.__getitem__, sweep.frames)}) == 1:
+            named |= {name: replace(named[name], series=sweep.id, frame_index=at) for name, at in sweep.frames.items()}
+    return tuple(named.values())
 
 
 def together(trees: Iterable[Tree]) -> list[Tree]:
