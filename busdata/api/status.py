@@ -15,6 +15,7 @@ from busdata.decisions.samples import exclusions
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.samples import Reading
+from busdata.parallel import ClusterError, on_cluster
 from busdata.priors.stored import DamagedPrior, staleness, stored_priors
 from busdata.splits.staleness import changes, unwanted_ids, withdrawn
 from busdata.store.atomic import unwritable
@@ -54,11 +55,11 @@ def status(*, manifests: StrPath = "manifests") -> Status:
     return workspace.with_cache(lambda cache: _survey(workspace, cache))
 
 
-def verify(*, manifests: StrPath = "manifests") -> Status:
+def verify(*, manifests: StrPath = "manifests", scheduler: str | None = None) -> Status:
     """As `status`, but every file is read and decoded again, and no cached result is trusted."""
     workspace = Workspace(Path(manifests))
     workspace.require_datasets()
-    with workspace.locked(), ExitStack() as stack:
+    with on_cluster(scheduler), workspace.locked(), ExitStack() as stack:
         try:
             folder = stack.enter_context(scratch(workspace.root))
         except OSError as error:
@@ -91,6 +92,8 @@ def _dataset(workspace: Workspace, name: str, cache: Cache) -> tuple[Artefact, R
         return Artefact("dataset", name, "damaged", str(error)), None
     try:
         reading = reread(workspace, Dataset.of(stored.parameters), cache)
+    except ClusterError:
+        raise
     except DamagedKey:
         return Artefact("dataset", name, "damaged", f"Its ids cannot be checked without {workspace.key_file}."), None
     except BusdataError as error:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import typer
 
 import busdata
-from busdata.cli.options import WORKSPACE, Json, Manifests
+from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler
 from busdata.cli.output import run, say
 
 if TYPE_CHECKING:
@@ -17,9 +17,10 @@ def status(manifests: Manifests = WORKSPACE, json: Json = False) -> None:
     run(lambda: busdata.status(manifests=manifests), show_status, json)
 
 
-def verify(manifests: Manifests = WORKSPACE, json: Json = False) -> None:
+def verify(scheduler: Scheduler = None, manifests: Manifests = WORKSPACE, json: Json = False) -> None:
     """Rehash every table and file; exit with 1 if one is damaged, changed or gone."""
-    raise typer.Exit(int(not run(lambda: busdata.verify(manifests=manifests), show_status, json).ok))
+    result = run(lambda: busdata.verify(manifests=manifests, scheduler=scheduler), show_status, json)
+    raise typer.Exit(int(not result.ok))
 
 
 def show_status(result: "Status") -> None:

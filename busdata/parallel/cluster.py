@@ -3,6 +3,7 @@
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
@@ -62,16 +63,20 @@ class Cluster:
         return lambda: self._wait(future)
 
     def _wait(self, future: Any) -> list[Any]:
-        from distributed import wait
-
+        """Dask waits for ever once the last worker has gone, so the workers are counted at growing intervals."""
+        seconds = COUNT_SECONDS
         with self._explained():
-            while not future.done():
-                self.cores()
-                with suppress(TimeoutError):
-                    wait(future, COUNT_SECONDS)
-            results: list[Any] = pickle.loads(future.result())
-        future.release()  # frees the worker's copy now, whenever garbage is next collected
-        return results
+            while True:
+                try:
+                    results: list[Any] = pickle.loads(future.result(seconds))
+                except TimeoutError:
+                    if future.status == "error":
+                        raise
+                    self.cores()
+                    seconds *= 2
+                else:
+                    future.release()  # frees the worker's copy without waiting for the garbage collector
+                    return results
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -118,12 +123,28 @@ def _connect(address: str) -> tuple[Any, float]:
         raise ClusterError("--scheduler needs Dask. Install it with pip install 'busdata[cluster]'.") from error
     patience = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already has an event loop
+            thread.submit(_greet, address, patience).result()
         return Client(address, timeout=patience, set_as_default=False), patience
     except Exception as error:  # a malformed address, silence, or an answer from some other server
         raise ClusterError(
             f"No Dask scheduler answers at '{address}' ({_cause(error)}). "
             "Give the address that dask scheduler printed, as tcp://HOST:PORT."
         ) from error
+
+
+def _greet(address: str, patience: float) -> None:
+    """A client would wait for ever on a server that accepts its call and says nothing."""
+    import asyncio
+
+    from distributed import Security
+    from distributed.comm import connect
+
+    async def call() -> None:
+        comm = await connect(address, timeout=patience, **Security().get_connection_args("client"))
+        await comm.close()
+
+    asyncio.run(asyncio.wait_for(call(), patience))
 
 
 def _cause(error: Exception) -> str:
