@@ -3,7 +3,6 @@
 import gc
 import shlex
 import tomllib
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -81,20 +80,22 @@ def show_training(result: "Training", manifests: Path) -> None:
         say(note)
     if needs := result.estimate:
         say(
-            f"On {result.device}: {needs.steps:,} steps in about {needs.hours:.2f} hours "
-            f"({timedelta(seconds=round(3600 * needs.hours))}), with {decimal(needs.disk_bytes)} of disk and "
-            f"{decimal(needs.memory_bytes)} of memory. Decoding and compiling come on top. Nothing was trained.",
+            f"On {result.device}: {needs.steps:,} steps in about {_duration(needs.hours * 3600)}, with "
+            f"{decimal(needs.disk_bytes)} of disk and {decimal(needs.memory_bytes)} of memory. "
+            "Decoding and compiling come on top. Nothing was trained.",
             "bold",
         )
         return
     for one in result.runs:
         fold = "" if one.fold is None else f"Fold {one.fold}: "
-        time = (
-            "It was already finished"
-            if one.resumed_at == one.steps
-            else f"It took {timedelta(seconds=round(one.seconds))}"
-        )
+        time = "It was already finished" if one.resumed_at == one.steps else f"It took {_duration(one.seconds)}"
         say(f"{fold}Best validation Dice {one.dice:.3f}, at epoch {one.epoch}. {time}.", "bold")
     workspace = [] if manifests == WORKSPACE else ["-m", str(manifests)]
     say(f"Run: {result.folder}")
     say(f"Score it with: {shlex.join(['busdata', 'evaluate', str(result.folder), *workspace])}")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.1f} hours"

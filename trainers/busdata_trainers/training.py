@@ -33,6 +33,7 @@ from busdata_trainers.seen import write_seen
 from busdata_trainers.settings import OF_THE_MACHINE
 
 SEEN_BYTES = 30_000  # of a sample's fingerprint in the run, at most
+SIDE_BYTES = 2_000_000  # of a run's pictures, tables and logs
 
 
 def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Training:
@@ -168,5 +169,5 @@ def _estimate(rounds: list[Round], files: dict[str, FrameFile], hardware: Hardwa
     trainer = Trainer(_build(first.request, first.facts, new=True), hardware)
     needs = estimate(trainer, first.of_part("train"), len(first.of_part("val")))
     frames = sum(file.length for file in files.values() if not file.exists)
-    disk = count * (needs.disk_bytes + SEEN_BYTES * len(first.seen)) + frames
+    disk = count * (needs.disk_bytes + SIDE_BYTES + SEEN_BYTES * len(first.seen)) + frames
     return replace(needs, steps=count * needs.steps, hours=count * needs.hours, disk_bytes=disk)

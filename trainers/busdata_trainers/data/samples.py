@@ -1,7 +1,7 @@
 """The samples of one part, each with its adjacent slices, as batches."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -78,7 +78,7 @@ class Samples:
                 yield pending.popleft().result()
 
 
-def _neighbours(rows: pd.DataFrame, part: pd.DataFrame, step: int) -> Sequence[str]:
+def _neighbours(rows: pd.DataFrame, part: pd.DataFrame, step: int) -> list[str]:
     """The sample `step` frames further along each row's series, or its own id where `part` has none."""
 
     def places(frames: pd.DataFrame, shift: int) -> Iterator[tuple[str, int]]:

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from torch.utils.tensorboard import SummaryWriter
 
+from busdata.arrays import Integers
 from busdata.store.atomic import replacing, unwritable
 from busdata_trainers.data.samples import Samples, has_lesion
 from busdata_trainers.engine import pictures
@@ -61,7 +62,7 @@ class Journal(ExitStack):
         lesions = np.flatnonzero(has_lesion(val.rows))
         shown = np.unique(lesions[np.linspace(0, len(lesions) - 1, OVERLAYS).round().astype(int)])
         at_once = len(trainer.share(np.arange(trainer.settings.batch_size))[0])
-        tiles = []
+        tiles: list[Integers] = []
         for batch in val.batches(shown[start : start + at_once] for start in range(0, len(shown), at_once)):
             found = (trainer.logits(batch.to(trainer.hardware.device))[:, 0] > 0).byte().cpu().numpy()
             tiles += map(pictures.overlay, batch.images[:, val.slices // 2].numpy(), batch.masks[:, 0].numpy(), found)

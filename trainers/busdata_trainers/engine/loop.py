@@ -78,7 +78,7 @@ class Loop:
         if (epoch + 1) % settings.validate_every == 0 or epoch + 1 == settings.epochs:
             found = validate(self.trainer, self.val)
             row |= {"val_dice": found.dice, "val_samples": found.samples}
-            if found.dice > max(state.scores, default=-1) and self.hardware.leads:
+            if found.dice >= max(state.scores, default=0) and self.hardware.leads:
                 best = {"epoch": epoch + 1, "dice": found.dice}
                 Checkpoint(self.trainer.learner.state_dict(), best).write(self.run.best)
                 journal.draw_overlays(self.trainer, self.val)

@@ -16,5 +16,5 @@ class State:
 
     @property
     def best(self) -> dict[str, float]:
-        """The first epoch with the highest validation Dice."""
-        return max(self.history, key=lambda row: row.get("val_dice", -1))
+        """The latest epoch with the highest validation Dice."""
+        return max(reversed(self.history), key=lambda row: row.get("val_dice", -1))

@@ -1,0 +1,59 @@
+"""Imports run one way: a module may import its own package and those on lower lines."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = """
+busdata.__main__
+busdata.cli
+busdata.__init__ busdata_trainers.__init__
+busdata_trainers.api
+busdata_trainers.training busdata_trainers.scoring busdata_trainers.predicting busdata_trainers.dataset
+busdata_trainers.rounds busdata_trainers.segmenter busdata_trainers.seen
+busdata_trainers.engine busdata_trainers.ratnet busdata_trainers.text_guided
+busdata_trainers.learner
+busdata_trainers.data
+busdata_trainers.settings busdata_trainers.run busdata_trainers.outcome busdata_trainers.extra
+busdata.api
+busdata.report busdata.exports busdata.phantoms
+busdata.splits busdata.priors busdata.checks busdata.decisions
+busdata.ingestion
+busdata.duplicates busdata.sources
+busdata.media busdata.parallel
+busdata.store busdata.graph
+busdata.arrays busdata.errors busdata.findings busdata.wording
+"""
+HEIGHT = {name: height for height, line in enumerate(LAYERS.splitlines()[::-1]) for name in line.split()}
+
+
+def imports():
+    """(importer, imported) for every import statement, those inside functions too."""
+    for source in (ROOT / "busdata", ROOT / "trainers" / "busdata_trainers"):
+        for path in source.rglob("*.py"):
+            own = ".".join(path.relative_to(source.parent).with_suffix("").parts[:2])
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    assert not getattr(node, "level", 0), f"{path} has a relative import"
+                    base = [node.module] if isinstance(node, ast.ImportFrom) else []
+                    yield from ((own, ".".join([*base, alias.name]).split(".")) for alias in node.names)
+
+
+@pytest.fixture(scope="module")
+def edges():
+    return list(imports())
+
+
+def test_imports_run_down_the_layers(edges):
+    assert {own for own, _ in edges} <= set(HEIGHT), "give each new package its layer"
+    inner = {(own, ".".join(name[:2])) for own, name in edges if ".".join(name[:2]) in HEIGHT}
+    assert len(inner) > 100
+    assert {(own, other) for own, other in inner if own != other and HEIGHT[other] >= HEIGHT[own]} == set()
+
+
+def test_curation_imports_nothing_of_the_train_extra(edges):
+    from busdata_trainers.extra import PACKAGES
+
+    assert {own for own, name in edges if name[0] in PACKAGES and own.startswith("busdata.")} == set()
