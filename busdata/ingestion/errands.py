@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from busdata.errors import BusdataError
 from busdata.ingestion.jobs import Entries, Job, Scan, content_hash, run_job
 from busdata.media.formats import companions
 from busdata.parallel import ClusterError, each, spread
@@ -56,7 +57,10 @@ def _errand(tree: Tree, job: Job) -> Errand | None:
 def _run(errand: Errand) -> tuple[Scan, Entries]:
     """On a worker."""
     tree = Tree(Path(errand.root), errand.files)
-    scan, entries = run_job(tree, errand.job, ())
+    try:
+        scan, entries = run_job(tree, errand.job, ())
+    except BusdataError as error:  # as from its own, damaged copy of a zip file
+        raise ClusterError(f"On a worker, though not on this machine: {error}") from None
     for name, expected in errand.hashes.items():
         try:
             seen = (name == errand.job.name and scan.file_hash) or content_hash(tree, name)

@@ -1,9 +1,9 @@
 """Scan a dataset's files, without decoding any content twice or reading a file that has not changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from busdata.ingestion.errands import run_on_cluster
-from busdata.ingestion.jobs import Job, Scan, is_small, run_job, stamp_of
+from busdata.ingestion.jobs import Entries, Job, Scan, is_small, run_job, stamp_of
 from busdata.parallel import current_cluster, each
 from busdata.sources.tree import Tree
 from busdata.store.cache import Cache
@@ -12,21 +12,15 @@ __all__ = ["Job", "scan_files"]
 
 
 def scan_files(tree: Tree, jobs: Iterable[Job], cache: Cache, title: str) -> dict[Job, Scan]:
+    """Facts are cached by content, and again by path, so that an unchanged file costs one look-up."""
     scans, stamps = {}, {}
     for job in dict.fromkeys(jobs):
-        stamp, last = stamp_of(tree, job.name), cache.recall(f"file/{tree.root}/{job.name}")
-        facts = last and stamp == last["stamp"] and cache.recall(job.key(last["hash"]))
-        if facts:
-            scans[job] = Scan(last["hash"], facts)
+        stamp, last = stamp_of(tree, job.name), cache.recall(_path_key(tree, job))
+        if last and stamp == last["stamp"]:
+            scans[job] = Scan(last["hash"], last["facts"])
         else:
             stamps[job] = stamp
-    known, due = cache.keys("scan/") if stamps else set(), list(stamps)
-    batch = 8 if all(is_small(tree, job.name) for job in due) else 1
-    if current_cluster():
-        results = run_on_cluster(tree, due, known, title, batch)
-    else:
-        results = each(lambda job: run_job(tree, job, known), due, title, batch=batch, pure=True)
-    for job, (scan, entries) in zip(due, results, strict=True):
+    for job, (scan, entries) in zip(stamps, _run(tree, list(stamps), cache, title), strict=True):
         for key, value in entries.items():
             cache[key] = value
         if scan.file_hash and not scan.fault:
@@ -34,7 +28,20 @@ def scan_files(tree: Tree, jobs: Iterable[Job], cache: Cache, title: str) -> dic
                 cache.remember(job.key(scan.file_hash), scan.facts)
             else:
                 scan.facts = cache.recall(job.key(scan.file_hash))
-            if stamps[job]:
-                cache.remember(f"file/{tree.root}/{job.name}", {"stamp": stamps[job], "hash": scan.file_hash})
+            if stamps[job] and scan.facts:
+                last = {"stamp": stamps[job], "hash": scan.file_hash, "facts": scan.facts}
+                cache.remember(_path_key(tree, job), last)
         scans[job] = scan
     return scans
+
+
+def _path_key(tree: Tree, job: Job) -> str:
+    return f"file/{tree.root}/{job.name}/{job.scan.__name__}/{job.context}"
+
+
+def _run(tree: Tree, jobs: Sequence[Job], cache: Cache, title: str) -> Iterator[tuple[Scan, Entries]]:
+    known = cache.keys("scan/") if jobs else set()
+    batch = 8 if all(is_small(tree, job.name) for job in jobs) else 1
+    if current_cluster():
+        return run_on_cluster(tree, jobs, known, title, batch)
+    return each(lambda job: run_job(tree, job, known), jobs, title, batch=batch, pure=True)
