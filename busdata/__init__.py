@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from busdata.errors import BusdataError
 
 if TYPE_CHECKING:
+    from busdata_trainers.api.compare import compare
+    from busdata_trainers.api.evaluate import evaluate
     from busdata_trainers.api.predict import predict
     from busdata_trainers.api.train import train
 

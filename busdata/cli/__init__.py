@@ -6,7 +6,21 @@ import typer
 from typer import Option
 
 import busdata
-from busdata.cli import audit, demo, export, ingest, leaks, predict, prior, sources, split, status, train
+from busdata.cli import (
+    audit,
+    compare,
+    demo,
+    evaluate,
+    export,
+    ingest,
+    leaks,
+    predict,
+    prior,
+    sources,
+    split,
+    status,
+    train,
+)
 
 app = typer.Typer(
     help="Find and prove duplicates in ultrasound datasets, and build leak-free splits.",
@@ -23,6 +37,8 @@ app.command()(leaks.leaks)
 app.command()(prior.prior)
 app.command()(export.export)
 app.command()(train.train)
+app.command()(evaluate.evaluate)
+app.command()(compare.compare)
 app.command()(predict.predict)
 app.command()(status.status)
 app.command()(status.verify)

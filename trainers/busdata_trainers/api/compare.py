@@ -1,0 +1,62 @@
+"""Set runs or evaluations side by side."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from busdata.api.ingest import Paths, StrPath
+from busdata.errors import BusdataError
+from busdata_trainers.api.evaluate import checked_runs
+from busdata_trainers.extra import train_extra
+from busdata_trainers.run import find_runs
+from busdata_trainers.scoring.comparison import Comparison, side_by_side
+from busdata_trainers.scoring.evaluation import SUMMARY, TABLE, Evaluation
+from busdata_trainers.scoring.placing import Choice
+
+__all__ = ["Comparison", "compare"]
+
+
+def compare(
+    folders: Paths,
+    *,
+    split: Paths | None = None,
+    part: str | None = None,
+    datasets: Sequence[str] = (),
+    round: str | None = None,
+    manifests: StrPath = "manifests",
+    device: str = "auto",
+    micro_batch: int | None = None,
+) -> Comparison:
+    """Compare each of `folders` with the first, on the samples that all of them scored and none had seen.
+
+    A run is evaluated on the chosen samples as in `evaluate`, unless that is done and current. The folder of an
+    evaluation is taken as it is.
+    """
+    given = [Path(one).expanduser() for one in ([folders] if isinstance(folders, str | PathLike) else folders)]
+    if len(given) < 2:
+        raise BusdataError("A comparison needs at least two runs or evaluations. For one, use busdata evaluate.")
+    choice = Choice.of(manifests, split, part, datasets, round)
+    evaluations = {folder: Evaluation.read(folder) for folder in given if _is_evaluation(folder)}
+    runs = {folder: checked_runs(folder) for folder in given if folder not in evaluations}
+    if runs:
+        with train_extra():
+            from busdata_trainers.engine.hardware import open_hardware
+            from busdata_trainers.scoring.inference import score_runs
+
+            with open_hardware(device) as hardware:
+                for folder, own in runs.items():
+                    evaluations[folder] = score_runs(folder, own, choice, hardware, micro_batch, reuse=True)
+    elif choice.split or part or datasets or round:
+        raise BusdataError("Evaluations are compared as they are. Choose their samples in busdata evaluate.")
+    return side_by_side([evaluations[folder] for folder in given])
+
+
+def _is_evaluation(folder: Path) -> bool:
+    if find_runs(folder)[0].exists:
+        return False
+    if not any((folder / name).exists() for name in (SUMMARY, TABLE)):
+        raise BusdataError(
+            f"{folder} is no run and no evaluation. Name a folder that busdata train or busdata evaluate wrote; "
+            "score a folder of masks first, with busdata evaluate --predictions."
+        )
+    return True

@@ -1,0 +1,86 @@
+"""Score a run, or anybody's masks, with the samples that the model has seen apart."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from busdata.api.ingest import Paths, StrPath
+from busdata.errors import BusdataError
+from busdata.sources.tree import Tree
+from busdata_trainers.extra import train_extra
+from busdata_trainers.run import Run, find_runs
+from busdata_trainers.scoring.conclusion import conclude, folder_name, samples_digest
+from busdata_trainers.scoring.evaluation import Evaluation, Subject, require_writable
+from busdata_trainers.scoring.marking import mark
+from busdata_trainers.scoring.placing import Choice
+from busdata_trainers.scoring.plan import plan_predictions
+from busdata_trainers.scoring.predictions.folder import Predictions
+
+__all__ = ["Evaluation", "evaluate"]
+
+
+def evaluate(
+    run: StrPath | None = None,
+    *,
+    predictions: StrPath | None = None,
+    split: Paths | None = None,
+    part: str | None = None,
+    datasets: Sequence[str] = (),
+    round: str | None = None,
+    threshold: float | None = None,
+    manifests: StrPath = "manifests",
+    out: StrPath | None = None,
+    device: str = "auto",
+    micro_batch: int | None = None,
+) -> Evaluation:
+    """Score a `run`, or a folder of `predictions`, and write the figures, a row for each sample and pictures.
+
+    `split` is anything that `leaks` takes, and by default the run's own. `part` is test, val, train or all; by default
+    test, or val where there is none. Any of the `datasets` that lies outside the split is scored whole.
+    `threshold` is the value above which a pixel of the `predictions` is a lesion's, where they do not tell.
+    """
+    choice = Choice.of(manifests, split, part, datasets, round)
+    target = None if out is None else Path(out).expanduser()
+    if predictions is not None and run is None:
+        return _of_predictions(Path(predictions), choice, threshold, target)
+    if run is None or predictions is not None:
+        raise BusdataError("Give either a run's folder, or a folder of masks with --predictions.")
+    if threshold is not None:
+        raise BusdataError("--threshold is for --predictions; a run's masks are cut at a half. Omit it.")
+    folder = Path(run).expanduser()
+    runs = checked_runs(folder)
+    with train_extra():
+        from busdata_trainers.engine.hardware import open_hardware
+        from busdata_trainers.scoring.inference import score_runs
+
+        with open_hardware(device) as hardware:
+            return score_runs(folder, runs, choice, hardware, micro_batch, target)
+
+
+def checked_runs(folder: Path) -> list[Run]:
+    """Refuses a wrong folder before the slow parts."""
+    runs = find_runs(folder)
+    folds = {run.card.fold for run in runs}
+    if len(folds) < len(runs) or (len(runs) > 1 and None in folds) or len({run.card.split for run in runs}) > 1:
+        raise BusdataError(f"The runs in {folder} are not the folds of one split. Name one of them.")
+    return runs
+
+
+def _of_predictions(folder: Path, choice: Choice, threshold: float | None, out: Path | None) -> Evaluation:
+    if not choice.split:
+        raise BusdataError("Predictions need the split on which their model was trained. Give it with --split.")
+    if threshold is not None and not math.isfinite(threshold):
+        raise BusdataError(f"--threshold must be a finite number, not {threshold}.")
+    if not Tree.exists(folder):
+        raise BusdataError(f"{folder} does not exist. Give the folder that holds the predicted masks.")
+    tree, workspace = Tree.scan(folder), choice.workspace
+    plan = workspace.with_cache(lambda cache: plan_predictions(choice, cache))
+    target = out or workspace.root / "evaluations" / folder_name(plan, str(tree.root))
+    require_writable(target)
+    predictions = Predictions(tree, plan, threshold)
+    marks = mark(predictions.masks(), plan.masks, len(plan.rows))
+    plan = replace(plan, notes=(*plan.notes, *predictions.notes()))
+    return conclude(
+        plan, marks, Subject(tree.name, str(tree.root), {}, None), {"samples": samples_digest(plan)}, target
+    )

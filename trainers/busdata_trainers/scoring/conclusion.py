@@ -1,0 +1,66 @@
+"""From marks to an evaluation on disk."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from busdata.api.ingest import refresh, tally
+from busdata.store.cache import Cache
+from busdata.store.digests import value_digest
+from busdata.store.schemas import Schema
+from busdata.store.tables import Table
+from busdata_trainers.scoring.evaluation import CHOSEN, SCORED, Evaluation, Subject, clean_exposure
+from busdata_trainers.scoring.marking import Mark
+from busdata_trainers.scoring.metrics import with_shares
+from busdata_trainers.scoring.pictures import draw_cases
+from busdata_trainers.scoring.plan import Plan
+from busdata_trainers.scoring.summary import UNSEEN, summarise
+
+FEW_GROUPS = 20  # with fewer, a resampled interval is known to be too narrow
+LONGEST_NAME = 80
+
+
+def folder_name(plan: Plan, *before: str) -> str:
+    """Readable where it can be, and different for each choice."""
+    choice = plan.choice
+    words = [word for word in (*before, choice.title, choice.round, plan.part, *sorted(choice.datasets)) if word]
+    plain = "-".join(re.sub(r"[^\w-]+", "_", Path(word).name) for word in words).encode()[:LONGEST_NAME]
+    name = plain.decode(errors="ignore")
+    return name if name == "-".join(words) else f"{name}-{value_digest(words)[:6]}"
+
+
+def samples_digest(plan: Plan) -> str:
+    return Table.of(Schema("chosen", SCORED.order, CHOSEN), plan.rows[list(CHOSEN)]).digest
+
+
+def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[str, str], folder: Path) -> Evaluation:
+    measured = pd.DataFrame(marks).set_index("row", verify_integrity=True).loc[plan.rows.index]
+    rows = with_shares(plan.rows.join(measured.astype({"hd95_mm": float, "hd95_px": float})))
+    table, clean = Table.of(SCORED, rows[list(SCORED.columns)]).rows, clean_exposure(plan.part)
+    scores, seen = summarise(table), rows[rows["seen"] != UNSEEN].drop_duplicates(["sample_id", "seen"])
+    headline = next((one for one in scores if one.seen == clean), None)
+    few = headline is not None and 1 < headline.groups < FEW_GROUPS
+    evaluation = Evaluation(
+        folder,
+        subject,
+        plan.choice.title or None,
+        plan.part,
+        headline,
+        scores,
+        routes={str(name): tally(own["route"]) for name, own in seen.groupby("seen")},
+        left_out=plan.left_out,
+        notes=plan.notes + (f"With fewer than {FEW_GROUPS} split groups, the intervals are too narrow.",) * few,
+        inputs=inputs,
+        rows=table,
+    )
+    shown = rows[rows["seen"] == clean] if headline else rows
+
+    def write(cache: Cache) -> None:
+        if not all(cache.get(f"preview/{one}") for one in shown["pixel_hash"].drop_duplicates()[:1]):
+            refresh(plan.choice.workspace, cache)  # the cache was deleted while the lock was free
+        evaluation.write(draw_cases(shown, plan.masks, cache))
+
+    plan.choice.workspace.with_cache(write)
+    return evaluation

@@ -1,0 +1,1 @@
+"""Anybody's predicted masks, as people save them."""

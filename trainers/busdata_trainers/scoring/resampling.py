@@ -1,0 +1,62 @@
+"""Intervals and a paired test in which a split group is one observation, as its samples are not independent."""
+
+from itertools import product
+
+import numpy as np
+
+from busdata.arrays import Floats
+
+SEED = 0
+RESAMPLES = 2_000
+SWAPS = 10_000  # with so few groups that there are fewer ways to swap them, all are tried
+AT_ONCE = 100  # rows of random numbers, each as long as there are groups
+TAILS = (2.5, 97.5)
+ROUNDING = 1e-12
+
+Sums = tuple[Floats, Floats]  # of numerators and of denominators: groups × metrics
+
+
+def ratios(sums: Sums) -> Floats:
+    return _divided(sums[0].sum(0), sums[1].sum(0))
+
+
+def resampled(sums: Sums) -> Floats:
+    """Resamples × metrics. The draws depend only on the number of groups, so two models' are paired."""
+    count, random, draws = len(sums[0]), np.random.default_rng(SEED), []
+    for _ in range(RESAMPLES // AT_ONCE):
+        drawn = random.integers(count, size=(AT_ONCE, count)) + count * np.arange(AT_ONCE)[:, None]
+        weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+        draws.append(_divided(weights @ sums[0], weights @ sums[1]))
+    return np.concatenate(draws)
+
+
+def interval(draws: Floats, denominators: Floats) -> tuple[float, float] | tuple[None, None]:
+    """Of one metric. A single group tells nothing of the spread."""
+    if np.count_nonzero(denominators) < 2:
+        return None, None
+    low, high = np.nanpercentile(draws, TAILS)
+    return float(low), float(high)
+
+
+def p_values(first: Sums, second: Sums) -> Floats:
+    """Two-sided: how often the difference is as large when the two models' results are swapped in random groups."""
+    count = len(first[0])
+    observed, gaps = np.abs(ratios(second) - ratios(first)), [b - a for a, b in zip(first, second, strict=True)]
+
+    def as_large(swapped: Floats) -> Floats:
+        moved = [swapped @ gap for gap in gaps]
+        a, b = (
+            _divided(*(side.sum(0) + sign * shift for side, shift in zip(sums, moved, strict=True)))
+            for sums, sign in ((first, 1), (second, -1))
+        )
+        return np.asarray(np.count_nonzero(~(np.abs(b - a) < observed - ROUNDING), axis=0))
+
+    if 2**count <= SWAPS:
+        return np.asarray(as_large(np.array(list(product((0.0, 1.0), repeat=count)))) / 2**count)
+    random = np.random.default_rng(SEED)
+    swaps = (random.integers(2, size=(AT_ONCE, count)).astype(float) for _ in range(SWAPS // AT_ONCE))
+    return np.asarray((1 + sum(map(as_large, swaps))) / (1 + SWAPS))
+
+
+def _divided(numerators: Floats, denominators: Floats) -> Floats:
+    return np.asarray(numerators / np.where(denominators > 0, denominators, np.nan))
