@@ -23,11 +23,15 @@ LESION_RADII = (3, 8)
 LESION_ECHOES = (0.25, 0.6)  # a lesion's grey as a share of the tissue's around it
 
 
-def write_cohort(root: Path | str, count: int = 60, shape: Shape = SHAPE, seed: int = 0) -> Path:
+def write_cohort(root: Path | str, count: int = 100, shape: Shape = SHAPE, seed: int = 0) -> Path:
     """One NRRD volume for each patient in `images/`, its mask in `masks/`, and `labels.csv`."""
     root = Path(root).expanduser()
     if root.exists() and (root.is_file() or any(root.iterdir())):
         raise BusdataError(f"{root} is not an empty folder. Name a new one for the phantoms.")
+    if count < 1 or any(length < least for length, least in zip(shape, LEAST_SHAPE, strict=True)):
+        raise BusdataError(
+            f"Draw at least one volume of at least {LEAST_SHAPE} slices, rows and columns, not {count} of {shape}."
+        )
     between_slices, between_rows, between_columns = (EXTENT / shape).tolist()
     rows = [("image", "patient", "label")]
     for number in range(count):
@@ -42,9 +46,18 @@ def write_cohort(root: Path | str, count: int = 60, shape: Shape = SHAPE, seed: 
 
 def draw_patient(label: str, shape: Shape, rng: Generator) -> Volume:
     """A benign lesion is a smooth oval that brightens what lies behind it; a malignant one is lobed and shades it."""
-    if any(length < least for length, least in zip(shape, LEAST_SHAPE, strict=True)):
-        raise BusdataError(f"A phantom needs at least {LEAST_SHAPE} slices, rows and columns, not {shape}.")
-    greys = draw_volume("normal", shape, int(rng.integers(2**63))).voxels.astype(np.float32)
+    greys = _look_alikes(draw_volume("normal", shape, int(rng.integers(2**63))).voxels.astype(np.float32), rng)
+    malignant = label == "malignant"
+    radii = rng.uniform(*LESION_RADII) * rng.uniform(0.8, 1.2, 3) * (1, 0.95 if malignant else 0.7, 1)
+    lesion = _body(shape, rng.uniform(*LESION_CENTRES), radii, 0.17 if malignant else 0.05, rng)
+    greys = _fill(greys, _soften(lesion, 0.6 if malignant else 0.3), rng.uniform(*LESION_ECHOES))
+    greys *= 1 + rng.uniform(0, 0.35) * (-1 if malignant else 1) * _behind(lesion)
+    return Volume(np.clip(greys, 0, 255).astype(np.uint8), lesion > 0)
+
+
+def _look_alikes(greys: Field, rng: Generator) -> Field:
+    """Flat lobules of fat, thin ducts, deep ribs, and the shadows of ligaments."""
+    shape = greys.shape
     for _ in range(rng.integers(3, 6)):
         fat = _body(shape, rng.uniform((0, 6, 0), (32, 24, 64)), rng.uniform((4, 1.5, 5), (10, 3.2, 12)), 0.08, rng)
         greys *= 1 - rng.uniform(0.25, 0.5) * _soften(fat, 0.8)
@@ -57,13 +70,7 @@ def draw_patient(label: str, shape: Shape, rng: Generator) -> Volume:
     for _ in range(rng.integers(2, 5)):
         ligament = _body(shape, rng.uniform((0, 1, 0), (32, 16, 64)), rng.uniform((2, 1, 1), (7, 2, 4)), 0.1, rng)
         greys *= 1 - rng.uniform(0.35, 0.75) * _behind(ligament)
-
-    malignant = label == "malignant"
-    radii = rng.uniform(*LESION_RADII) * rng.uniform(0.8, 1.2, 3) * (1, 0.95 if malignant else 0.7, 1)
-    lesion = _body(shape, rng.uniform(*LESION_CENTRES), radii, 0.17 if malignant else 0.05, rng)
-    greys = _fill(greys, _soften(lesion, 0.6 if malignant else 0.3), rng.uniform(*LESION_ECHOES))
-    greys *= 1 + rng.uniform(0, 0.35) * (-1 if malignant else 1) * _behind(lesion)
-    return Volume(np.clip(greys, 0, 255).astype(np.uint8), lesion > 0)
+    return greys
 
 
 def _body(shape: Shape, centre: Field, radii: Field, roughness: float, rng: Generator) -> Field:

@@ -11,13 +11,13 @@ from busdata.priors.rectangle import Rectangle
 from busdata_trainers.data.batch import Batch
 from busdata_trainers.learner import Facts, Learner, Progress, Regions, Study
 from busdata_trainers.ratnet.augment import augment
+from busdata_trainers.ratnet.greys import standardise, vary_greys
 from busdata_trainers.ratnet.encoder import SLICES
 from busdata_trainers.ratnet.network import RatNet, unet
 from busdata_trainers.ratnet.settings import RatNetSettings, paper, small, smoke
 
 FRAME = Rectangle(0, 0, 1, 1)
 LESION_LOG_ODDS = -4  # added to the logits: about 2% of pixels are lesion, which no step then has to learn
-LEAST_SPREAD = 1  # in grey levels; a blank slice has none to divide by
 
 
 class RatNetLearner(Learner[RatNetSettings]):
@@ -34,7 +34,8 @@ class RatNetLearner(Learner[RatNetSettings]):
         return {"prior": asdict(study.regions(settings.threshold))} if settings.needs_prior else {}
 
     def forward(self, batch: Batch, progress: Progress) -> dict[str, Tensor]:
-        images, masks = augment(standardise(batch.images), batch.masks, self.settings, self.regions.suspicious)
+        images = vary_greys(batch.images, self.settings.greys) if self.settings.greys else standardise(batch.images)
+        images, masks = augment(images, batch.masks, self.settings, self.regions.suspicious)
         return losses(self._logits(images), masks)
 
     def logits(self, images: Tensor, organs: Sequence[str | None]) -> Tensor:
@@ -43,13 +44,6 @@ class RatNetLearner(Learner[RatNetSettings]):
     def _logits(self, images: Tensor) -> Tensor:
         logits: Tensor = self.network(images.contiguous(memory_format=torch.channels_last))
         return logits.float() + LESION_LOG_ODDS
-
-
-def standardise(images: Tensor) -> Tensor:
-    """Each sample by its own greys, which undoes a scanner's gain. What a move uncovers is then grey, not black."""
-    centred = images - images.mean((1, 2, 3), keepdim=True, dtype=torch.float32)
-    spread = centred.square().mean((1, 2, 3), keepdim=True).sqrt()
-    return centred / spread.clamp_min(LEAST_SPREAD)
 
 
 def losses(logits: Tensor, masks: Tensor) -> dict[str, Tensor]:

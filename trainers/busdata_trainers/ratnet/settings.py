@@ -32,6 +32,7 @@ class RatNetSettings(Settings):
     zoom: float = Field(0.2, ge=0, le=0.5)  # in or out, as a share; zooming in is the crop
     shift: float = Field(0.1, ge=0, le=0.5)  # as a share of the frame
     blur: float = Field(1.5, ge=0, le=2)  # the largest sigma, in pixels
+    greys: float = Field(0, ge=0, le=1)  # how much gamma, gain and contrast vary; the paper varies none
 
     @property
     def needs_prior(self) -> bool:
@@ -49,6 +50,8 @@ class RatNetSettings(Settings):
             raise ValueError(
                 f"each of the widths {self.widths} must be 2 or more, and a multiple of heads {self.heads}"
             )
+        if self.threshold is not None and not self.needs_prior:
+            raise ValueError("this network uses no prior, so leave threshold unset")
         return self
 
 
@@ -61,12 +64,12 @@ def small() -> RatNetSettings:
     """Minutes on a CPU. It takes the same number of steps however many frames there are."""
     return RatNetSettings(
         size=128,
-        epochs=8,
-        steps_per_epoch=200,
+        epochs=6,
+        steps_per_epoch=250,
         batch_size=8,
         empty_share=0.4,
         learning_rate=3e-3,
-        warmup_epochs=0.4,
+        warmup_epochs=0.3,
         weight_decay=0.05,
         clip_norm=1,
         precision="float32",  # at these widths bfloat16 is no faster on a CPU
@@ -78,7 +81,9 @@ def small() -> RatNetSettings:
         head_width=64,
         unet_widths=(16, 32, 64, 96, 128),
         max_keys=32,
+        zoom=0.3,
         blur=1,
+        greys=0.5,
     )
 
 
@@ -98,4 +103,5 @@ def smoke() -> RatNetSettings:
         head_width=8,
         unet_widths=(4, 8, 8, 16, 16),
         max_keys=16,
+        greys=0.5,
     )
