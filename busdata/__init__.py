@@ -7,12 +7,12 @@ from busdata.errors import BusdataError
 
 if TYPE_CHECKING:
     from busdata_trainers.api.compare import compare
+    from busdata_trainers.api.demo import demo
     from busdata_trainers.api.evaluate import evaluate
     from busdata_trainers.api.predict import predict
     from busdata_trainers.api.train import train
 
     from busdata.api.audit import audit
-    from busdata.api.demo import demo
     from busdata.api.export import export
     from busdata.api.ingest import ingest
     from busdata.api.leaks import leaks
@@ -41,7 +41,7 @@ __all__ = [
 ]
 
 _MODULES = {"list_sources": "sources", "verify": "status"}  # the others are named after their function
-_OF_THE_TRAINERS = ("compare", "evaluate", "predict", "train")
+_OF_THE_TRAINERS = ("compare", "demo", "evaluate", "predict", "train")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The whole flow on phantoms, offline."""
+"""Curation on phantoms, offline."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,8 @@ OFFICIAL_ROUND = "bus-bra/5-fold/0"
 
 
 @dataclass(frozen=True)
-class Demo:
+class Curated:
+    workspace: Path
     planted_pairs: int
     found_pairs: int  # of those planted
     audit: Audit
@@ -28,13 +29,10 @@ class Demo:
     prior: Priors
 
 
-def demo(out: StrPath = "demo", *, manifests: StrPath | None = None) -> Demo:
-    """Draw datasets with planted duplicates and faults in `out`, then audit, split, check and compute a prior.
-
-    The workspace is `out/manifests` by default, so that phantoms never mix with real data.
-    """
+def curate_phantoms(out: StrPath, manifests: StrPath | None) -> Curated:
+    """Draw datasets with planted duplicates and faults in `out`, then audit, split, check and compute a prior."""
     folder = Path(out)
-    workspace = folder / "manifests" if manifests is None else manifests
+    workspace = folder / "manifests" if manifests is None else Path(manifests)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()) and not (folder / SIGN).exists():
@@ -51,4 +49,4 @@ def demo(out: StrPath = "demo", *, manifests: StrPath | None = None) -> Demo:
     made = split("demo", manifests=workspace, force=True)
     verdict, priors = leaks("demo", manifests=workspace), prior("demo", manifests=workspace)
     official = leaks("official", manifests=workspace, round=OFFICIAL_ROUND)
-    return Demo(len(drawn.pairs), found, audited, made, verdict, official, priors)
+    return Curated(workspace, len(drawn.pairs), found, audited, made, verdict, official, priors)

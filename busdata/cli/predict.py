@@ -19,7 +19,7 @@ def predict(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images, videos, volumes, folders or .zip files.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the masks.")],
     source: Annotated[str | None, Option(metavar="ID", help="The layout, if it is not recognised.")] = None,
-    axes: Annotated[str | None, Option(help="A volume's axes, fastest first; by default lateral,depth,sweep.")] = None,
+    axes: Annotated[str | None, Option(help="A volume's axes, fastest first; by default as in training.")] = None,
     organ: Annotated[str | None, Option(help="What the images show, for a model that is guided by text.")] = None,
     device: Device = "auto",
     micro_batch: MicroBatch = None,

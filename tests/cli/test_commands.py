@@ -63,6 +63,8 @@ def test_the_demo_runs_twice_and_spares_other_folders(tmp_path):
     for _ in range(2):
         result = json.loads(CliRunner().invoke(app, ["demo", "--out", str(tmp_path / "demo"), "--json"]).stdout)
         assert result["leaks"]["clean"] and result["found_pairs"] == result["planted_pairs"] > 10
+        assert [one["runs"][0]["resumed_at"] for one in result["trainings"].values()] == [0, 0]
+        assert result["evaluation"]["headline"]["samples"] > 10
     assert CliRunner().invoke(app, ["demo", "--out", str(tmp_path)]).exit_code == 2
 
 

@@ -57,6 +57,7 @@ class Round:
     rows: pd.DataFrame  # those that the model uses, with their `part`
     split_digest: str
     facts: Facts
+    axes: list[str | None]
 
     @classmethod
     def of(cls, request: Request, certified: Certified, cache: Cache, fold: int | None) -> "Round":
@@ -76,7 +77,8 @@ class Round:
         rows = request.learner.choose(request.settings, offered).query("part == 'train' or supervision == 'mask'")
         _require_lesions(rows, title(request.split, fold))
         facts = request.learner.describe(request.settings, Study(rows, regions))
-        return cls(request, fold, parts, rows, certified.split.digest, facts)
+        axes = {certified.readings[name].dataset.axes for name in set(rows["dataset"][rows["frame_index"].notna()])}
+        return cls(request, fold, parts, rows, certified.split.digest, facts, sorted(axes, key=str))
 
     def of_part(self, part: str) -> pd.DataFrame:
         return self.rows[self.rows["part"] == part]
@@ -115,6 +117,7 @@ class Round:
             parameters=parameters,
             versions={"busdata": busdata.__version__, "python": platform.python_version()} | _versions(),
             hardware=hardware,
+            axes=self.axes,
         )
 
 

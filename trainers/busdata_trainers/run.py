@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ class Card:
     parameters: int
     versions: dict[str, str]
     hardware: dict[str, Any]  # on which it began
+    axes: list[str | None] = field(default_factory=list)  # the --axes of its datasets with series; None is the default
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Run:
                 )
             if fields.pop("checksum") != value_digest(fields) or fields["kind"] != KIND:
                 raise ValueError("its content does not match its checksum")
-            return Card(**{name: fields[name] for name in Card.__dataclass_fields__})
+            return Card(**{name: fields[name] for name in fields.keys() & Card.__dataclass_fields__})
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise BusdataError(f"{path} is damaged or was edited. Restore it from a backup, or train again.") from error
 

@@ -18,6 +18,8 @@ import busdata
 from busdata import BusdataError
 from busdata.cli import app
 from busdata.errors import LeakingSplit
+from busdata.phantoms.files import write_nrrd
+from busdata.phantoms.sweeps import draw_volume
 from tests.scenes import phantom, save_stack
 from tests.trainers.engine.studies import same_weights, write_stills
 
@@ -176,3 +178,13 @@ def test_without_the_extra_the_message_names_it(study):
     words = ["train", "ratnet", "--split", "main", "-m", study]
     result = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
     assert result.returncode == 2 and "pip install 'busdata[train]'" in result.stderr
+
+
+def test_new_volumes_are_sliced_as_the_training_volumes_were(data, workspace, train, tmp_path):
+    for seed in range(4):
+        volume = draw_volume("benign", (6, 40, 48), seed)
+        for name, voxels in ((seed, volume.voxels), (f"{seed}_mask", volume.mask.astype("uint8"))):
+            write_nrrd(data / f"{name}.nrrd", voxels.transpose(1, 2, 0).copy(), (1, 1, 1))
+    busdata.ingest(data, manifests=workspace, axes="sweep,lateral,depth")
+    busdata.split("main", manifests=workspace, ratios="50/25/25")
+    assert busdata.predict(train(settings=BRIEF).folder, data / "0.nrrd", out=tmp_path / "masks").frames == 6

@@ -61,11 +61,10 @@ def predict(
     of one, and by default a published dataset's. `manifests` is neither read nor written.
     """
     runs, folder = find_runs(Path(run)), Path(os.path.realpath(Path(out).expanduser()))
-    for one in runs:
-        _ = one.card  # refuses a wrong folder before the slow parts
+    cards = [one.card for one in runs]  # refuses a wrong folder before the slow parts
     parse_axes(axes)
     require_vacant(folder)
-    inputs = [Input.read(tree, source, axes) for tree in _trees(paths, folder)]
+    inputs = [Input.read(tree, source, axes, cards[0].axes) for tree in _trees(paths, folder)]
     scans = plan(inputs)
     with train_extra():
         from busdata_trainers.engine.hardware import open_hardware

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.sources import recognise
 from busdata.sources.names import bare, fold, is_picture
@@ -25,8 +26,10 @@ class Input:
     left_out: tuple[Finding, ...]
 
     @classmethod
-    def read(cls, given: Tree, source_id: str | None, axes: str | None) -> "Input":
+    def read(cls, given: Tree, source_id: str | None, axes: str | None, trained: Sequence[str | None]) -> "Input":
         source, tree = recognise(given, source_id)
+        if not (axes or source.card.published):
+            axes = _as_trained(trained)
         items = list(source.read(tree, Options(axes=axes)))
         records = tuple(item for item in items if isinstance(item, Record))
         if not source.card.published and all(record.frame_index is None for record in records):
@@ -71,3 +74,13 @@ def prefixes(inputs: Sequence[Input]) -> list[str]:
     folders = [one.folder.parts for one in inputs]
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, zip(*folders, strict=False))))
     return ["".join(f"{part}/" for part in parts[shared:]) for parts in folders]
+
+
+def _as_trained(axes: Sequence[str | None]) -> str | None:
+    """New volumes are taken to be stored like those that the model trained on."""
+    if len(axes) > 1:
+        raise BusdataError(
+            "The model trained on datasets that were read with different --axes. "
+            "Say with --axes how new volumes are stored, such as lateral,depth,sweep."
+        )
+    return next(iter(axes), None)
