@@ -1,5 +1,6 @@
 """Write a certified split in another tool's format."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,7 +104,7 @@ def export(
 
 def _require_outside_data(out: Path, workspace: Workspace, certified: Certified) -> None:
     """A workspace is never read as data, so it shelters an export even inside a dataset."""
-    out, shelter = out.resolve(), workspace.root.resolve()
+    out, shelter = Path(os.path.realpath(out)), workspace.root.resolve()  # resolve raises on a looping link
     for name, reading in certified.readings.items():
         root = reading.tree.root
         if out.is_relative_to(root) and not (out.is_relative_to(shelter) and root in shelter.parents):

@@ -17,6 +17,7 @@ from busdata.ingestion.samples import Reading, read_dataset
 from busdata.parallel import on_cluster
 from busdata.sources import recognise
 from busdata.sources.tree import Tree
+from busdata.store.atomic import remove
 from busdata.store.cache import Cache
 from busdata.store.schemas import OFFICIAL, SAMPLES
 from busdata.store.tables import DamagedTable, Table
@@ -229,6 +230,6 @@ def _store(workspace: Workspace, reading: Reading, stored: Table | None = None) 
     if reading.official.arrow.num_rows:
         workspace.write(OFFICIAL, reading.official, name)
     else:
-        workspace.path(OFFICIAL, name).unlink(missing_ok=True)
+        remove(workspace.path(OFFICIAL, name))
     if stored is None or stored.header != reading.samples.header:
         workspace.write(SAMPLES, reading.samples, name)

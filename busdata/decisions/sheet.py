@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from difflib import SequenceMatcher
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
@@ -19,6 +21,8 @@ _VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
 _VERBS |= {"confirmed": "confirm", "rejected": "reject", "excluded": "exclude"}
 _VERBS |= {"relabelled": "relabel", "relabeled": "relabel"}
 _UNDONE = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("", "no", "n", "false", "0"), False)
+_SAFEGUARDS = ("undone", "sample_pixels", "other_pixels")  # without one of these, a void rejection would apply
+_MISSPELT = 0.82  # likeness: one wrong letter in `undone` leaves 0.83, and a column called `done` has 0.80
 _PIN = re.compile(r"(?:px-([0-9a-f]{16})-([0-9a-f]{4})(?:-x([0-9]{1,9}))?)?")
 _FORMULA = re.compile(r"'*[=+\-@]")  # apostrophes count too, so that reading undoes exactly what writing did
 
@@ -64,10 +68,17 @@ def _as_meant(cell: str) -> str:
 
 
 def _columns(table: Table) -> list[str]:
-    columns = [_OWN.get(compact(column), _as_meant(column)) for column in table.columns]
-    if repeated := [column for column in columns if column and columns.count(column) > 1]:
+    columns = [_OWN.get(compact(name), _as_meant(name) or f"column {at}") for at, name in enumerate(table.columns, 1)]
+    if repeated := [column for column in columns if columns.count(column) > 1]:
         raise BusdataError(f"{table.name} has two columns named {repeated[0]}. Remove or rename one.")
+    for own, other in product(_SAFEGUARDS, columns):
+        if own not in columns and other not in COLUMNS and _resembles(other.lower(), own):
+            raise BusdataError(f"{table.name} has a column {other} but no {own}. Correct its name, or choose another.")
     return columns
+
+
+def _resembles(name: str, own: str) -> bool:
+    return own in name or SequenceMatcher(None, name, own).ratio() > _MISSPELT
 
 
 def _decision(table: Table, columns: list[str], row: Row) -> Decision:

@@ -1,5 +1,6 @@
 """Scan a dataset's files, without decoding any content twice or reading a file that has not changed."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from busdata.ingestion.errands import run_on_cluster
@@ -27,7 +28,7 @@ def scan_files(tree: Tree, jobs: Iterable[Job], cache: Cache, title: str) -> dic
             if scan.facts:
                 cache.remember(job.key(scan.file_hash), scan.facts)
             else:
-                scan.facts = cache.recall(job.key(scan.file_hash))
+                scan.facts = json.loads(cache[job.key(scan.file_hash)])
             if stamps[job] and scan.facts:
                 last = {"stamp": stamps[job], "hash": scan.file_hash, "facts": scan.facts}
                 cache.remember(_path_key(tree, job), last)

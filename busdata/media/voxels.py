@@ -62,7 +62,7 @@ class Voxels:
             length = math.prod(self.shape) * self.channels * self.dtype.itemsize
             file.seek(max(file.seek(0, io.SEEK_END) - length, self.start))
             return file
-        if not 0 <= self.skip + self.lines <= MOST_HEADER_BYTES:
+        if min(self.skip, self.lines) < 0 or self.skip + self.lines > MOST_HEADER_BYTES:
             raise Unreadable(f"it claims {self.skip} bytes before its voxels; the limit is {MOST_HEADER_BYTES:,}")
         file.seek(self.start)
         for _ in range(self.lines):

@@ -17,7 +17,7 @@ from busdata.arrays import Floats
 from busdata.errors import BusdataError
 from busdata.priors.record import Prior, title
 from busdata.priors.rows import changed_parts, rows_digest
-from busdata.store.atomic import replacing
+from busdata.store.atomic import remove, replacing
 from busdata.store.digests import digest, value_digest
 from busdata.store.schemas import FORMAT_VERSION, SAMPLES, SPLIT
 from busdata.store.tables import DamagedTable
@@ -103,7 +103,7 @@ class StoredPrior:
 
     def remove(self) -> None:
         for path in (self.path, *map(self.beside, SUFFIXES)):
-            path.unlink(missing_ok=True)
+            remove(path)
 
     def _fields(self) -> dict[str, Any]:
         fields = dict(json.loads(self.path.read_bytes()))

@@ -13,6 +13,7 @@ from busdata.errors import BusdataError
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # the signature, and the lengths of the name and of the extra field
 _ENCRYPTED = 0x1
+MOST_INFLATED = 2**30  # bytes of one member in memory: a megabyte can inflate to that. Volumes and videos are streamed
 
 
 class Archive:
@@ -70,7 +71,9 @@ class _Member(io.RawIOBase):
         return len(data)
 
     def readall(self) -> bytes:
-        return self._read(-1)
+        if self._size > MOST_INFLATED:
+            raise OSError(errno.EFBIG, "Too large to be read in the archive, which must be unpacked", self.name)
+        return self._read(self._size + 1)  # with no limit, zipfile inflates past the stated size
 
     def close(self) -> None:
         self._stream.close()

@@ -11,6 +11,7 @@ from busdata.sources.tree import Tree
 Label = Literal["benign", "malignant", "normal"]
 Point = tuple[float, float]  # x, y
 Box = tuple[float, float, float, float]  # left, top, width, height
+FARTHEST = 1e9  # pixels; no sum or multiple of such coordinates overflows
 Spacing = tuple[float | None, float | None, float | None]  # millimetres between rows, columns and frames
 
 
@@ -118,3 +119,10 @@ class Source:
 def unexplained(name: str, card: Card) -> Finding:
     message = f"{name} is not named as in {card.title}; left out. Rename it, or read everything with --source folder."
     return Finding("orphan", message, name)
+
+
+def coordinate(value: str | float) -> float:
+    """As a drawing gives it. Raises ValueError, TypeError or OverflowError."""
+    if not abs(number := float(value)) < FARTHEST:
+        raise ValueError(f"{number} is no coordinate")
+    return number

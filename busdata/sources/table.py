@@ -186,12 +186,19 @@ def _sheets(name: str, data: bytes) -> Iterator[tuple[str, list[Row]]]:
     except Exception as error:  # zip, zlib, XML and openpyxl each raise their own
         raise BusdataError(f"{name} is damaged, locked or not a workbook. Save it again as .xlsx or CSV.") from error
     for sheet in book.worksheets:
-        grid = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
-        for merged in sheet.merged_cells.ranges:  # a patient's id is often merged down all of her rows
-            for row in grid[merged.min_row : merged.max_row]:
-                row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
-        rows = (Row(line, _trim(cells)) for line, cells in enumerate(grid, 1))
-        yield sheet.title, [row for row in rows if any(row.cells)]
+        yield sheet.title, _sheet_rows(sheet)
+
+
+def _sheet_rows(sheet: Any) -> list[Row]:
+    """From the stored cells alone: `iter_rows` would make billions, up to a formatted one in a far corner."""
+    texts = {at: text for at, cell in sheet._cells.items() if (text := _shown(cell))}
+    for merged in sheet.merged_cells.ranges:  # a patient's id is often merged down all of her rows
+        if text := texts.get((merged.min_row, merged.min_col)):
+            texts |= dict.fromkeys(merged.left, text)
+    columns = range(1, max((column for _, column in texts), default=0) + 1)
+    lines = sorted({line for line, _ in texts})
+    rows = (Row(line, _trim([texts.get((line, column), "") for column in columns])) for line in lines)
+    return [row for row in rows if any(row.cells)]
 
 
 def _shown(cell: Any) -> str:

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -19,6 +20,7 @@ from busdata.store import MARKER
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 _HIDDEN = (".", "~$")  # the second is the lock file of an open spreadsheet
 _SETTLED_NS = 2 * 10**9  # FAT keeps times to 2 s, so a younger file could still change without a trace
+_MOST_WAYS = 1000  # to one folder; ten folders that all link to each other give a million
 
 _Identity = tuple[int, int]
 
@@ -43,7 +45,7 @@ class Tree:
             if zipped := _zipped(root):
                 files = sorted(_members(*zipped))
             elif root.is_dir():
-                files = sorted(_walk(str(root), "", frozenset(map(_identity, root.parents))))
+                files = sorted(_walk(str(root), "", frozenset(map(_identity, root.parents)), Counter()))
             else:
                 files = [root.name]
                 _require_whole_image(cls(root, (root.name,)))
@@ -170,10 +172,15 @@ def _is_litter(name: str) -> bool:
     return name.startswith(_HIDDEN) or name.lower() in _LITTER
 
 
-def _walk(folder: str, prefix: str, ancestors: frozenset[_Identity]) -> Iterator[str]:
+def _walk(folder: str, prefix: str, ancestors: frozenset[_Identity], ways: Counter[_Identity]) -> Iterator[str]:
     identity = _identity(folder)
     if identity in ancestors:
         return
+    ways[identity] += 1
+    if ways[identity] > _MOST_WAYS:
+        raise BusdataError(
+            f"Links lead to {_resolved(folder)} in over {_MOST_WAYS:,} ways. Remove the links that loop."
+        )
     with os.scandir(folder) as listing:
         entries = list(listing)
     if prefix and any(entry.name == MARKER for entry in entries):
@@ -184,7 +191,7 @@ def _walk(folder: str, prefix: str, ancestors: frozenset[_Identity]) -> Iterator
         if entry.is_symlink() and not Path(entry).exists():
             yield prefix + entry.name  # a broken link is listed, so that it is reported as unreadable
         elif entry.is_dir():
-            yield from _walk(entry.path, f"{prefix}{entry.name}/", ancestors | {identity})
+            yield from _walk(entry.path, f"{prefix}{entry.name}/", ancestors | {identity}, ways)
         elif entry.is_file():
             yield prefix + entry.name
 

@@ -52,6 +52,14 @@ def publishing(path: Path) -> Iterator[Path]:
         raise unwritable(path, error) from error
 
 
+def remove(path: Path) -> None:
+    """The file, if it is there."""
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
 def require_vacant(path: Path) -> None:
     """Refuse a `path` at which no folder can be published."""
     try:

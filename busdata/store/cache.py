@@ -80,7 +80,7 @@ def open_cache(folder: Path) -> Iterator[Cache]:
     except (OSError, sqlite3.Error) as error:
         raise unwritable(path, error) from error
     try:
-        connection.executescript(SETUP)
+        _set_up(connection)
         yield Cache(connection)
     except (sqlite3.DatabaseError, DamagedCache) as error:
         if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
@@ -92,6 +92,13 @@ def open_cache(folder: Path) -> Iterator[Cache]:
         with suppress(sqlite3.Error):  # what is lost here is only computed again
             connection.commit()
         connection.close()
+
+
+def _set_up(connection: sqlite3.Connection) -> None:
+    try:
+        connection.executescript(SETUP)
+    except UnicodeDecodeError as error:  # SQLite's message quotes the damaged schema
+        raise DamagedCache from error
 
 
 def _checksum(key: str, value: bytes) -> int:

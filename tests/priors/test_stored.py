@@ -67,7 +67,7 @@ def test_a_newer_version_is_refused_by_name(stored):
 
 def test_a_failed_write_leaves_the_last_prior_whole(stored, marks):
     before = stored.read()
-    stored.path.with_name(".v1.png.partial").mkdir()
+    stored.path.with_name(".v1.png.busdata-partial").mkdir()
     with pytest.raises(BusdataError, match="Cannot write"):
         stored.write(*marks.still("d", block((9, 9), 0, 0, 9, 9)).estimate(), b"other")
     assert stored.read() == before

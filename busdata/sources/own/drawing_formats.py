@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from busdata.sources.record import Box, Point
+from busdata.sources.record import Box, Point, coordinate
 
 _CIRCLE_POINTS = 64  # the polygon then has 99.8% of the circle's area
 _YOLO_LINE = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.]+([eE][-+]?\d+)?){4,}[ \t]*(\r?\n|$)")
@@ -132,10 +132,7 @@ def _paired(numbers: Sequence[Any]) -> tuple[Point, ...]:
 
 
 def _points(pairs: Sequence[Any]) -> tuple[Point, ...]:
-    corners = tuple((float(x), float(y)) for x, y in pairs)
-    if not all(math.isfinite(x + y) for x, y in corners):
-        raise ValueError("a coordinate is no number")
-    return corners
+    return tuple((coordinate(x), coordinate(y)) for x, y in pairs)
 
 
 def _size(height: Any, width: Any) -> tuple[int, int] | None:

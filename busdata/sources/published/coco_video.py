@@ -9,7 +9,7 @@ from busdata.findings import Finding
 from busdata.sources.names import stem, words
 from busdata.sources.published.download import Document, Download
 from busdata.sources.published.official import PARTS, in_part
-from busdata.sources.record import Box, Placement
+from busdata.sources.record import Box, Placement, coordinate
 from busdata.sources.table import as_path
 
 _KEYS = (b'"videos"', b'"images"', b'"annotations"')
@@ -70,7 +70,7 @@ def read_frames(download: Download, documents: list[Document]) -> dict[str, Fram
     for document in documents:
         try:
             listed = _frames(download.json(document), in_part(_part(document)))
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise download.damaged(document, f"is not COCO-video JSON ({type(error).__name__}: {error})") from error
         for key, frame in listed.items():
             first = frames.setdefault(key, frame)
@@ -90,7 +90,7 @@ def _frames(content: Any, official: tuple[Placement, ...]) -> dict[str, Frame]:
         if by_id.setdefault(image["id"], frame) is not frame:
             raise ValueError(f"two frames have the id {image['id']}")
     for annotation in content["annotations"]:
-        left, top, width, height = map(float, annotation["bbox"])
+        left, top, width, height = map(coordinate, annotation["bbox"])
         frame = by_id[annotation["image_id"]]
         frame.boxes.append((left, top, width, height))
         frame.categories.add(annotation["category_id"])

@@ -90,7 +90,7 @@ class Download:
     def json(self, document: Document) -> Any:
         try:
             return json.loads(self.read(document))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise self.damaged(document, f"is cut short or is not JSON ({error})") from error
 
     def listed(self, document: Document, values: Sequence[str] = ("",)) -> dict[str, str]:
@@ -99,7 +99,7 @@ class Download:
         for line, text in enumerate(self.read(document).decode("utf-8-sig", "replace").splitlines(), 1):
             if cells := re.findall(r'[^\s,;"]+', text):
                 key, value = as_key(cells[0].removesuffix(f".{cells[0].rpartition('.')[2]}")), " ".join(cells[1:])
-                if not key.isdigit() or value not in values or found.setdefault(key, value) != value:
+                if not re.fullmatch(r"\d{1,255}", key) or value not in values or found.setdefault(key, value) != value:
                     raise self.damaged(document, f"reads '{text.strip()}' on line {line}")
         return found
 

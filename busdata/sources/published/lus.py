@@ -1,7 +1,6 @@
 """LUS: liver scans, with the mass, the liver and the scan field each outlined in a JSON file."""
 
 import json
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.published.download import Download
 from busdata.sources.published.naming import PICTURE, Naming
 from busdata.sources.published.release import Release
-from busdata.sources.record import LESION_FREE, Card, Record, Shapes
+from busdata.sources.record import LESION_FREE, Card, Record, Shapes, coordinate
 
 CARD = Card(
     id="lus",
@@ -40,15 +39,15 @@ def _describe(download: Download) -> Iterator[Record | Finding]:
         for mass in download.masks_of(image):
             try:
                 record = replace(record, shapes=_polygon(download.tree.read(mass.name)))
-            except (OSError, ValueError, TypeError) as error:
+            except (OSError, ValueError, TypeError, OverflowError, RecursionError) as error:
                 message = f"{mass.name} is no list of [x, y] points ({error}); its image is left out of splits."
                 yield Finding("unreadable-mask", f"{message} Replace the file with a good copy.", image.name)
         yield record
 
 
 def _polygon(text: bytes) -> Shapes:
-    points = tuple((float(x), float(y)) for x, y in json.loads(text))
-    if len(points) < 3 or not all(math.isfinite(x + y) for x, y in points):
+    points = tuple((coordinate(x), coordinate(y)) for x, y in json.loads(text))
+    if len(points) < 3:
         raise ValueError("they enclose nothing")
     return Shapes(polygons=(points,))
 

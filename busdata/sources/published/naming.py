@@ -46,7 +46,7 @@ class File:
 
 def as_key(text: str) -> str:
     """Names pad numbers with zeros, and tables do not."""
-    number = re.fullmatch(r"(\d+)(?:[.,]0+)?", text)
+    number = re.fullmatch(r"(\d{1,255})(?:[.,]0+)?", text)
     return str(int(number[1])) if number else fold(text)
 
 

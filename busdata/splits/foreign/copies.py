@@ -1,5 +1,6 @@
 """Files that are no samples, but have the very pixels of some: renamed copies, links and exports."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -22,7 +23,7 @@ def find_originals(paths: Collection[Path], samples: pd.DataFrame, cache: Cache)
     for sample, path, pixels in samples[["sample_id", "path", "pixel_hash"]].dropna().to_numpy().tolist():
         twins[pixels].append((sample, stem(path)))
     originals, taken = {}, set[str]()
-    for path, frames in _frames(paths, cache).items():
+    for path, frames in _frames([path for path in paths if not _is_stream(path)], cache).items():
         if all(pixels in twins for pixels in frames):
             ids = []
             for pixels in frames:  # of identical samples, the one with its name, or else one that has no copy yet
@@ -30,6 +31,11 @@ def find_originals(paths: Collection[Path], samples: pd.DataFrame, cache: Cache)
                 taken.add(ids[-1])
             originals[path] = tuple(ids)
     return originals
+
+
+def _is_stream(path: Path) -> bool:
+    """Reading a pipe or a device may never end."""
+    return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113  # pathlib raises on a closed folder
 
 
 def _frames(paths: Collection[Path], cache: Cache) -> dict[Path, list[str]]:

@@ -22,8 +22,13 @@ _METADATA_KEYS |= {"licenses", "release", "author", "authors", "tags", "keywords
 def read_datalist(path: Path, given: Place | None) -> list[Entry]:
     try:
         content = json.loads(read_text(path), object_pairs_hook=lambda pairs: _object(path, pairs))
+        json.dumps(content, ensure_ascii=False).encode()  # an escape may stand for half a letter
     except json.JSONDecodeError as error:
         raise BusdataError(f"{path}, line {error.lineno} is not JSON: {error.msg}. Correct it.") from None
+    except (ValueError, RecursionError):
+        raise BusdataError(
+            f"{path} is nested too deeply, or holds an impossible number or letter. Correct it."
+        ) from None
     if isinstance(content, list) and content and all(map(_has_parts, content)):
         entries = [entry for turn, parts in enumerate(content) for entry in _parts(path, parts, f"fold {turn}")]
     elif isinstance(content, list) and given:

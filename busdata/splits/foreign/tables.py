@@ -89,7 +89,7 @@ def _parquet(path: Path) -> Table:
             arrow = file.read()
         names = [field.name for field in arrow.schema if not pa.types.is_nested(field.type)]
         columns = [arrow[name].cast(pa.string()).fill_null("").to_pylist() for name in names]
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, ValueError, pa.ArrowException) as error:
         raise BusdataError(
             f"{path} cannot be read as Parquet ({str(error).splitlines()[0]}). Save it again."
         ) from error
