@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/busdata demo
 
 test: setup
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
 
 # Torch comes first and alone, so that nothing picks another build; --no-deps keeps torchvision out.
 $(CONSUMERS)/.ready: consumers/requirements.txt pyproject.toml

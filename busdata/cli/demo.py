@@ -46,7 +46,7 @@ def show_demo(result: "Demo") -> None:
     if result.evaluation:
         say(f"$ busdata evaluate {result.evaluation.subject.path}", "bold")
         show_evaluation(result.evaluation)
-        say("The smoke preset trains for seconds, so it scores next to nothing.")
+        say("The smoke preset trains for seconds, so its scores mean little.")
     else:
         say("To see the training too, run pip install 'busdata[train]'.", "yellow")
     say(f"Found {result.found_pairs} of the {result.planted_pairs} planted pairs. Open {result.audit.report}", "bold")
