@@ -37,7 +37,8 @@ def write_seen(folder: Path, rows: pd.DataFrame, cache: Cache) -> None:
 
     The table is written last, and vouches for each fingerprint.
     """
-    frames, hashes = sorted(set(rows["pixel_hash"][rows["blank"].isin([False])])), {}
+    frames = sorted(set(rows["pixel_hash"][rows["blank"].isin([False])]))
+    hashes: dict[str, str] = {}
     with (
         replacing(folder / FINGERPRINTS) as file,
         pq.ParquetWriter(file, _PRINTS, compression="zstd", use_dictionary=False, write_statistics=False) as writer,

@@ -10,7 +10,7 @@ from busdata.errors import BusdataError
 from busdata.sources.tree import Tree
 from busdata_trainers.extra import train_extra
 from busdata_trainers.run import Run, find_runs
-from busdata_trainers.scoring.conclusion import conclude, folder_name, samples_digest
+from busdata_trainers.scoring.conclusion import conclude, folder_in_workspace, samples_digest
 from busdata_trainers.scoring.evaluation import Evaluation, Subject, require_writable
 from busdata_trainers.scoring.marking import mark
 from busdata_trainers.scoring.placing import Choice
@@ -76,11 +76,10 @@ def _of_predictions(folder: Path, choice: Choice, threshold: float | None, out: 
         raise BusdataError(f"{folder} does not exist. Give the folder that holds the predicted masks.")
     tree, workspace = Tree.scan(folder), choice.workspace
     plan = workspace.with_cache(lambda cache: plan_predictions(choice, cache))
-    target = out or workspace.root / "evaluations" / folder_name(plan, str(tree.root))
+    subject = Subject(tree.name, str(tree.root), {}, None)
+    target = out or folder_in_workspace(plan, subject)
     require_writable(target)
     predictions = Predictions(tree, plan, threshold)
     marks = mark(predictions.masks(), plan.masks, len(plan.rows))
     plan = replace(plan, notes=(*plan.notes, *predictions.notes()))
-    return conclude(
-        plan, marks, Subject(tree.name, str(tree.root), {}, None), {"samples": samples_digest(plan)}, target
-    )
+    return conclude(plan, marks, subject, {"samples": samples_digest(plan)}, target)

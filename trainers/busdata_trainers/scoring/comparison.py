@@ -17,7 +17,7 @@ from busdata_trainers.scoring.metrics import Terms, terms
 from busdata_trainers.scoring.resampling import Sums, interval, p_values, ratios, resampled
 from busdata_trainers.scoring.summary import UNSEEN, VALIDATION, Scores, group_sums, score
 
-IDENTITY = ["sample_id", "pixel_hash", "mask_hash"]
+IDENTITY = ["sample_id", "pixel_hash", "mask_hash", "spacing_row_mm", "spacing_col_mm"]
 DISTANCES = ["hd95_mm", "hd95_px"]
 
 
@@ -91,7 +91,7 @@ def _common(evaluations: Sequence[Evaluation], clean: list[str]) -> tuple[set[st
     seen = (shared - changed) & set(rows["sample_id"][~rows["seen"].isin(clean)])
     causes = {
         "not scored by all": rows["sample_id"].nunique() - len(shared),
-        "with different pixels or masks": len(changed),
+        "with different pixels, masks or spacing": len(changed),
         "seen by at least one": len(seen),
     }
     left_out = {cause: count for cause, count in causes.items() if count}
@@ -108,7 +108,8 @@ def _joint_groups(evaluations: Sequence[Evaluation]) -> "pd.Series[int]":
     ids = pd.concat([one.rows["sample_id"] for one in evaluations])
     firsts = pd.concat([one.rows.groupby("split_group")["sample_id"].transform("first") for one in evaluations])
     index = pd.Index(ids.unique())
-    return pd.Series(components(len(index), *(index.get_indexer(pd.Index(one)) for one in (ids, firsts))), index)
+    a, b = (index.get_indexer(pd.Index(one)) for one in (ids, firsts))
+    return pd.Series(components(len(index), a, b), index, dtype=int)
 
 
 def _is_missed(rows: pd.DataFrame) -> "pd.Series[bool]":

@@ -20,6 +20,7 @@ from busdata_trainers.scoring.summary import UNSEEN, summarise
 
 FEW_GROUPS = 20  # with fewer, a resampled interval is known to be too narrow
 LONGEST_NAME = 80
+EVALUATIONS = "evaluations"
 
 
 def folder_name(plan: Plan, *before: str) -> str:
@@ -31,12 +32,17 @@ def folder_name(plan: Plan, *before: str) -> str:
     return name if name == "-".join(words) else f"{name}-{value_digest(words)[:6]}"
 
 
+def folder_in_workspace(plan: Plan, subject: Subject) -> Path:
+    return plan.choice.workspace.root / EVALUATIONS / folder_name(plan, subject.path)
+
+
 def samples_digest(plan: Plan) -> str:
-    return Table.of(Schema("chosen", SCORED.order, CHOSEN), plan.rows[list(CHOSEN)]).digest
+    chosen = Table.of(Schema("chosen", SCORED.order, CHOSEN), plan.rows[list(CHOSEN)])
+    return value_digest([chosen.digest, plan.left_out, plan.notes])
 
 
 def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[str, str], folder: Path) -> Evaluation:
-    measured = pd.DataFrame(marks).set_index("row", verify_integrity=True).loc[plan.rows.index]
+    measured = pd.DataFrame(marks).set_index("row").loc[plan.rows.index]
     rows = with_shares(plan.rows.join(measured.astype({"hd95_mm": float, "hd95_px": float})))
     table, clean = Table.of(SCORED, rows[list(SCORED.columns)]).rows, clean_exposure(plan.part)
     scores, seen = summarise(table), rows[rows["seen"] != UNSEEN].drop_duplicates(["sample_id", "seen"])
@@ -58,7 +64,7 @@ def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[s
     shown = rows[rows["seen"] == clean] if headline else rows
 
     def write(cache: Cache) -> None:
-        if not all(cache.get(f"preview/{one}") for one in shown["pixel_hash"].drop_duplicates()[:1]):
+        if cache.get(f"preview/{shown['pixel_hash'].iloc[0]}") is None:
             refresh(plan.choice.workspace, cache)  # the cache was deleted while the lock was free
         evaluation.write(draw_cases(shown, plan.masks, cache))
 

@@ -110,11 +110,15 @@ def clean_exposure(part: str) -> str:
     return VALIDATION if part == "val" else UNSEEN
 
 
+def is_writable(folder: Path) -> bool:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    return nearest.is_dir() and os.access(nearest, os.R_OK | os.W_OK | os.X_OK)
+
+
 def require_writable(folder: Path) -> None:
     """Refuse, before the slow part, a folder that cannot be written or that holds something else."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.R_OK | os.W_OK | os.X_OK)):
-        raise BusdataError(f"Cannot write {folder}: {nearest} is read-only or no folder. Name another with --out.")
+    if not is_writable(folder):
+        raise BusdataError(f"Cannot write {folder}: its place is read-only or no folder. Name another with --out.")
     if any(folder.glob("[!.]*")) and not _is_ours(folder):
         raise BusdataError(f"{folder} holds files that are no evaluation. Name a new folder with --out.")
 

@@ -34,7 +34,8 @@ class Links:
         parts = {"train": train, "val": val, "test": scored}
         split = pd.DataFrame([(one, part) for part, ids in parts.items() for one in ids], columns=["sample_id", "part"])
         found = dict.fromkeys(scored, (UNSEEN, "", ""))
-        crossings = find_leaks(self.samples, self.pairs, split.assign(fold=None)).crossings if train or val else ()
+        several = split["part"].nunique() > 1
+        crossings = find_leaks(self.samples, self.pairs, split.assign(fold=None)).crossings if several else ()
         for part, seen in (("val", VALIDATION), ("train", TRAINING)):
             for leak in (leak for one in crossings if one.parts == (part, "test") for leak in one.held_out()):
                 found[leak.sample_id] = seen, leak.route, leak.partner.removeprefix(REMEMBERED)
@@ -60,8 +61,8 @@ def absent(seen: Seen, samples: pd.DataFrame) -> pd.DataFrame:
 def with_memory(links: Links, seen: Seen, workspace: Workspace, cache: Cache, readings: Sequence[Reading]) -> Links:
     """Add a run's samples to the workspace's. Their patients and series bind as they are; their pixels give pairs."""
     rows, missing, own = _marked(seen.table.rows), _marked(absent(seen, links.samples)), links.samples
-    first = own[own["blank"].isin([False])].drop_duplicates("pixel_hash")
-    pairs = [links.pairs[ENDS], _joined(rows, first, ["pixel_hash"], "identical")]
+    distinct = rows[rows["blank"].isin([False])].drop_duplicates(["pixel_hash", "part"])
+    pairs = [links.pairs[ENDS], _joined(distinct, own, ["pixel_hash"], "identical")]
     if len(missing):
         seen.lend(set(missing["pixel_hash"]), cache)
         published = {one.dataset.name: one.dataset.source for one in readings if one.dataset.card.published}

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import pandas as pd
 
+import busdata
 from busdata.arrays import Mask
 from busdata.errors import BusdataError
 from busdata.ingestion.again import Row, audited_frames
@@ -17,8 +18,8 @@ from busdata.ingestion.samples import Reading
 from busdata.store.digests import value_digest
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.run import Run
-from busdata_trainers.scoring.conclusion import conclude, folder_name, samples_digest
-from busdata_trainers.scoring.evaluation import Evaluation, Subject, require_writable
+from busdata_trainers.scoring.conclusion import EVALUATIONS, conclude, folder_in_workspace, folder_name, samples_digest
+from busdata_trainers.scoring.evaluation import Evaluation, Subject, is_writable, require_writable
 from busdata_trainers.scoring.marking import Mark, mark
 from busdata_trainers.scoring.placing import Choice
 from busdata_trainers.scoring.plan import Plan, plan_runs
@@ -39,18 +40,23 @@ def score_runs(
     out: Path | None = None,
     reuse: bool = False,
 ) -> Evaluation:
-    """With `reuse`, a stored evaluation of the same checkpoints on the same samples stands."""
+    """With `reuse`, a stored evaluation of the same checkpoints on the same samples stands.
+
+    A new one of a read-only run then goes into the workspace.
+    """
     subject = _subject(folder, runs)
 
     def prepare() -> Evaluation | tuple[Plan, dict[str, str], Path]:
-        model = value_digest([_file_digest(run.best) for run in runs])
+        model = value_digest([busdata.__version__, *(_file_digest(run.best) for run in runs)])
         plan = choice.workspace.with_cache(lambda cache: plan_runs(runs, choice, cache))
-        inputs, target = {"model": model, "samples": samples_digest(plan)}, folder / "evaluations" / folder_name(plan)
-        with suppress(BusdataError):
-            if reuse and (stored := Evaluation.read(target)).inputs == inputs:
-                return replace(stored, subject=subject)
-        require_writable(out or target)
-        return plan, inputs, out or target
+        inputs = {"model": model, "samples": samples_digest(plan)}
+        usual, spare = folder / EVALUATIONS / folder_name(plan), folder_in_workspace(plan, subject)
+        for place in (usual, spare) if reuse else ():
+            with suppress(BusdataError):
+                if (stored := Evaluation.read(place)).inputs == inputs:
+                    return replace(stored, subject=subject)
+        require_writable(target := out or (spare if reuse and not is_writable(usual) else usual))
+        return plan, inputs, target
 
     prepared = _by_the_leader(hardware, prepare)
     if isinstance(prepared, Evaluation):
@@ -83,7 +89,7 @@ def _by_the_leader(hardware: Hardware, work: Callable[[], Result]) -> Result:
 def _subject(folder: Path, runs: Sequence[Run]) -> Subject:
     card, folds = runs[0].card, [run.card.fold for run in runs if run.card.fold is not None]
     settings = {"model": card.model, "preset": card.preset, "split": card.split, "folds": folds}
-    settings |= {"datasets": sorted(card.counts)}
+    settings |= {"datasets": sorted(name for name, own in card.counts.items() if own["mask"] + own["box"])}
     settings |= {name: value for name, value in card.settings.items() if name not in OF_THE_MACHINE}
     path = folder.resolve()
     name = f"{path.parent.name}/{path.name}" if path.name == f"fold-{card.fold}" else path.name

@@ -31,7 +31,8 @@ def mark(predictions: Iterable[tuple[Row, Mask]], masks: Mapping[str, bytes], pr
 
 def sketch(mask: Mask) -> bytes:
     """A speck stays visible."""
-    return zlib.compress(np.packbits(cv2.resize(mask * np.uint8(255), SKETCH, interpolation=cv2.INTER_AREA)).data, 1)
+    small = cv2.resize(mask * np.uint8(255), SKETCH, interpolation=cv2.INTER_AREA)
+    return zlib.compress(np.packbits(small > 0).data, 1)
 
 
 def from_sketch(packed: bytes) -> Mask:

@@ -26,7 +26,7 @@ class Overlap(NamedTuple):
 
 
 def measure(truth: Mask, predicted: Mask, spacing: Spacing | None) -> Overlap:
-    left, top, width, height = cv2.boundingRect(truth | predicted)
+    left, top, width, height = cv2.boundingRect(cv2.bitwise_or(truth, predicted))
     if not width:
         return Overlap(0, 0, 0, truth.size, 0, 0, None, None)
     size = truth.size

@@ -20,10 +20,10 @@ TRUE, PREDICTED = (60, 220, 90), (255, 70, 220)
 
 
 def draw_cases(rows: pd.DataFrame, masks: Mapping[str, bytes], cache: Cache) -> dict[str, bytes]:
-    """PNG files by name, without those that would show nothing. A video or volume gives each at most one frame."""
+    """PNG files by name, without those that would show nothing. A split group gives each at most one frame."""
     ranked = rows.dropna(subset="dice").sort_values("dice", kind="stable")
     alarms = rows[(rows["lesions"] == 0) & (rows["false_positives"] > 0)].sort_values("false_positives", kind="stable")
-    cases = (order.drop_duplicates("unit")[:CASES] for order in (ranked[::-1], ranked, alarms[::-1]))
+    cases = (order.drop_duplicates("split_group")[:CASES] for order in (ranked[::-1], ranked, alarms[::-1]))
     return {name: _sheet(own, masks, cache) for name, own in zip(NAMES, cases, strict=True) if len(own)}
 
 

@@ -46,7 +46,7 @@ class Choice:
 
     @property
     def title(self) -> str:
-        return " ".join(map(fspath, self.split))
+        return " ".join(fspath(path) for path in self.split)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def plan_runs(runs: Sequence[Run], choice: Choice, cache: Cache) -> Plan:
     by_fold = {turn.fold: turn.scored for turn in every} if choice.title == card.split else {}
     wanted = [by_fold.get(run.card.fold) or sorted({one for turn in every for one in turn.scored}) for run in runs]
     require_present(choice, placing, ids := set().union(*wanted))
-    (kept, left_out), exposures, notes = usable(placing, ids), [], []
+    (kept, left_out), exposures, notes = usable(placing, ids), [], list[str]()
     for run, own in zip(runs, wanted, strict=True):
         seen = Seen.read(run.folder)
         links = with_memory(placing.links, seen, choice.workspace, cache, placing.readings)

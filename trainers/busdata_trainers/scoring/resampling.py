@@ -30,11 +30,11 @@ def resampled(sums: Sums) -> Floats:
     return np.concatenate(draws)
 
 
-def interval(draws: Floats, denominators: Floats) -> tuple[float, float] | tuple[None, None]:
+def interval(draws: Floats, denominators: Floats) -> tuple[float | None, float | None]:
     """Of one metric. A single group tells nothing of the spread."""
     if np.count_nonzero(denominators) < 2:
         return None, None
-    low, high = np.nanpercentile(draws, TAILS)
+    low, high = np.percentile(draws[np.isfinite(draws)], TAILS)
     return float(low), float(high)
 
 

@@ -55,10 +55,12 @@ def score(
     """`own` are the terms of `rows`."""
     sums = group_sums(own, rows["split_group"])
     values, draws, figures = ratios(sums), resampled(sums), {}
+    numerators, counts = own.numerators.to_numpy(), own.denominators.to_numpy() > 0
     for at, name in enumerate(own.numerators):
-        if len(counted := own.numerators[name][own.denominators[name] > 0]):
-            spread = float(counted.std()) if name in MEANS and len(counted) > 1 else None
-            figures[str(name)] = Figure(float(values[at]), *interval(draws[:, at], sums[1][:, at]), spread)
+        if len(counted := numerators[counts[:, at], at]):
+            spread = float(counted.std(ddof=1)) if name in MEANS and len(counted) > 1 else None
+            low, high = interval(draws[:, at], sums[1][:, at])
+            figures[str(name)] = Figure(float(values[at]), low, high, spread)
     marked = rows[rows["lesions"] > 0]
     return Scores(
         seen,

@@ -68,7 +68,7 @@ class Range:
         if not self.graded:
             return 0, "masks"
         if full := next((full for full in (2**8 - 1, 2**16 - 1) if full / 2 < self.high <= full), None):
-            return full / 2, f"probabilities out of {full}"
+            return full / 2, f"levels out of {full}"
         raise BusdataError(
             f"The predictions have several levels up to {self.high:g}, as in {self.graded}, so they may be classes or "
             "probabilities. Give the value above which a pixel is a lesion's with --threshold."
@@ -85,9 +85,9 @@ def _plain(pixels: Pixels) -> Pixels:
     if pixels.ndim == 2:
         return pixels
     colours, alpha = (pixels[..., :-1], pixels[..., -1]) if pixels.shape[2] in (2, 4) else (pixels, None)
-    planes = np.moveaxis(colours, 2, 0)
-    if (alpha is None or alpha.min() == alpha.max()) and np.ptp(np.ascontiguousarray(planes), axis=0).max() <= TINT:
-        return np.ascontiguousarray(planes[0])
+    planes = np.ascontiguousarray(np.moveaxis(colours, 2, 0))
+    if (alpha is None or alpha.min() == alpha.max()) and np.ptp(planes, axis=0).max() <= TINT:
+        return np.asarray(planes.max(0))
     if any(len(np.unique(plane)) > MOST_CLASSES for plane in planes):
         raise Unreadable("it is a picture in colour, such as an overlay or a heat map, and no mask")
     return to_mask(pixels) * np.uint8(255)
