@@ -193,8 +193,8 @@ def _sheet_rows(sheet: Any) -> list[Row]:
     """From the stored cells alone: `iter_rows` would make billions, up to a formatted one in a far corner."""
     texts = {at: text for at, cell in sheet._cells.items() if (text := _shown(cell))}
     for merged in sheet.merged_cells.ranges:  # a patient's id is often merged down all of her rows
-        if text := texts.get((merged.min_row, merged.min_col)):
-            texts |= dict.fromkeys(merged.left, text)
+        if shared := texts.get((merged.min_row, merged.min_col)):
+            texts |= dict.fromkeys(merged.left, shared)
     columns = range(1, max((column for _, column in texts), default=0) + 1)
     lines = sorted({line for line, _ in texts})
     rows = (Row(line, _trim([texts.get((line, column), "") for column in columns])) for line in lines)

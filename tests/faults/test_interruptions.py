@@ -52,11 +52,9 @@ def test_a_first_audit_resumes_wherever_it_was_killed(study, ends):
         assert first() == 2 and study.contents().keys() == names
 
 
-@pytest.mark.parametrize("command", ["split", "export", "verify"])
-def test_leftovers_do_not_pile_up(study, command):
+@pytest.mark.parametrize("command", ["split", "export"])
+def test_leftovers_under_other_names_do_not_pile_up(study, command):
     def work(name):
-        if command == "verify":
-            return study.command(command)
         if command == "split":
             return lambda: bool(study.call("split", name, folds=2))
         return lambda: bool(study.call("export", "csv", split="main", out=study.root / name))

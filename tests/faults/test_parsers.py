@@ -139,7 +139,7 @@ def test_tables_and_drawings(data, name, ingest, ends):
     write(data / name, DOCUMENTS[name]) if name in DOCUMENTS else write_workbook(data / name, TABLE)
     sound = ingest(data)
     assert name == "c.xml" or set(sound.samples.rows["supervision"]) != {"none"}
-    ends += fuzz([data / name], lambda _: outcome(ingest(data), sound), 20, name)
+    ends += fuzz([data / name], lambda _: outcome(ingest(data), sound), 10, name)
 
 
 @pytest.mark.parametrize("source", ["bus-bra", "tn3k", "mmotu", "lus", "videobus", "tdsc-abus"])

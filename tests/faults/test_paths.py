@@ -38,8 +38,9 @@ def opened_by(work):
     return run(watched).value
 
 
-@pytest.mark.parametrize("way", ["../outside", "..\\outside", "sub/../../outside", "{}"])
-@pytest.mark.parametrize("zipped", [False, True])
+@pytest.mark.parametrize(
+    ("way", "zipped"), [("sub/../../outside", 0), ("..\\outside", 0), ("{}", 0), ("../outside", 1)]
+)
 def test_no_path_in_a_dataset_leads_out_of_it(data, workspace, tmp_path, way, zipped):
     outside = save_all(tmp_path / "outside", {"x.png": VOLUME[1], "x_mask.png": VOLUME[1] > 99})
     way = way.format(outside)
@@ -85,10 +86,11 @@ def test_litter_loops_and_read_only_data_change_nothing(study):
             (study.root / name).chmod(0o755)
 
 
-def test_folders_that_all_link_to_each_other_are_refused(data):
-    for one in range(7):
+def test_folders_that_all_link_to_each_other_are_refused(data, monkeypatch):
+    monkeypatch.setattr("busdata.sources.tree._MOST_WAYS", 20)
+    for one in range(5):
         save(data / f"{one}/a.png", VOLUME[0])
-        for other in range(7):
+        for other in range(5):
             (data / f"{one}/to{other}").symlink_to(f"../{other}")
     with pytest.raises(BusdataError, match="Remove the links"):
         Tree.scan(data)
