@@ -85,9 +85,9 @@ class Round:
 
     @property
     def seen(self) -> pd.DataFrame:
-        """The rows that it uses, and the frames of their series, which it may be shown as neighbours."""
+        """The rows that it uses, and the rest of their groups: their neighbours, and their patients' other scans."""
         everything = pd.concat(self.parts.values(), ignore_index=True)
-        beside = everything["series_id"].isin(self.rows["series_id"].dropna()) & everything["pixel_hash"].notna()
+        beside = everything["split_group"].isin(self.rows["split_group"]) & everything["pixel_hash"].notna()
         return everything[everything["sample_id"].isin(self.rows["sample_id"]) | beside]
 
     @property
