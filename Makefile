@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-CONSUMERS ?= consumers/.venv
+CONSUMERS := .venv/consumers
 
-.PHONY: setup demo test test-consumers lint bench
+.PHONY: setup demo test test-consumers test-ship lint bench
 
 setup: $(READY)
 
@@ -18,15 +18,17 @@ demo: setup
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
 
-# Torch comes first and alone, so that nothing picks another build; --no-deps keeps torchvision out.
-$(CONSUMERS)/.ready: consumers/requirements.txt pyproject.toml
-	$(PYTHON) -m venv $(CONSUMERS)
-	$(CONSUMERS)/bin/python -m pip install --quiet torch==2.13.0
-	$(CONSUMERS)/bin/python -m pip install --quiet --no-deps --requirement consumers/requirements.txt --editable .
+# Beside the development set, so that no other test can import them.
+$(CONSUMERS)/.ready: consumers/requirements.txt | setup
+	rm -rf $(CONSUMERS)
+	$(BIN)/python -m pip install --quiet --no-deps --target $(CONSUMERS) --requirement consumers/requirements.txt
 	touch $@
 
 test-consumers: $(CONSUMERS)/.ready
-	$(CONSUMERS)/bin/python -m pytest -q consumers
+	PYTHONPATH=$(CONSUMERS) $(BIN)/python -m pytest -q consumers
+
+test-ship:
+	PYTHON=$(PYTHON) tests/ship.sh
 
 lint: setup
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""Each export, read by the tool for which it is made. `make test-consumers` runs these in their own environment."""
+"""Each export, read by the tool for which it is made. `make test-consumers` installs those tools and runs these."""
 
 from tests.exports.conftest import export, stills, volumes
 
