@@ -1,13 +1,11 @@
 """A prior's three files. The JSON is published last, and holds the digests of the heatmap and the picture."""
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -18,8 +16,9 @@ from busdata.errors import BusdataError
 from busdata.priors.record import Prior, title
 from busdata.priors.rows import changed_parts, rows_digest
 from busdata.store.atomic import remove, replacing
-from busdata.store.digests import digest, value_digest
-from busdata.store.schemas import FORMAT_VERSION, SAMPLES, SPLIT
+from busdata.store.digests import digest
+from busdata.store.schemas import SAMPLES, SPLIT
+from busdata.store.sealed import DAMAGE, seal, unseal
 from busdata.store.tables import DamagedTable
 from busdata.store.workspace import Workspace
 
@@ -62,10 +61,8 @@ class StoredPrior:
         """No file takes its place until all three are written, so a full disk leaves the last prior whole."""
         np.save(array := io.BytesIO(), heatmap.astype("<f8"), allow_pickle=False)
         files = {"heatmap": array.getvalue(), "picture": picture}
-        fields = {"kind": KIND, "format_version": FORMAT_VERSION, **asdict(prior)}
-        fields["files"] = {file: digest(content) for file, content in files.items()}
-        text = json.dumps(fields | {"checksum": value_digest(fields)}, indent=2) + "\n"
-        contents = {self.path: text.encode()} | {self.beside(file): content for file, content in files.items()}
+        text = seal(KIND, vars(prior) | {"files": {file: digest(content) for file, content in files.items()}})
+        contents = {self.path: text} | {self.beside(file): content for file, content in files.items()}
         with ExitStack() as stack:
             for path, content in contents.items():
                 partial = stack.enter_context(replacing(path))
@@ -75,7 +72,7 @@ class StoredPrior:
     def read(self) -> Prior:
         """Once all three files are found intact."""
         with self._checking(self.path):
-            fields = self._fields()
+            fields = unseal(self.path, KIND)
             prior, digests = Prior.of(fields), {file: fields["files"][file] for file in SUFFIXES}
             if (prior.split, prior.fold) != (self.split, self.fold):
                 raise ValueError(f"it is the prior of {title(prior.split, prior.fold)}")
@@ -105,22 +102,11 @@ class StoredPrior:
         for path in (self.path, *map(self.beside, SUFFIXES)):
             remove(path)
 
-    def _fields(self) -> dict[str, Any]:
-        fields = dict(json.loads(self.path.read_bytes()))
-        if fields["format_version"] > FORMAT_VERSION:
-            raise BusdataError(
-                f"{self.path} has format version {fields['format_version']}, and this busdata reads up to "
-                f"{FORMAT_VERSION}. Upgrade busdata."
-            )
-        if fields.pop("checksum") != value_digest(fields) or fields["kind"] != KIND:
-            raise ValueError("its content does not match its checksum")
-        return fields
-
     @contextmanager
     def _checking(self, path: Path) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except DAMAGE as error:
             cause = "it lacks busdata's header" if isinstance(error, KeyError | TypeError) else error
             cause = getattr(error, "strerror", cause)
             raise DamagedPrior(f"{path} is damaged or was edited ({cause}). Run busdata prior again.") from error

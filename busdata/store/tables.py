@@ -15,6 +15,7 @@ from busdata.errors import BusdataError
 from busdata.store.atomic import replacing
 from busdata.store.digests import table_digest, value_digest
 from busdata.store.schemas import FLAG, FORMAT_VERSION, INTEGER, TEXT, Schema
+from busdata.store.sealed import require_readable
 
 KEY = b"busdata"
 NULLABLE = {INTEGER: pd.Int64Dtype(), FLAG: pd.BooleanDtype()}
@@ -80,11 +81,7 @@ def read_table(path: Path, schema: Schema) -> Table:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             header = json.loads(file.schema_arrow.metadata[KEY])
-            if header["format_version"] > FORMAT_VERSION:
-                raise BusdataError(
-                    f"{path} has format version {header['format_version']}, and this busdata reads up to "
-                    f"{FORMAT_VERSION}. Upgrade busdata."
-                )
+            require_readable(path, header["format_version"])
             arrow = file.read(use_threads=False).replace_schema_metadata()
         arrow.validate(full=True)
         table = Table(schema.kind, arrow, header["inputs"], header["parameters"])

@@ -1,6 +1,7 @@
 """Where each artefact lives in a workspace, and the lock that gives a command the workspace to itself."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from busdata.errors import BusdataError
 from busdata.store import MARKER
@@ -24,6 +25,7 @@ Result = TypeVar("Result")
 
 FOLDERS = {SAMPLES.kind: "samples", OFFICIAL.kind: "official", SPLIT.kind: "splits"}
 WRITTEN_IN = (".", *FOLDERS.values(), "priors", "priors/*", "renamed")
+PATIENCE = 3  # seconds for which a command waits for the lock before it says so
 LONGEST_NAME = 200  # bytes, as a file name
 DEVICES = r"con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]"
 # What Windows refuses in a name or at its end, and the first letter of a name that it reserves for a device.
@@ -88,7 +90,11 @@ class Workspace:
             # Readers skip a marked folder, so one that holds somebody's data stays unmarked.
             if all(path.name.startswith((".", "README")) for path in self.root.iterdir()):
                 (self.root / MARKER).touch()
-            lock.acquire()
+            try:
+                lock.acquire(PATIENCE)
+            except Timeout:
+                print(f"Waiting for another command to finish in {self.root}.", file=sys.stderr)
+                lock.acquire()
         except OSError as error:
             raise unwritable(self.root, error) from error
         try:

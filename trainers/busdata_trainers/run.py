@@ -1,16 +1,14 @@
 """A run folder: what was trained on what, its checkpoints and its curves. Reading it needs no torch."""
 
-import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from busdata.errors import BusdataError
 from busdata.store.atomic import replacing
-from busdata.store.digests import value_digest
-from busdata.store.schemas import FORMAT_VERSION
+from busdata.store.sealed import DAMAGE, seal, unseal
 
 KIND = "run"
 CARD = "run.json"
@@ -58,22 +56,14 @@ class Run:
         if not self.exists:
             raise BusdataError(f"{self.folder} is no run: it holds no {CARD}. Name a folder that busdata train wrote.")
         try:
-            fields = dict(json.loads(path.read_bytes()))
-            if fields["format_version"] > FORMAT_VERSION:
-                raise BusdataError(
-                    f"{path} has format version {fields['format_version']}, and this busdata reads up to "
-                    f"{FORMAT_VERSION}. Upgrade busdata."
-                )
-            if fields.pop("checksum") != value_digest(fields) or fields["kind"] != KIND:
-                raise ValueError("its content does not match its checksum")
+            fields = unseal(path, KIND)
             return Card(**{name: fields[name] for name in fields.keys() & Card.__dataclass_fields__})
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except DAMAGE as error:
             raise BusdataError(f"{path} is damaged or was edited. Restore it from a backup, or train again.") from error
 
     def write(self, card: Card) -> None:
-        fields = json.loads(json.dumps({"kind": KIND, "format_version": FORMAT_VERSION, **asdict(card)}))
         with replacing(self.folder / CARD) as file:
-            file.write(json.dumps(fields | {"checksum": value_digest(fields)}, indent=2).encode() + b"\n")
+            file.write(seal(KIND, vars(card)))
 
     def of_fold(self, fold: int) -> "Run":
         return Run(self.folder / f"fold-{fold}")
