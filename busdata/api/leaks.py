@@ -53,7 +53,7 @@ def leaks(
     """
     workspace = Workspace(Path(manifests))
     given = [split] if isinstance(split, str | PathLike) else list(split)
-    title, listing = " ".join(fspath(path) for path in given), _listing(workspace, given, datasets)
+    title, listing = " ".join(fspath(path) for path in given), find_listing(workspace, given, datasets)
     if fix is not None:
         workspace.path(SPLIT, fix)  # refuses an impossible name before the slow part
 
@@ -63,7 +63,9 @@ def leaks(
             subject = take_listing(workspace, cache, listing, datasets)
         else:
             subject = (
-                _official(workspace, cache, datasets) if stored is None else _ours(workspace, cache, title, stored.rows)
+                official_subject(workspace, cache, datasets)
+                if stored is None
+                else _ours(workspace, cache, title, stored.rows)
             )
         rounds = choose_rounds(subject.rounds, round)
         audit = bring_up_to_date(workspace, cache, subject.readings)
@@ -93,7 +95,7 @@ def leaks(
     return workspace.with_cache(work)
 
 
-def _listing(workspace: Workspace, given: Sequence[StrPath], datasets: Sequence[str]) -> Listing | None:
+def find_listing(workspace: Workspace, given: Sequence[StrPath], datasets: Sequence[str]) -> Listing | None:
     """None for `official` and for a split of ours, whose names come before those of files."""
     ours = workspace.names(SPLIT)
     if given == [OFFICIAL] and OFFICIAL in ours:
@@ -130,7 +132,7 @@ def _ours(workspace: Workspace, cache: Cache, name: str, rows: pd.DataFrame) -> 
     return Subject(readings, [Round("", rows.loc[present, ["sample_id", "part", "fold"]])])
 
 
-def _official(workspace: Workspace, cache: Cache, datasets: Sequence[str]) -> Subject:
+def official_subject(workspace: Workspace, cache: Cache, datasets: Sequence[str]) -> Subject:
     chosen, readings = require_known(workspace, datasets), refresh(workspace, cache)
     return Subject(readings, official_rounds([reading for reading in readings if reading.dataset.name in chosen]))
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 import busdata
-from busdata.cli.evaluate import METRICS, Datasets, Part, Round, Split, number, run_shared, span
+from busdata.cli.evaluate import METRICS, Datasets, Part, Round, Split, number, span
 from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch
-from busdata.cli.output import counts, say, table
+from busdata.cli.output import counts, run, say, table
 from busdata.wording import counted
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def compare(
     json: Json = False,
 ) -> None:
     """Set runs side by side on the samples that none has seen, with a paired test against the first."""
-    run_shared(
+    run(
         lambda: busdata.compare(
             folders,
             split=split,

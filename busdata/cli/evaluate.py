@@ -1,8 +1,6 @@
 """busdata evaluate"""
 
-import gc
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +8,7 @@ from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch
-from busdata.cli.output import Result, counts, run, say, table
+from busdata.cli.output import counts, run, say, table
 from busdata.wording import counted
 
 if TYPE_CHECKING:
@@ -64,7 +62,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score a run or anybody's masks, with the samples that the model has seen apart."""
-    run_shared(
+    run(
         lambda: busdata.evaluate(
             folder,
             predictions=predictions,
@@ -81,17 +79,6 @@ def evaluate(
         show_evaluation,
         json,
     )
-
-
-def run_shared(function: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> None:
-    """Of the processes that torchrun started, only the first prints the result."""
-
-    def work() -> Result:
-        gc.enable()  # it may last hours
-        return function()
-
-    leads = os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
-    run(work, show if leads else lambda _: None, as_json and leads)
 
 
 def show_evaluation(result: "Evaluation") -> None:

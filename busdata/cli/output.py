@@ -17,12 +17,15 @@ from busdata.errors import BusdataError, LeakingSplit
 
 Result = TypeVar("Result")
 
+RARELY = 1_000_000  # new objects between collections: imports make many and no garbage, and commands make few cycles
+
 console = Console(markup=False, highlight=False, emoji=False)  # users' text is never taken for markup
 
 
 def run(function: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> Result:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the cores that our workers need
-    gc.disable()  # the imports make many objects and no garbage, and commands make few cycles
+    thresholds = gc.get_threshold()
+    gc.set_threshold(RARELY)
     try:
         result = function()
     except BusdataError as error:
@@ -32,7 +35,7 @@ def run(function: Callable[[], Result], show: Callable[[Result], None], as_json:
         raise typer.Exit(1 if isinstance(error, LeakingSplit) else 2) from None
     finally:
         gc.freeze()  # spares the collection at exit too
-        gc.enable()
+        gc.set_threshold(*thresholds)
     if os.environ.get("RANK", "0") != "0" and "LOCAL_RANK" in os.environ:  # under torchrun, one process speaks
         return result
     if as_json:

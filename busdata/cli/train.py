@@ -1,6 +1,5 @@
 """busdata train"""
 
-import gc
 import shlex
 import tomllib
 from pathlib import Path
@@ -42,7 +41,6 @@ def train(
     given = {name: value for name, value in (flags | {"seed": seed, "device": device}).items() if value is not None}
 
     def work() -> "Training":
-        gc.enable()  # a run lasts hours
         return busdata.train(
             model,
             split=split,

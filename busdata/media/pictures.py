@@ -51,7 +51,7 @@ def open_picture(files: Files, name: str) -> bytes | Stack:
 
 def read_frame(data: bytes) -> Grey:
     with decoding():
-        return to_grey(_pixels(_single(data), data))
+        return to_grey(stored_values(data))
 
 
 def read_mask(data: bytes, segment: str | None = None) -> Mask:
@@ -81,6 +81,11 @@ def _open(file: IO[bytes]) -> Image.Image:
         raise Unreadable(f"it claims more pixels than the limit of {MOST_PIXELS:,}") from error
     require_sane_size(image.height, image.width)
     return image
+
+
+def stored_values(data: bytes) -> Pixels:
+    """A single picture's pixels, taken for neither a frame nor a mask."""
+    return _pixels(_single(data), data)
 
 
 def _single(data: bytes) -> Image.Image:

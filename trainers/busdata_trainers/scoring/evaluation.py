@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,8 @@ import pandas as pd
 from busdata.errors import BusdataError
 from busdata.store import MARKER
 from busdata.store.atomic import replacing, unwritable
-from busdata.store.digests import value_digest
-from busdata.store.schemas import FORMAT_VERSION, INTEGER, REAL, TEXT, Schema
+from busdata.store.schemas import INTEGER, REAL, TEXT, Schema
+from busdata.store.sealed import DAMAGE, seal, unseal
 from busdata.store.tables import Table, read_table, write_table
 from busdata_trainers.scoring.metrics import COUNTS
 from busdata_trainers.scoring.pictures import NAMES
@@ -71,10 +71,8 @@ class Evaluation:
                 (self.folder / name).unlink(missing_ok=True)
         except OSError as error:
             raise unwritable(self.folder, error) from error
-        fields = {"kind": KIND, "format_version": FORMAT_VERSION, "table": table.digest}
-        fields |= {name: value for name, value in vars(self).items() if name not in ("folder", "rows")}
-        fields = json.loads(json.dumps(fields, default=asdict))
-        summary = json.dumps(fields | {"checksum": value_digest(fields)}, indent=2).encode() + b"\n"
+        fields = {name: value for name, value in vars(self).items() if name not in ("folder", "rows")}
+        summary = seal(KIND, {"table": table.digest} | fields)
         for name, content in {**pictures, SUMMARY: summary}.items():
             with replacing(self.folder / name) as file:
                 file.write(content)
@@ -83,15 +81,9 @@ class Evaluation:
     def read(cls, folder: Path) -> "Evaluation":
         path = folder / SUMMARY
         try:
-            fields = dict(json.loads(path.read_bytes()))
-            if fields["format_version"] > FORMAT_VERSION:
-                raise BusdataError(
-                    f"{path} has format version {fields['format_version']}, and this busdata reads up to "
-                    f"{FORMAT_VERSION}. Upgrade busdata."
-                )
-            table = read_table(folder / TABLE, SCORED)
-            if fields.pop("checksum") != value_digest(fields) or fields["table"] != table.digest:
-                raise ValueError("its content does not match its checksum")
+            fields, table = unseal(path, KIND), read_table(folder / TABLE, SCORED)
+            if fields["table"] != table.digest:
+                raise ValueError("it is of another table")
             return cls(
                 folder,
                 Subject(**fields["subject"]),
@@ -101,7 +93,7 @@ class Evaluation:
                 rows=table.rows,
                 **{name: fields[name] for name in ("split", "part", "routes", "left_out", "inputs")},
             )
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except DAMAGE as error:
             raise BusdataError(f"{path} is damaged, edited or unfinished. {SCORED.remedy}") from error
 
 
@@ -125,7 +117,7 @@ def require_writable(folder: Path) -> None:
 
 def _is_ours(folder: Path) -> bool:
     """Either file tells, as the other may be damaged or not yet written."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
+    with suppress(*DAMAGE):
         if json.loads((folder / SUMMARY).read_bytes())["kind"] == KIND and (folder / MARKER).exists():
             return True
     with suppress(BusdataError):

@@ -9,7 +9,7 @@ from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.certified import require_known
 from busdata.api.foreign import Subject, take_listing
 from busdata.api.ingest import Paths, StrPath, refresh
-from busdata.api.leaks import OFFICIAL, _listing, _official
+from busdata.api.leaks import OFFICIAL, find_listing, official_subject
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
 from busdata.splits.foreign.rounds import Round, choose_rounds, with_listed_ids
@@ -62,11 +62,11 @@ class Placing:
 def place(choice: Choice, cache: Cache) -> Placing:
     """Bring the audit up to date, and read the split as `busdata leaks` does. It may leak."""
     workspace, stored = choice.workspace, None
-    listing = _listing(workspace, choice.split, ()) if choice.split else None
+    listing = find_listing(workspace, choice.split, ()) if choice.split else None
     if listing:
         subject = take_listing(workspace, cache, listing, choice.datasets)
     elif choice.title == OFFICIAL:
-        subject = _official(workspace, cache, choice.datasets)
+        subject = official_subject(workspace, cache, choice.datasets)
     else:
         require_known(workspace, choice.datasets)
         stored = workspace.read(SPLIT, choice.title) if choice.split else None

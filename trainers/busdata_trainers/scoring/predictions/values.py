@@ -40,7 +40,7 @@ def open_values(tree: Tree, file: str) -> Stack:
     stack = open_volume(tree, file) if kind_of(tree, file) == "volume" else pictures.open_picture(tree, file)
     if isinstance(stack, bytes):
         with decoding():
-            return _in_memory(_plain(pictures._pixels(pictures._single(stack), stack))[None])
+            return _in_memory(_plain(pictures.stored_values(stack))[None])
     return replace(stack, read=lambda: map(_plain, stack.read()))
 
 
