@@ -33,8 +33,8 @@ def _weight_notes(facts: Facts) -> Iterator[str]:
 
 
 def _data_notes(settings: TextGuidedSettings, rows: pd.DataFrame) -> Iterator[str]:
-    if settings.text and (unnamed := rows["organ"].isna().sum()):
-        yield f"{unnamed:,} samples name no organ and are prompted as {settings.organ}; --set organ=NAME changes that."
+    if settings.text and rows["organ"].isna().any():
+        yield f"Samples that name no organ are prompted as {settings.organ}; --set organ=NAME changes that."
     if settings.epochs <= settings.weak_after_epochs and (rows["supervision"] == "box").any():
         yield f"The boxes will teach nothing: the run ends within weak_after_epochs={settings.weak_after_epochs}."
 

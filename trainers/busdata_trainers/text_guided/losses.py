@@ -30,7 +30,7 @@ def dice_focal(logits: Tensor, masks: Tensor) -> Tensor:
 
 
 def pseudo_labels(chances: Tensor, inside: Tensor) -> tuple[Tensor, Tensor]:
-    """Equations 4 and 5: the foreground and the background. Outside the box is background, whatever the teacher says."""
+    """Equations 4 and 5: foreground and background. Outside the box is background, whatever the teacher says."""
     return (chances > FOREGROUND) & inside, (chances < BACKGROUND) | ~inside
 
 

@@ -1,4 +1,4 @@
-"""From three channels and a prompt's tokens to logits. Between the layers, maps have their channels last in memory."""
+"""From three channels and a prompt's tokens to logits."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from busdata_trainers.text_guided.attention import attend
 from busdata_trainers.text_guided.settings import GROUPS, HEADS, TextGuidedSettings
 from busdata_trainers.text_guided.vit import Shape, ViT
 
@@ -51,8 +52,8 @@ class CrossAttention(nn.Module):
             tokens.unflatten(2, (HEADS, -1)).transpose(1, 2)
             for tokens in (self.query(pixels), self.key(words), self.value(words))
         )
-        answers = functional.scaled_dot_product_attention(query, key, value, text.real[:, None, None])
-        pixels = self.norm1(pixels + self.out(answers.transpose(1, 2).flatten(2)))
+        unpadded = torch.where(text.real, 0.0, -torch.inf)[:, None, None]
+        pixels = self.norm1(pixels + self.out(attend(query, key, value, unpadded)))
         pixels = self.norm2(pixels + self.feed(pixels))
         fused: Tensor = self.leave(pixels).unflatten(1, features.shape[2:]).permute(0, 3, 1, 2)
         return fused

@@ -40,7 +40,7 @@ class TextGuidedSettings(Settings):
     supporting: bool = True  # train on other organs too
     text: bool = True
     weak: bool = True  # train on boxes too
-    box_share: Share = 0  # of the training masks, reduced to boxes
+    box_share: float = Field(0, ge=0, lt=1)  # of the training masks, reduced to boxes
 
     organ: Words = "breast"  # the one of interest, and that of a sample with none
     prompts: dict[Words, Annotated[list[Words], Field(min_length=1)]] = Field(default_factory=dict)  # added to ours
@@ -62,8 +62,6 @@ class TextGuidedSettings(Settings):
     def _consistent(self) -> Self:
         if self.zoom[0] > self.zoom[1]:
             raise ValueError("zoom must run from the smaller factor to the larger")
-        if self.box_share == 1 and not self.weak:
-            raise ValueError("box_share=1 leaves nothing to train on without the weak branch")
         return self
 
     def changed(self, changes: Mapping[str, Any]) -> Self:

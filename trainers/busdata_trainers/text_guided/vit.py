@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from busdata_trainers.text_guided.attention import attend
 from busdata_trainers.text_guided.positions import offset_count, offset_index
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # mean and standard deviation
@@ -46,8 +47,7 @@ class Block(nn.Module):
         if self.offsets is not None:
             bias = _bias(self.offsets, index) + (0 if bias is None else bias)
         query, key, value = self.qkv(self.norm1(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2)
-        tokens = tokens.addcmul(self.scale1, self.proj(attended))
+        tokens = tokens.addcmul(self.scale1, self.proj(attend(query, key, value, bias)))
         return tokens.addcmul(self.scale2, self.fc2(self._activate(self.fc1(self.norm2(tokens)))))
 
     def _activate(self, hidden: Tensor) -> Tensor:
