@@ -39,7 +39,8 @@ from busdata_trainers.engine.hardware import Hardware, open_hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress, Regions
 from busdata_trainers.ratnet.layers import Attention
-from busdata_trainers.ratnet.learner import RatNetLearner, losses
+from busdata_trainers.ratnet.learner import RatNetLearner
+from busdata_trainers.ratnet.loss import losses
 from busdata_trainers.ratnet.settings import RatNetSettings, paper
 
 VOLUMES, SHAPE = 4, (12, 400, 576)

@@ -1,6 +1,5 @@
 import itertools
 import json
-import math
 from dataclasses import asdict
 
 import pytest
@@ -14,7 +13,7 @@ from busdata_trainers.data.batch import Batch
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress, Regions, Study
-from busdata_trainers.ratnet.learner import RatNetLearner, losses
+from busdata_trainers.ratnet.learner import RatNetLearner
 from busdata_trainers.ratnet.settings import paper, smoke
 
 PAPERS = Regions(0.3, Rectangle(0.2, 0.02, 0.44, 0.98), Rectangle(0.25, 0.22, 0.38, 0.75))
@@ -90,22 +89,6 @@ def test_logits_ignore_gain_and_the_other_samples_and_survive_a_blank_slice():
     together = learner.logits(torch.cat([images, 2 * images + 20, 0 * images]), [None] * 3)
     torch.testing.assert_close(together[:2], learner.logits(images, [None]).expand(2, -1, -1, -1))
     assert together.isfinite().all()
-
-
-def test_the_loss_of_a_case_worked_out_by_hand():
-    """Chances of a half on 8 pixels, 2 of them lesion: Dice is (2 × 1 + 1) / (4 + 2 + 1)."""
-    masks = torch.tensor([[1.0, 1, 0, 0], [0, 0, 0, 0]]).view(2, 1, 2, 2)
-    found = {name: term.item() for name, term in losses(torch.zeros(2, 1, 2, 2), masks).items()}
-    assert found == pytest.approx({"bce": math.log(2), "soft_dice": 4 / 7, "loss": (math.log(2) + 4 / 7) / 2})
-
-
-def test_dice_punishes_a_false_alarm_on_a_lesion_free_slice_like_one_beside_a_lesion():
-    masks = torch.zeros(2, 1, 32, 32)
-    masks[0, 0, :10, :10] = 1
-    logits = 20 * masks - 10
-    logits[:, 0, 20:, 20:] = 0
-    losses(logits.requires_grad_(), masks)["soft_dice"].backward()
-    assert logits.grad[1, 0, 25, 25] == logits.grad[0, 0, 25, 25] > 1e-4
 
 
 def test_the_prior_is_asked_for_at_the_threshold_and_only_where_it_is_used():

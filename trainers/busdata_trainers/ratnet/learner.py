@@ -5,14 +5,14 @@ from dataclasses import asdict
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from busdata.priors.rectangle import Rectangle
 from busdata_trainers.data.batch import Batch
 from busdata_trainers.learner import Facts, Learner, Progress, Regions, Study
 from busdata_trainers.ratnet.augment import augment
-from busdata_trainers.ratnet.greys import standardise, vary_greys
 from busdata_trainers.ratnet.encoder import SLICES
+from busdata_trainers.ratnet.greys import standardise, vary_greys
+from busdata_trainers.ratnet.loss import losses
 from busdata_trainers.ratnet.network import RatNet, unet
 from busdata_trainers.ratnet.settings import RatNetSettings, paper, small, smoke
 
@@ -44,14 +44,6 @@ class RatNetLearner(Learner[RatNetSettings]):
     def _logits(self, images: Tensor) -> Tensor:
         logits: Tensor = self.network(images.contiguous(memory_format=torch.channels_last))
         return logits.float() + LESION_LOG_ODDS
-
-
-def losses(logits: Tensor, masks: Tensor) -> dict[str, Tensor]:
-    """Dice is pooled over the batch: on a lesion-free slice alone it is about 1, whatever is predicted."""
-    chances = logits.sigmoid()
-    bce = functional.binary_cross_entropy_with_logits(logits, masks)
-    soft_dice = 1 - (2 * (chances * masks).sum() + 1) / (chances.sum() + masks.sum() + 1)
-    return {"loss": (bce + soft_dice) / 2, "bce": bce, "soft_dice": soft_dice}
 
 
 def _regions(prior: Facts) -> Regions:
