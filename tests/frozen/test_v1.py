@@ -1,0 +1,125 @@
+"""Files of format version 1, as users keep them, still serve. If a test fails, mend the code and not the files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from busdata_trainers.run import Run
+from busdata_trainers.scoring.evaluation import SCORED, Evaluation
+from busdata_trainers.seen import SEEN
+from PIL import Image
+
+import busdata
+from busdata.priors.stored import StoredPrior
+from busdata.store.schemas import FINDINGS, GROUPS, OFFICIAL, PAIRS, SAMPLES, SPLIT
+from busdata.store.tables import read_table
+from busdata.store.workspace import Workspace
+
+FROZEN = Path(__file__).with_name("v1")
+DATASETS, MODELS = ("bus-bra", "hospital"), ("ratnet", "text-guided")
+TABLES = {
+    "manifests/samples/bus-bra.parquet": SAMPLES,
+    "manifests/samples/hospital.parquet": SAMPLES,
+    "manifests/official/bus-bra.parquet": OFFICIAL,
+    "manifests/pairs.parquet": PAIRS,
+    "manifests/groups.parquet": GROUPS,
+    "manifests/findings.parquet": FINDINGS,
+    "manifests/splits/main.parquet": SPLIT,
+    "runs/ratnet/seen.parquet": SEEN,
+    "runs/text-guided/seen.parquet": SEEN,
+    "evaluation/samples.parquet": SCORED,
+}
+STRAY_PIXELS = 5  # in a mask of hundreds: another processor may round a logit near 0 to the other side
+
+
+@pytest.fixture
+def moved(tmp_path, monkeypatch):
+    """Work in a copy, whose workspace has been told where its datasets now lie."""
+    monkeypatch.chdir(shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True))
+    for name in DATASETS:
+        busdata.ingest(f"data/{name}", name=name, relocate=True)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_opens_with_every_value(name):
+    stored, table = pq.read_table(FROZEN / name), read_table(FROZEN / name, TABLES[name])
+    assert json.loads(stored.schema.metadata[b"busdata"])["format_version"] == 1
+    assert set(TABLES[name].columns) <= set(table.rows.columns)
+    assert len(stored) > 0 and table.arrow.select(stored.column_names).to_pylist() == stored.to_pylist()
+
+
+def test_the_prior_opens():
+    stored = StoredPrior(Workspace(FROZEN / "manifests"), "main")
+    assert (stored.read().split, stored.read().threshold) == ("main", 0.3)
+    assert np.array_equal(stored.heatmap(), np.load(FROZEN / "manifests/priors/main.npy"))
+
+
+def test_the_evaluation_opens():
+    evaluation = Evaluation.read(FROZEN / "evaluation")
+    assert (evaluation.split, evaluation.part) == ("main", "test")
+    assert evaluation.headline.metrics["dice"].value == pytest.approx(evaluation.rows["dice"].mean())
+
+
+def test_the_workspace_is_current_and_clean(moved):
+    assert busdata.leaks("main").clean
+    status = busdata.verify()
+    assert status.ok and {one.state for one in status.artefacts} == {"current"}
+    assert {one.kind for one in status.artefacts} >= {"dataset", "split", "prior"}
+
+
+def test_the_decisions_still_apply(moved):
+    assert busdata.audit().decisions["applies"].tolist() == [True] * 3
+    assert Path("manifests/decisions.csv").read_bytes() == (FROZEN / "manifests/decisions.csv").read_bytes()
+
+
+def test_the_key_gives_the_same_ids_and_exported_names(moved):
+    ids, name = ["sample_id", "patient_id", "series_id", "links"], "manifests/samples/hospital.parquet"
+    assert pq.read_table(name, columns=ids).to_pylist() == pq.read_table(FROZEN / name, columns=ids).to_pylist()
+    (renamed,) = FROZEN.glob("manifests/renamed/*.csv")
+    busdata.export("csv", split="main", out="export")
+    exported = {path.stem for path in Path("export").rglob("case_*.png")}
+    assert len(exported) == 2 and exported == set(pd.read_csv(renamed)["name"])
+
+
+def test_the_split_and_its_prior_train_a_new_run(moved):
+    prior = Path("manifests/priors/main.json").read_bytes()
+    (run,) = busdata.train("ratnet", split="main", preset="smoke", settings={"epochs": 1}).runs
+    assert Run(run.folder).card.inputs == Run(FROZEN / "runs/ratnet").card.inputs
+    assert Path("manifests/priors/main.json").read_bytes() == prior
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_run_predicts_the_same_masks(model, tmp_path):
+    result = busdata.predict(FROZEN / "runs" / model, FROZEN / "data/bus-bra", out=tmp_path / "masks", device="cpu")
+    then, now = (
+        np.stack([np.array(Image.open(folder / name)) > 0 for name in result.masks["mask"]])
+        for folder in (FROZEN / "masks" / model, result.folder)
+    )
+    assert len(then) == 7 and 0.01 < then.mean() < 0.5
+    assert (then != now).sum(axis=(1, 2)).max() <= STRAY_PIXELS
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_run_resumes(model, moved):
+    folder = Path("runs", model)
+    (run,) = busdata.train(model, split="main", preset="smoke", settings=Run(folder).card.settings, out=folder).runs
+    assert (run.resumed_at, run.steps) == (58, 60)
+    then, now = (pd.read_csv(root / folder / "history.csv") for root in (FROZEN, Path()))
+    assert len(now) == 2 and now["loss"][0] == then["loss"][0] > now["loss"][1]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_run_recognises_what_it_has_seen_by_its_fingerprints(model, tmp_path, monkeypatch):
+    """The workspace is new and holds only edited copies, so neither names nor hashes can tell."""
+    monkeypatch.chdir(tmp_path)
+    seen = pd.read_parquet(FROZEN / "runs" / model / "seen.parquet").query("part == 'train'")["path"].iloc[0]
+    for folder, path in {"images": seen, "masks": seen.replace("Images/bus", "Masks/mask")}.items():
+        Path("copies", folder).mkdir(parents=True)
+        Image.open(FROZEN / "data/bus-bra" / path).convert("L").rotate(180).save(f"copies/{folder}/turned.png")
+    busdata.ingest("copies")
+    rows = busdata.evaluate(FROZEN / "runs" / model, datasets=["copies"], out="scores", device="cpu").rows
+    assert rows[["seen", "route"]].to_numpy().tolist() == [["training", "copy"]]
