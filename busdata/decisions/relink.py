@@ -61,7 +61,7 @@ def _bridges(group: pd.DataFrame, rejected: DecidedPairs, cache: Cache) -> set[t
     hashes, units = group["pixel_hash"].tolist(), group["unit"].tolist()
     series = [rows.index.tolist() for _, rows in group.groupby("unit") if len(rows) > 1]
     frames = Frames(hashes, group["phash"].tolist(), series, cache)
-    proposer = Proposer(len(frames), frames.fingerprint)
+    proposer = Proposer(frames)
     asking = np.flatnonzero(key_frames(frames, proposer.gists))
     bridges = set()
     for a, b, pose in sorted(proposer.propose(asking, pd.factorize(group["piece"])[0])):

@@ -1,118 +1,102 @@
-"""Approximate nearest neighbours that belong to somebody else.
+"""Approximate nearest neighbours that belong to somebody else: the best in the few cells that a query visits.
 
-Vectors are split into cells by k-means, again and again while a cell is large, and each query visits its nearest few
-cells. Unlike a general index, this can skip a query's own frame or series, which would fill all its places.
+Unlike a general index, this can skip a query's own frame or series, which would fill all its places. And it can take
+up an earlier search, with exactly the result of a new one.
 """
 
-import math
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from busdata.arrays import Floats, Integers
+from busdata.duplicates.cells import NOBODY, Cells, largest
 from busdata.parallel import each
 
-CELL = 256  # vectors in an average cell: enough for a matrix product to run at full speed
-LARGEST_CELL = 2048
-MOST_CELLS = 1024  # in one split
-PROBES = 3  # with two, the weakest edited copies lose a third of their votes
-BLOCK = 2048  # vectors placed or compared at once
-NOBODY = -(2**15)  # below any product of two descriptors
+LARGEST_CELL = 4096  # of a fuller cell, as a crowd of copies makes, so many stand for all; time then stays linear
+PRODUCTS = 2**18  # computed at once; about what the processor's cache holds
 ROW_BITS = 32  # a neighbour is one number, its product above its row, so that a plain sort ranks neighbours
+VACANT = NOBODY << ROW_BITS
 
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
+@dataclass(frozen=True)
+class Search:
+    """Queries and their neighbours so far."""
+
+    queries: Integers  # rows
+    neighbours: Integers  # of each query, the closest last
+    begun: Integers  # a flag on each query whose neighbours are the best of the rows `seen`; the others have none
+    seen: Integers  # a flag on each row
+
+    @classmethod
+    def new(cls, queries: Integers, count: int, rows: int) -> "Search":
+        neighbours = np.full((len(queries), count), VACANT, "<i8")
+        return cls(queries, neighbours, np.zeros(len(queries), bool), np.zeros(rows, bool))
 
 
 class Index:
     """Over int8 `vectors`, whose own rows are the queries."""
 
-    def __init__(self, vectors: Integers) -> None:
-        self._root = _Cell(vectors, np.arange(len(vectors), dtype=np.int32), partial(each, title="Indexing"))
+    def __init__(self, vectors: Integers, cells: Cells, visits: Integers | None = None) -> None:
+        self.vectors, self.cells = vectors, cells
+        self._visits = cells.visits(vectors) if visits is None else visits
+        # The last row leads, so that argmax settles a tie as the sort does.
+        self._members = [rows[::-1][:LARGEST_CELL] for rows in _by_cell(self._visits[:, 0], cells.count)]
+        self.listed = np.zeros(len(vectors), bool)  # a flag on the rows that can be found
+        self.listed[np.concatenate(self._members)] = True
 
-    def nearest(self, queries: Integers, owners: Integers, count: int) -> tuple[Integers, Integers]:
-        """For each query the `count` rows of other owners with the largest products, and those products.
+    def nearest(self, queries: Integers, owners: Integers, count: int) -> Integers:
+        """For each query the `count` neighbours of other owners with the largest products."""
+        return self.finish(Search.new(queries, count, len(self.vectors)), owners)
 
-        Where there are too few neighbours, the product is NOBODY.
-        """
-        found = self._root.search(queries, owners, count, partial(each, title="Searching")).view("<i4")
-        return found[:, ::2], found[:, 1::2]
+    def finish(self, search: Search, owners: Integers) -> Integers:
+        """Compare the queries that are begun with the rows that they have not seen, and the others with all."""
+        if search.begun.any() and (self.listed & ~search.seen).any():
+            unseen = [rows[~search.seen[rows]] for rows in self._members]
+            self._visit(search, search.begun, unseen, owners, parted(search.neighbours)[1][:, 0].astype(np.int16))
+        self._visit(search, ~search.begun, self._members, owners)
+        return search.neighbours
 
+    def _visit(
+        self, search: Search, due: Integers, members: list[Integers], owners: Integers, bars: Integers | None = None
+    ) -> None:
+        """`bars` are the products that a row must reach to be among each query's neighbours, if few will."""
+        places, best = np.flatnonzero(due).astype(np.int32), search.neighbours
+        visits = self._visits.take(search.queries[places], 0)
+        visitors = [_by_cell(probe, len(members)) for probe in visits.T]
 
-class _Cell:
-    def __init__(self, vectors: Integers, members: Integers, mapper: Mapper = map) -> None:
-        self.vectors, self.members = vectors, members
-        self.cells: list[_Cell] = []
-        self.visits: Integers | None = None  # kept where all queries are members, so that they are placed once
-        if len(members) > LARGEST_CELL:
-            self.centres = self._centres()
-            visits = self._place(members, mapper)
-            self.visits = visits if len(members) == len(vectors) else None
-            self.cells = list(mapper(self._child, _by_cell(visits[:, 0], len(self.centres))))
+        def compare(cell: int) -> tuple[Integers, Integers]:
+            asked = places.take(np.concatenate([probe[cell] for probe in visitors]))
+            if bars is not None:
+                products = self._floats(members[cell]) @ self._floats(search.queries.take(asked)).T
+                asked = asked[products.max(0) >= bars.take(asked)]
+            return asked, self._closest(search.queries.take(asked), members[cell], owners, best.shape[1])
 
-    def search(self, queries: Integers, owners: Integers, count: int, mapper: Mapper = map) -> Integers:
-        best = np.full((len(queries), count), NOBODY << ROW_BITS, "<i8")
-        if not (len(queries) and len(self.members)):
-            return best
-        if not self.cells:
-            return self._compare(queries, owners, best)
-        visits = self._place(queries, mapper) if self.visits is None else self.visits[queries]
-        visitors = [at // PROBES for at in _by_cell(visits.ravel(), len(self.cells))]
-        due = [(cell, asked) for cell, asked in zip(self.cells, visitors, strict=True) if len(asked)]
-        answers = mapper(lambda visit: visit[0].search(queries[visit[1]], owners, count), due)
-        for (_, asked), found in zip(due, answers, strict=True):
-            best[asked] = np.sort(np.hstack([best.take(asked, 0), found]))[:, count:]
-        return best
+        busy = [cell for cell, rows in enumerate(members) if len(rows) and any(len(probe[cell]) for probe in visitors)]
+        for asked, found in each(compare, busy, "Searching"):
+            best[asked] = np.sort(np.hstack([best.take(asked, 0), found]))[:, best.shape[1] :]
 
-    def _child(self, residents: Integers) -> "_Cell":
-        inside = self.members[residents]
-        if len(inside) > 0.9 * len(self.members):  # k-means cannot part equal vectors, and a few stand for them all
-            inside = inside[:: math.ceil(len(inside) / LARGEST_CELL)]
-        return _Cell(self.vectors, inside)
-
-    def _centres(self) -> Floats:
-        cells = len(self.members) // CELL
-        cells = cells if cells <= MOST_CELLS else min(MOST_CELLS, cells // 8)
-        sample = self._floats(np.random.default_rng(0).choice(self.members, 16 * cells, replace=False))
-        centres: Floats = sample[:cells].copy()
-        for _ in range(3):
-            np.add.at(centres, (sample @ centres.T).argmax(1), sample)
-            centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-6
-        return centres
-
-    def _place(self, rows: Integers, mapper: Mapper) -> Integers:
-        """The cells nearest to each row."""
-
-        def closest(start: int) -> Integers:
-            return _largest(self._floats(rows[start : start + BLOCK]) @ self.centres.T, PROBES)[0].astype(np.int16)
-
-        return np.concatenate(list(mapper(closest, range(0, len(rows), BLOCK))))
-
-    def _compare(self, queries: Integers, owners: Integers, found: Integers) -> Integers:
-        others, their_owners = self._floats(self.members).T, owners[self.members]
-        for start in range(0, len(queries), BLOCK):
-            block = queries[start : start + BLOCK]
+    def _closest(self, queries: Integers, members: Integers, owners: Integers, count: int) -> Integers:
+        others, their_owners, step = self._floats(members).T, owners.take(members), PRODUCTS // len(members)
+        found = np.empty((len(queries), count), "<i8")
+        for start in range(0, len(queries), step):
+            block = queries[start : start + step]
             similarity = self._floats(block) @ others
-            np.copyto(similarity, NOBODY, where=owners[block, None] == their_owners)
-            columns, products = _largest(similarity, found.shape[1])
-            found[start : start + BLOCK] = products.astype(np.int64) << ROW_BITS | self.members[columns]
+            np.copyto(similarity, NOBODY, where=owners.take(block)[:, None] == their_owners)
+            columns, products = largest(similarity, count)
+            found[start : start + step] = products.astype(np.int64) << ROW_BITS | members[columns] * (products > NOBODY)
         return found
 
     def _floats(self, rows: Integers) -> Floats:
         return self.vectors.take(rows, 0).astype(np.float32)
 
 
-def _largest(values: Floats, count: int) -> tuple[Integers, Floats]:
-    """The columns and values of the largest in each row; a few passes of argmax are far quicker than a partition."""
-    flat, starts = values.ravel(), np.arange(0, values.size, values.shape[1])
-    columns, largest = np.empty((count, len(values)), np.intp), np.empty((count, len(values)), np.float32)
-    for rank in range(count):
-        at = starts + values.argmax(1, out=columns[rank])
-        largest[rank], flat[at] = flat[at], NOBODY
-    return columns.T, largest.T
+def parted(neighbours: Integers) -> tuple[Integers, Integers]:
+    """Views of their rows and their products. Where there are too few neighbours, the product is NOBODY."""
+    halves = neighbours.view("<i4")
+    return halves[:, ::2], halves[:, 1::2]
 
 
 def _by_cell(cells: Integers, count: int) -> list[Integers]:
-    order = np.argsort(cells, kind="stable").astype(np.int32)
-    return np.split(order, np.cumsum(np.bincount(cells, minlength=count))[:-1])
+    cells = np.ascontiguousarray(cells)
+    order, ends = np.argsort(cells, kind="stable").astype(np.int32), np.bincount(cells, minlength=count).cumsum()
+    return [order[start:end] for start, end in zip([0, *ends[:-1].tolist()], ends.tolist(), strict=True)]

@@ -1,13 +1,15 @@
 """Find the proven pairs among distinct frames, in rounds that keep a crowd of copies from hiding anything."""
 
 from collections.abc import Iterable, Sequence
+from itertools import count
 
 import numpy as np
 
 from busdata.arrays import Integers
 from busdata.duplicates.candidates import NEIGHBOURS, Candidate, Proposer
+from busdata.duplicates.cells import Cells
 from busdata.duplicates.frames import Frames
-from busdata.duplicates.nearest import Index
+from busdata.duplicates.nearest import Index, parted
 from busdata.duplicates.proof import Proof, Proofs
 from busdata.duplicates.series import key_frames, match_series
 from busdata.duplicates.trials import align
@@ -25,13 +27,14 @@ def proven_pairs(frames: Frames) -> Proofs:
     owners = frames.owners()
     if not owners.any():
         return {}
-    proposer = Proposer(len(frames), frames.fingerprint)
+    proposer = Proposer(frames)
     asking = key_frames(frames, proposer.gists)
     proofs = _verify(frames, [one for one in _equal_hashes(frames.phashes, owners) if asking[[one.a, one.b]].any()])
     owners, _ = _merge_crowds(owners, proofs)
-    queries = np.flatnonzero(asking)
+    queries, rounds = np.flatnonzero(asking), count(1)
     while len(queries):
-        proofs |= _verify(frames, [one for one in proposer.propose(queries, owners) if one[:2] not in proofs])
+        candidates = proposer.propose(queries, owners, f"round {next(rounds)}")
+        proofs |= _verify(frames, [one for one in candidates if one[:2] not in proofs])
         owners, merged = _merge_crowds(owners, proofs)
         queries = np.flatnonzero(asking & merged)
     return match_series(frames, _without_consoles(frames.owners(), proofs))
@@ -44,7 +47,8 @@ def phash_pairs(frames: Frames) -> Proofs:
         return {}
     bits = np.unpackbits(np.frombuffer(bytes.fromhex("".join(frames.phashes)), np.uint8)).reshape(-1, 64).view(np.int8)
     distinct = np.sort(np.unique(frames.phashes, return_index=True)[1])
-    rows, products = Index(2 * bits[distinct] - 1).nearest(np.arange(len(distinct)), owners[distinct], PHASH_NEIGHBOURS)
+    index = Index(2 * bits[distinct] - 1, Cells(len(distinct), 64))
+    rows, products = parted(index.nearest(np.arange(len(distinct)), owners[distinct], PHASH_NEIGHBOURS))
     query, rank = np.nonzero(products >= 64 - 2 * PHASH_BITS)
     close = np.sort(distinct[np.c_[query, rows[query, rank]]]).tolist()
     close += [pair[:2] for pair in _equal_hashes(frames.phashes, owners)]
@@ -87,7 +91,8 @@ def _verify(frames: Frames, candidates: Iterable[Candidate]) -> Proofs:
     def key(one: Candidate) -> str:
         return f"proof/{frames.pixel_hashes[one.a][:32]}/{frames.pixel_hashes[one.b][:32]}/{one.pose}"
 
-    verdicts = {one: frames.cache.recall(key(one)) for one in sorted(candidates)}
+    ordered = sorted(candidates)
+    verdicts = dict(zip(ordered, frames.cache.recall_each(map(key, ordered)), strict=True))
     fresh = [one for one, verdict in verdicts.items() if verdict is None]
     for start in range(0, len(fresh), ALIGNED_AT_ONCE):
         batch = fresh[start : start + ALIGNED_AT_ONCE]

@@ -1,23 +1,31 @@
 """Results keyed by the content from which they came. The cache can be deleted at any time between commands."""
 
 import json
+import secrets
 import sqlite3
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from busdata.store.atomic import unwritable
 
 REVISION = 1  # raise it whenever a cached result would come out differently; audits then go stale too
 COMMIT_SECONDS = 5  # the most work that an interruption loses
+KEYS_AT_ONCE = 900  # the oldest SQLite takes 999 values in one statement
+PART = 2**20  # bytes of an array in one entry
 
 SETUP = """
 PRAGMA page_size = 16384;
 PRAGMA synchronous = OFF;
+PRAGMA secure_delete = OFF;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB);
 """
 
@@ -37,9 +45,14 @@ class Cache:
     def get(self, key: str) -> bytes | None:
         with self._lock:
             row = self._connection.execute("SELECT checksum, value FROM entries WHERE key = ?", (key,)).fetchone()
-        if row and (not isinstance(row[1], bytes) or row[0] != _checksum(key, row[1])):
-            raise DamagedCache(key)
-        return row[1] if row else None
+        return _checked(key, *row) if row else None
+
+    def gather(self, keys: Collection[str]) -> dict[str, bytes]:
+        """Those that are there, of at most KEYS_AT_ONCE."""
+        query = f"SELECT key, checksum, value FROM entries WHERE key IN ({','.join('?' * len(keys))})"
+        with self._lock:
+            rows = self._connection.execute(query, tuple(keys)).fetchall()
+        return {key: _checked(key, checksum, value) for key, checksum, value in rows}
 
     def __getitem__(self, key: str) -> bytes:
         """An entry that another entry vouches for."""
@@ -64,8 +77,33 @@ class Cache:
         """The value that `remember` stored, or None."""
         return json.loads(self.get(key) or b"null")
 
+    def recall_each(self, keys: Iterable[str]) -> Iterator[Any]:
+        """As `recall`, in a third of the time."""
+        remaining = iter(keys)
+        while batch := list(islice(remaining, KEYS_AT_ONCE)):
+            values = self.gather(batch)
+            yield from json.loads(b"[%b]" % b",".join([values.get(key, b"null") for key in batch]))
+
     def remember(self, key: str, value: object) -> None:
         self[key] = json.dumps(value).encode()
+
+    def stow(self, key: str, arrays: Sequence[NDArray[Any]]) -> None:
+        """Replace the arrays under `key`. Their parts bear a new name, so that no old part can pass for a new one."""
+        with self._lock:
+            self._connection.execute("DELETE FROM entries WHERE key BETWEEN ? AND ?", (f"{key}#", f"{key}#~"))
+            self._connection.commit()  # or the old parts would be copied to the journal
+        name = f"{key}#{secrets.token_hex(8)}"
+        for part, data in _parts(name, arrays):
+            self[part] = data.tobytes()
+        self.remember(f"{key}#", [name, [(array.dtype.str, array.shape) for array in arrays]])
+
+    def fetch(self, key: str) -> list[NDArray[Any]]:
+        """The arrays that `stow` stored, if any."""
+        name, layouts = self.recall(f"{key}#") or ("", [])
+        arrays = [np.empty(shape, dtype) for dtype, shape in layouts]
+        for part, data in _parts(name, arrays):
+            data[:] = np.frombuffer(self[part], np.uint8)
+        return arrays
 
 
 @contextmanager
@@ -99,6 +137,19 @@ def _set_up(connection: sqlite3.Connection) -> None:
         connection.executescript(SETUP)
     except UnicodeDecodeError as error:  # SQLite's message quotes the damaged schema
         raise DamagedCache from error
+
+
+def _parts(name: str, arrays: Sequence[NDArray[Any]]) -> Iterator[tuple[str, NDArray[np.uint8]]]:
+    for number, array in enumerate(arrays):
+        data = array.ravel().view(np.uint8)
+        for start in range(0, len(data), PART):
+            yield f"{name}/{number}/{start}", data[start : start + PART]
+
+
+def _checked(key: object, checksum: object, value: object) -> bytes:
+    if not (isinstance(key, str) and isinstance(value, bytes) and checksum == _checksum(key, value)):
+        raise DamagedCache(key)
+    return value
 
 
 def _checksum(key: str, value: bytes) -> int:

@@ -117,3 +117,14 @@ def test_tiny_and_thin_images_do_no_harm(data, workspace):
     images = {f"{height}x{width}.png": rng.integers(0, 256, (height, width), np.uint8) for height, width in shapes}
     audit = busdata.audit(save_all(data, images), manifests=workspace)
     assert audit.pairs.empty and audit.samples["pixel_hash"].notna().all()
+
+
+def test_an_audit_after_files_came_and_went_is_a_fresh_one(data, workspace, tmp_path):
+    rng = np.random.default_rng(0)
+    crowd = {f"crowd{n}.png": apply_edits(phantom(0).image[4 * n :], ["gamma", "jpeg"], rng) for n in range(7)}
+    busdata.audit(save_all(data, strangers(30) | crowd), manifests=workspace)
+    (data / "003.png").unlink()
+    save_all(data, {"mirror.png": phantom(5).image[:, ::-1].copy(), "view.png": phantom(0, frame=1).image})
+    again, fresh = (busdata.audit(data, manifests=folder) for folder in (workspace, tmp_path / "fresh"))
+    assert {("005.png", "mirror.png"), ("000.png", "view.png")} <= linked(again)
+    assert again.pairs.to_json() == fresh.pairs.to_json()
