@@ -40,4 +40,4 @@ wheel/bin/python -m pip wheel --quiet --no-deps --wheel-dir dist ./source
 try wheel "file://$(echo "$scratch"/dist/*.whl)"
 
 "${PYTHON:-python3}" -m venv git
-try git "git+file://$scratch/source@$commit"
+try git "git+file://localhost$scratch/source@$commit" # after a name, older pips refuse a URL without a host
