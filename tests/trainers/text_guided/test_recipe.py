@@ -46,7 +46,7 @@ def test_the_rows_of_table_3_train_on_their_own_data_and_are_compared(manifests)
     comparison = busdata.compare([first.folder, last.folder], manifests=manifests)
     assert comparison.samples == 3
     switches = ("channels", "tune_patches", "supporting", "text", "weak")
-    assert [one.settings for one in comparison.entrants] == [dict.fromkeys(switches, on) for on in (False, True)]
+    assert [[one.settings[name] for name in switches] for one in comparison.entrants] == [[False] * 5, [True] * 5]
 
 
 def test_the_same_seed_gives_the_same_weights(manifests):

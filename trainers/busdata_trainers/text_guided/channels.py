@@ -29,8 +29,8 @@ def clahe(levels: Tensor) -> Tensor:
     side = padded.shape[-1] // TILES
     tiles = padded.view(count, TILES, side, TILES, side).transpose(2, 3).reshape(count, TILES, TILES, -1)
     curves = (_clipped(_histograms(tiles), side**2).cumsum(-1) * (255 / side**2)).round()
-    places = torch.arange(size, device=levels.device) * (2 / padded.shape[-1]) - 1
-    points = torch.stack(torch.broadcast_tensors((2 * levels + 1) / LEVELS - 1, places, places[:, None]), -1)
+    across = (torch.arange(size, device=levels.device) * (2 / padded.shape[-1]) - 1).expand_as(levels)
+    points = torch.stack([(2 * levels + 1) / LEVELS - 1, across, across.mT], -1)
     return functional.grid_sample(curves[:, None], points, padding_mode="border", align_corners=False)[:, 0].round()
 
 

@@ -25,7 +25,7 @@ def offset_index(grid: int) -> Tensor:
 
 def resize_positions(positions: Tensor, grid: int, antialias: bool) -> Tensor:
     """(1, patches, width), bicubically as transformers does at every pass."""
-    planes = positions.mT.unflatten(2, (math.isqrt(positions.shape[1]), -1))
+    planes = torch.unflatten(positions.mT, 2, (math.isqrt(positions.shape[1]), -1))
     return functional.interpolate(planes, (grid, grid), mode="bicubic", antialias=antialias).flatten(2).mT
 
 
@@ -36,7 +36,7 @@ def resize_offsets(table: Tensor, grid: int) -> Tensor:
     side = math.isqrt(len(table) - CLASS_ROWS)
     outward = _spread(side // 2, grid - 1)
     knots, wanted = np.concatenate([-outward[::-1], [0], outward]), np.arange(1 - grid, grid)
-    biases = table[:-CLASS_ROWS].unflatten(0, (side, side)).numpy()
+    biases = table[:-CLASS_ROWS].reshape(side, side, -1).numpy()
     for axis in (0, 1):
         biases = make_interp_spline(knots, biases, min(3, side - 1), axis=axis)(wanted)
     return torch.cat([torch.from_numpy(biases).float().flatten(0, 1), table[-CLASS_ROWS:]])

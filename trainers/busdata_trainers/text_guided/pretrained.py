@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging import ERROR
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -32,7 +33,7 @@ def loading(setting: str, name: str) -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity = logging.get_verbosity()
-    logging.set_verbosity(logging.ERROR)  # its report of unused and missing tensors; we check those ourselves
+    logging.set_verbosity(ERROR)  # its report of unused and missing tensors; we check those ourselves
     try:
         yield
     except (OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:

@@ -31,28 +31,28 @@ class TextGuidedSettings(Settings):
     backbone: Words = "USFM_latest.pth"  # USFM's file, or a Hugging Face name or folder
     text_encoder: Words = "openai/clip-vit-base-patch16"
     blocks: tuple[PositiveInt, PositiveInt, PositiveInt] | None = None  # finest scale first; by default the last three
-    width: int = Field(256, ge=GROUPS, multiple_of=GROUPS)
+    width: int = Field(default=256, ge=GROUPS, multiple_of=GROUPS)
     tune_patches: bool = True  # train the patch embedding
-    tune_blocks: int = Field(0, ge=0)  # and so many of the last blocks in use
-    backbone_learning_rate: float = Field(1e-5, gt=0)
+    tune_blocks: int = Field(default=0, ge=0)  # and so many of the last blocks in use
+    backbone_learning_rate: float = Field(default=1e-5, gt=0)
 
     channels: bool = True  # original, stretched and CLAHE, or else grey three times
     supporting: bool = True  # train on other organs too
     text: bool = True
     weak: bool = True  # train on boxes too
-    box_share: float = Field(0, ge=0, lt=1)  # of the training masks, reduced to boxes
+    box_share: float = Field(default=0, ge=0, lt=1)  # of the training masks, reduced to boxes
 
     organ: Words = "breast"  # the one of interest, and that of a sample with none
     prompts: dict[Words, Annotated[list[Words], Field(min_length=1)]] = Field(default_factory=dict)  # added to ours
 
     ema: tuple[Share, Share] = (0.99, 0.999)  # the teacher's decay in the first and the last epoch
     weak_weight: tuple[PositiveFloat, PositiveFloat] = (0.1, 0.5)  # likewise
-    weak_after_epochs: int = Field(5, ge=0)
+    weak_after_epochs: int = Field(default=5, ge=0)
 
     upend: bool = True  # flip top and bottom, as well as left and right
     zoom: tuple[PositiveFloat, PositiveFloat] = (1, 1)  # about the lesion
-    aspect: float = Field(1, ge=1)  # the most by which either axis is stretched against the other
-    shift: float = Field(0, ge=0, le=0.5)  # as a share of the frame
+    aspect: float = Field(default=1, ge=1)  # the most by which either axis is stretched against the other
+    shift: float = Field(default=0, ge=0, le=0.5)  # as a share of the frame
     perturb_strong: bool = False  # noise, blur and gamma for samples with masks too
 
     predictor: Literal["student", "teacher"] = "student"
@@ -84,19 +84,19 @@ def paper() -> TextGuidedSettings:
 
 
 def small() -> TextGuidedSettings:
-    """Open weights, and a few hundred images on a CPU."""
+    """Open weights, for a few hundred images on a CPU. Chosen by training on one hospital and scoring another."""
     return TextGuidedSettings(
         backbone="facebook/dinov2-small",
         text_encoder="sentence-transformers/all-MiniLM-L6-v2",
-        size=224,
-        blocks=(6, 9, 12),
+        size=168,
+        blocks=(5, 7, 9),
         width=64,
         tune_patches=False,
-        tune_blocks=4,
-        epochs=20,
+        tune_blocks=6,
+        epochs=30,
         batch_size=8,
         learning_rate=1e-3,
-        backbone_learning_rate=5e-5,
+        backbone_learning_rate=3e-5,
         warmup_epochs=1,
         weight_decay=1e-4,
         clip_norm=1,

@@ -16,8 +16,8 @@ class MeanTeacher(nn.Module):
         self.frozen = list(frozen)
         self.student = student
         self.teacher = deepcopy(student, {id(weight): weight for weight in frozen.values()}).requires_grad_(False)
-        self.register_state_dict_post_hook(_drop_shared)
-        self.register_load_state_dict_pre_hook(_restore_shared)
+        self.register_state_dict_post_hook(_drop_shared)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_restore_shared)  # type: ignore[no-untyped-call]
 
     @torch.no_grad()
     def follow(self, decay: float) -> None:
