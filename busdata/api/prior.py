@@ -1,7 +1,7 @@
 """Compute the region priors of a split from its training part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from busdata.api.audit import rewrite_report
@@ -63,13 +63,17 @@ def prior(
 def prior_for(
     workspace: Workspace, cache: Cache, certified: Certified, request: Request, fold: int | None, *, keep: bool
 ) -> tuple[Prior, Floats]:
-    """The stored prior and its heatmap, refused if it is of other rows. A missing one is computed, and may be kept."""
+    """The stored prior and its heatmap, refused if it is of other rows. A missing one is computed, and may be kept.
+
+    One that an earlier run computed for other datasets is no choice of the user's, and is passed over.
+    """
     stored = StoredPrior(workspace, request.split, fold)
-    if stored.path.exists():
+    earlier = stored.read() if stored.path.exists() else None
+    if earlier and not (earlier.automatic and earlier.datasets != request.datasets):
         return stored.read_for(parts_of(certified.rows, fold)["train"]), stored.heatmap()
     found, heatmap = _estimate(certified, cache, request, fold)
-    if keep:
-        stored.write(found, heatmap, draw(found, heatmap))
+    if keep and not earlier:
+        stored.write(replace(found, automatic=True), heatmap, draw(found, heatmap))
         rewrite_report(workspace, cache, certified.audit)
     return found, heatmap
 

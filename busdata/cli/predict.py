@@ -57,4 +57,6 @@ def show_prediction(result: "Prediction") -> None:
         say(f"Stacked {counted(len(result.overlays), 'overlay')} for viewers, such as {result.overlays[0]}.")
     for finding in result.findings:
         say(f"{finding.severity}: {finding.message}", {"error": "red", "warning": "yellow"}.get(finding.severity, ""))
+    for note in result.notes:
+        say(note, "yellow")
     say(f"The masks and predictions.csv are in {result.folder}")

@@ -58,6 +58,7 @@ class Prior:
     sweep: tuple[Step, ...]
     stretch: Stretch | None
     inputs: dict[str, str]  # by part, the digest of the rows that were read
+    automatic: bool = False  # training made it, as none was there
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Prior":
@@ -76,7 +77,7 @@ class Prior:
             ),
             "stretch": (one := fields["stretch"]) and Stretch(**one | {"without": Rectangle(**one["without"])}),
         }
-        return cls(**{name: fields[name] for name in cls.__dataclass_fields__} | nested)
+        return cls(**{name: fields[name] for name in fields.keys() & cls.__dataclass_fields__} | nested)
 
     @property
     def summary(self) -> str:

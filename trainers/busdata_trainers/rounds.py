@@ -12,11 +12,14 @@ import pandas as pd
 import busdata
 from busdata.api.certified import Certified
 from busdata.api.prior import prior_for
+from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
 from busdata.priors.estimate import Request as PriorRequest
 from busdata.priors.record import title
 from busdata.priors.rectangle import Rectangle
 from busdata.priors.rows import parts_of, rows_digest
+from busdata.splits.leaks import linked_groups
+from busdata.splits.listed import with_stored_groups
 from busdata.store.cache import Cache
 from busdata.store.workspace import Workspace
 from busdata_trainers.data.samples import has_lesion
@@ -55,6 +58,7 @@ class Round:
     fold: int | None
     parts: dict[str, pd.DataFrame]  # all rows of `train` and `val`, which lend their pixels as neighbours
     rows: pd.DataFrame  # those that the model uses, with their `part`
+    seen: pd.DataFrame  # those and all that is linked to them, such as their patients' other scans
     split_digest: str
     facts: Facts
     axes: list[str | None]
@@ -67,28 +71,20 @@ class Round:
             threshold = prior.threshold if threshold is None else threshold
             return Regions(threshold, prior.suspicious, Rectangle.around(heatmap > threshold))
 
-        sources = {name: reading.dataset.source for name, reading in certified.readings.items()}
-        placed = certified.rows.assign(
-            source=certified.rows["dataset"].map(sources),
-            split_group=certified.rows["sample_id"].map(certified.audit.groups.set_index("sample_id")["split_group"]),
-        )
+        samples = _grouped(certified)
+        placed = samples.merge(certified.rows[["sample_id", "part", "fold"]], on="sample_id")
         parts = {name: rows.assign(part=name) for name, rows in parts_of(placed, fold).items() if name != "test"}
         offered = pd.concat(parts.values(), ignore_index=True).query("supervision != 'none'")
         rows = request.learner.choose(request.settings, offered).query("part == 'train' or supervision == 'mask'")
         _require_lesions(rows, title(request.split, fold))
         facts = request.learner.describe(request.settings, Study(rows, regions))
         axes = {certified.readings[name].dataset.axes for name in set(rows["dataset"][rows["frame_index"].notna()])}
-        return cls(request, fold, parts, rows, certified.split.digest, facts, sorted(axes, key=str))
+        return cls(
+            request, fold, parts, rows, _seen(samples, rows), certified.split.digest, facts, sorted(axes, key=str)
+        )
 
     def of_part(self, part: str) -> pd.DataFrame:
         return self.rows[self.rows["part"] == part]
-
-    @property
-    def seen(self) -> pd.DataFrame:
-        """The rows that it uses, and the rest of their groups: their neighbours, and their patients' other scans."""
-        everything = pd.concat(self.parts.values(), ignore_index=True)
-        beside = everything["split_group"].isin(self.rows["split_group"]) & everything["pixel_hash"].notna()
-        return everything[everything["sample_id"].isin(self.rows["sample_id"]) | beside]
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -102,7 +98,9 @@ class Round:
         return counts
 
     def card(self, parameters: int, hardware: dict[str, Any]) -> Card:
-        request = self.request
+        request, frames = self.request, pd.concat(self.parts.values())
+        inputs = {part: self.of_part(part) for part in self.parts}
+        inputs["frames"] = frames[unit_ids(frames).isin(unit_ids(self.rows))]
         return Card(
             model=request.model,
             preset=request.preset,
@@ -112,13 +110,28 @@ class Round:
             fold=self.fold,
             datasets=list(request.datasets),
             counts=self.counts,
-            inputs={"split": self.split_digest} | {part: rows_digest(self.of_part(part)) for part in self.parts},
+            inputs={"split": self.split_digest} | {name: rows_digest(rows) for name, rows in inputs.items()},
             facts=self.facts,
             parameters=parameters,
             versions={"busdata": busdata.__version__, "python": platform.python_version()} | _versions(),
             hardware=hardware,
             axes=self.axes,
         )
+
+
+def _grouped(certified: Certified) -> pd.DataFrame:
+    """All the workspace's samples, with their `source`, and a `split_group` that the split's own table also joins."""
+    audit = certified.audit
+    groups = linked_groups(with_stored_groups(audit.samples, certified.split.rows), audit.pairs)
+    sources = {name: reading.dataset.source for name, reading in certified.readings.items()}
+    samples = audit.samples.drop(columns=["part", "fold"], errors="ignore")
+    return samples.assign(source=samples["dataset"].map(sources), split_group=samples["sample_id"].map(groups))
+
+
+def _seen(samples: pd.DataFrame, used: pd.DataFrame) -> pd.DataFrame:
+    parts = used.groupby("split_group")["part"].first()
+    linked = samples[samples["split_group"].isin(parts.index) & samples["pixel_hash"].notna()]
+    return linked.assign(part=linked["split_group"].map(parts))
 
 
 def _require_lesions(rows: pd.DataFrame, name: str) -> None:

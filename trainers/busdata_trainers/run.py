@@ -26,12 +26,18 @@ class Card:
     fold: int | None
     datasets: list[str]  # as they were chosen; empty for all
     counts: dict[str, dict[str, int]]  # by dataset, the samples that train on a `mask` or a `box`, `val` and `unused`
-    inputs: dict[str, str]  # the digests of the `split`, and of the `train` and `val` rows
+    inputs: dict[str, str]  # the digests of the `split`, the `train` and `val` rows, and the `frames` of their series
     facts: dict[str, Any]  # the model's own: its prior, or its pretrained weights and their licences
     parameters: int
     versions: dict[str, str]
     hardware: dict[str, Any]  # on which it began
     axes: list[str | None] = field(default_factory=list)  # the --axes of its datasets with series; None is the default
+    result: dict[str, Any] | None = None  # once it has finished: the best `dice`, its `epoch`, `steps` and `seconds`
+
+    @property
+    def effective(self) -> dict[str, Any]:
+        """The settings, with the threshold that the prior had where they left it open."""
+        return self.settings | ({"threshold": self.facts["prior"]["threshold"]} if "prior" in self.facts else {})
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,13 @@ class Run:
         with replacing(self.folder / CARD) as file:
             file.write(seal(KIND, vars(card)))
 
-    def of_fold(self, fold: int) -> "Run":
-        return Run(self.folder / f"fold-{fold}")
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        note = f"{self.folder} has not finished training, so this is its best checkpoint so far."
+        return () if self.card.result else (note,)
+
+    def of_fold(self, fold: int | None) -> "Run":
+        return self if fold is None else Run(self.folder / f"fold-{fold}")
 
 
 def find_runs(folder: Path) -> list[Run]:

@@ -31,7 +31,6 @@ class Segmenter:
     learner: Learner[Any]
     hardware: Hardware
     batch: int
-    state: dict[str, Any]  # of the checkpoint: its `epoch` and its validation `dice`
 
     @classmethod
     def load(cls, run: Run, hardware: Hardware, micro_batch: int | None = None) -> "Segmenter":
@@ -43,7 +42,7 @@ class Segmenter:
             learner = kind(kind.presets[card.preset]().changed(card.settings), card.facts)
         learner.load_state_dict(checkpoint.tensors)
         batch = micro_batch or (32 if hardware.cuda else 4)
-        return cls(learner.to(hardware.device).eval(), hardware, batch, dict(checkpoint.state))
+        return cls(learner.to(hardware.device).eval(), hardware, batch)
 
     def masks(self, sweeps: Iterable[Sweep]) -> Iterator[Mask]:
         """One for each frame, in order. It reads only about a batch ahead."""

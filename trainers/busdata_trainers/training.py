@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from busdata.api.certified import certify, chosen_folds, require_split
 from busdata.errors import BusdataError
 from busdata.priors.rows import folds_of
-from busdata.store.atomic import publishing, require_vacant, unwritable
+from busdata.store.atomic import publishing, unwritable
 from busdata.store.cache import Cache
 from busdata.store.digests import value_digest
 from busdata.store.schemas import SPLIT
@@ -24,11 +24,13 @@ from busdata_trainers.engine.estimate import estimate
 from busdata_trainers.engine.hardware import Hardware, open_hardware
 from busdata_trainers.engine.loop import Loop
 from busdata_trainers.engine.memory import within_free_memory
+from busdata_trainers.engine.state import State
 from busdata_trainers.engine.trainer import Trainer, seed
+from busdata_trainers.fitting import require_fitting
 from busdata_trainers.learner import Facts, Learner
 from busdata_trainers.outcome import Estimate, Trained, Training
 from busdata_trainers.rounds import Request, Round
-from busdata_trainers.run import Card, Run, find_runs
+from busdata_trainers.run import Card, Run
 from busdata_trainers.seen import write_seen
 from busdata_trainers.settings import OF_THE_MACHINE
 
@@ -51,7 +53,7 @@ def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Tra
             return Training(
                 folder, hardware.name, rounds[0].counts, _notes(rounds), (), _estimate(rounds, files, hardware)
             )
-        runs = tuple(_train(_run_of(folder, one.fold), one, files, hardware) for one in rounds)
+        runs = tuple(_train(Run(folder).of_fold(one.fold), one, files, hardware) for one in rounds)
         return Training(folder, hardware.name, rounds[0].counts, _notes(rounds), runs, None)
 
 
@@ -61,10 +63,6 @@ def _default_folder(request: Request) -> Path:
     mark = f"-{value_digest([changes, request.datasets])[:6]}" if changes or request.datasets else ""
     split = request.workspace.path(SPLIT, request.split).stem
     return request.workspace.root / "runs" / f"{request.model}-{split}-{request.preset}{mark}"
-
-
-def _run_of(folder: Path, fold: int | None) -> Run:
-    return Run(folder) if fold is None else Run(folder).of_fold(fold)
 
 
 def _notes(rounds: list[Round]) -> tuple[str, ...]:
@@ -82,14 +80,14 @@ def _prepare(
     rounds = [Round.of(request, certified, cache, one) for one in wanted]
     cards = [_card(one, hardware) for one in rounds]
     for card in cards:
-        _require_fitting(folder, card)
+        require_fitting(folder, card)
     files: dict[str, FrameFile] = {}
     for one in rounds:
         files |= frame_files(request.workspace, certified, one.rows, request.settings.size)
     if not request.dry_run:
         decode(files, certified, cache)
         for one, card in zip(rounds, cards, strict=True):
-            if hardware.leads and not (run := _run_of(folder, one.fold)).exists:
+            if hardware.leads and not (run := Run(folder).of_fold(one.fold)).exists:
                 with publishing(run.folder) as new:
                     Run(new).write(card)
                     write_seen(new, one.seen, cache)
@@ -102,25 +100,6 @@ def _card(one: Round, hardware: Hardware) -> Card:
     return one.card(learner.parameter_count(), machine)
 
 
-def _require_fitting(folder: Path, card: Card) -> None:
-    """`folder` must be new, or hold this very run or other folds of it."""
-
-    def identity(card: Card) -> dict[str, Any]:
-        settings = {name: value for name, value in card.settings.items() if name not in OF_THE_MACHINE}
-        return {"model": card.model, "split": card.split, "datasets": card.datasets} | settings
-
-    for run in filter(lambda run: run.exists, find_runs(folder)):
-        before, now = identity(run.card), identity(card)
-        causes = [f"{name} {before.get(name)}, not {now[name]}" for name in now if before.get(name) != now[name]]
-        rows = ("train", "val") if run.card.fold == card.fold else ("split",)
-        if (run.card.fold is None) != (card.fold is None) or any(run.card.inputs[at] != card.inputs[at] for at in rows):
-            causes.append("other training or validation samples")
-        if causes:
-            raise BusdataError(f"{run.folder} holds a run with {causes[0]}. Name a new folder with --out.")
-    if not (run := _run_of(folder, card.fold)).exists:
-        require_vacant(run.folder)
-
-
 def _build(request: Request, facts: Facts, *, new: bool) -> Learner[Any]:
     seed(request.settings.seed)
     learner = request.learner(request.settings, facts)
@@ -131,12 +110,15 @@ def _build(request: Request, facts: Facts, *, new: bool) -> Learner[Any]:
 
 def _train(run: Run, one: Round, files: dict[str, FrameFile], hardware: Hardware) -> Trained:
     with _alone_in(run, hardware):
-        last = Checkpoint.read(run.last) if run.last.exists() else None
-        if len(set(hardware.gather(last and last.state["step"]))) > 1:
-            raise BusdataError(f"The processes see different checkpoints in {run.folder}. Use a folder that all share.")
-        learner = _build(one.request, run.card.facts if last else one.facts, new=not last)
-        if not last and hardware.leads:
-            run.write(_card(one, hardware))  # a first attempt may have failed on other weights or another machine
+        if result := run.card.result:
+            Checkpoint.read(run.best)
+            return Trained(run.folder, one.fold, resumed_at=result["steps"], **result)
+        last = _last_checkpoint(run, hardware)
+        # A first attempt may have failed on other weights or on another machine.
+        card = run.card if last else _card(one, hardware)
+        learner = _build(one.request, card.facts, new=not last)
+        if hardware.leads:
+            run.write(card)
         train, val = (Samples(one.of_part(part), one.parts[part], files, learner.slices) for part in ("train", "val"))
         loop = Loop(run, Trainer(learner, hardware), train, val)
         if last:
@@ -144,8 +126,23 @@ def _train(run: Run, one: Round, files: dict[str, FrameFile], hardware: Hardware
         del last
         before = loop.state.step
         state = loop.finish()
-    best = state.best
-    return Trained(run.folder, one.fold, best["val_dice"], int(best["epoch"]), state.step, before, state.seconds)
+        best = state.best
+        result = {"dice": best["val_dice"], "epoch": best["epoch"], "steps": state.step, "seconds": state.seconds}
+        if hardware.leads:
+            run.write(replace(card, result=result))
+        return Trained(run.folder, one.fold, resumed_at=before, **result)
+
+
+def _last_checkpoint(run: Run, hardware: Hardware) -> Checkpoint | None:
+    """None if the run is to start. It never starts again over a best checkpoint that it might not reach again."""
+    last = Checkpoint.read(run.last) if run.last.exists() else None
+    if run.best.exists() or (last and State(**last.state).scores):
+        best = Checkpoint.read(run.best)
+        if not last and best.state["epoch"] > run.card.settings["validate_every"]:
+            raise BusdataError(f"{run.last} is missing, so the run cannot resume. Restore it, or name a new --out.")
+    if len(set(hardware.gather(last and last.state["step"]))) > 1:
+        raise BusdataError(f"The processes see different checkpoints in {run.folder}. Use a folder that all share.")
+    return last
 
 
 @contextmanager

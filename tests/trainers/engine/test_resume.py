@@ -10,10 +10,16 @@ import pandas as pd
 import pytest
 import torch
 from busdata_trainers.engine.checkpoints import Checkpoint
+from busdata_trainers.engine.hardware import open_hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.ratnet.learner import RatNetLearner
+from busdata_trainers.run import Run
+from torch._inductor.exc import TritonMissing
 
+import busdata
 from busdata import BusdataError
+from busdata.phantoms.sweeps import draw_video
+from tests.scenes import save
 from tests.trainers.engine.studies import same_weights
 
 OFTEN = {"checkpoint_minutes": 0, "epochs": 2, "steps_per_epoch": 2, "micro_batch": 3, "size": 32}
@@ -105,3 +111,63 @@ def test_after_too_little_memory_a_smaller_micro_batch_resumes(study, train, tmp
     with pytest.raises(BusdataError, match=r"ran out of memory.*--micro-batch"):
         train(out=tmp_path / "run")
     assert train(out=tmp_path / "run", settings={"micro_batch": 2}).runs[0].resumed_at == 4
+
+
+def stopped(train, monkeypatch, out, step, **settings):
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        on_call(patch, Trainer, "step", step, kill)
+        train(out=out, settings=settings)
+    return out
+
+
+def test_a_finished_run_needs_its_best_checkpoint_and_not_its_last(study, train):
+    run = Run(train(settings=OFTEN).folder)
+    run.last.unlink()
+    assert train(settings=OFTEN).runs[0].resumed_at == 4 and not run.last.exists()
+    run.best.unlink()
+    with pytest.raises(BusdataError, match=r"best\.safetensors is missing"):
+        train(settings=OFTEN)
+
+
+def test_an_unfinished_run_is_scored_as_such_and_never_started_over(study, train, tmp_path, monkeypatch):
+    settings = {"epochs": 3, "steps_per_epoch": 1, "size": 32}
+    out = stopped(train, monkeypatch, tmp_path / "run", 2, **settings)
+    evaluation = busdata.evaluate(out, manifests=study)
+    assert not evaluation.subject.settings["finished"] and "has not finished" in "".join(evaluation.notes)
+    Run(out).last.unlink()
+    with pytest.raises(BusdataError, match="cannot resume"):
+        train(out=out, settings=settings)
+
+
+def test_a_changed_neighbour_without_a_mask_stops_a_resume(data, workspace, train, tmp_path, monkeypatch):
+    def write(shade):
+        for case in range(4):
+            for at, frame in enumerate(draw_video("benign", 2, (64, 64), case)):
+                save(data / f"case{case}" / f"frame_{at:03}.png", frame.image // (shade if at else 1))
+                if not at:
+                    save(data / f"case{case}" / "frame_000_mask.png", frame.mask)
+        busdata.ingest(data, manifests=workspace, source="abus")
+        busdata.split("main", manifests=workspace, ratios="50/50/0", force=True)
+        busdata.prior("main", manifests=workspace)
+
+    write(1)
+    stopped(train, monkeypatch, tmp_path / "run", 1, **OFTEN)
+    before = Run(tmp_path / "run").card.inputs
+    write(2)
+    now = Run(train(settings=OFTEN).folder).card.inputs
+    assert before["frames"] != now["frames"]
+    with pytest.raises(BusdataError, match="other training or validation samples"):
+        train(settings=OFTEN, out=tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (torch.AcceleratorError("CUDA error: out of memory"), "GPU ran out of memory"),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), "GPU ran out of memory"),
+        (TritonMissing(None), "--set compile=false"),
+    ],
+)
+def test_a_gpus_failures_name_their_fix(error, message):
+    with pytest.raises(BusdataError, match=message), open_hardware():
+        raise error

@@ -188,3 +188,34 @@ def test_new_volumes_are_sliced_as_the_training_volumes_were(data, workspace, tr
     busdata.ingest(data, manifests=workspace, axes="sweep,lateral,depth")
     busdata.split("main", manifests=workspace, ratios="50/25/25")
     assert busdata.predict(train(settings=BRIEF).folder, data / "0.nrrd", out=tmp_path / "masks").frames == 6
+
+
+def test_a_patient_known_from_a_splits_own_table_stays_seen(own, workspace, train, tmp_path):
+    busdata.ingest(write_stills(tmp_path / "other", 2, 30), manifests=workspace)
+    rows = [(f"data/images/{at:03}.png", "train" if at < 8 else "val", f"p{at}") for at in range(12)]
+    rows += [("other/images/030.png", "train", "p0"), ("other/images/031.png", "test", "p31")]
+    pd.DataFrame(rows).to_csv(tmp_path / "theirs.csv", header=["sample_id", "part", "patient_id"], index=False)
+    busdata.leaks(tmp_path / "theirs.csv", manifests=workspace, fix="fixed")
+    folder = train(split="fixed", datasets=["data"], settings=BRIEF).folder
+    busdata.split("outer", manifests=workspace, holdout=["other"])
+    assert list(busdata.evaluate(folder, split="outer", manifests=workspace).rows["seen"]) == ["training", "unseen"]
+
+
+def test_another_splits_val_part_is_unseen(study, train, tmp_path):
+    folder = train(settings=BRIEF).folder
+    busdata.ingest(write_stills(tmp_path / "other", 6, 30), manifests=study)
+    busdata.split("other", manifests=study, datasets=["other"], ratios="50/50/0")
+    headline = busdata.evaluate(folder, split="other", manifests=study).headline
+    assert (headline.seen, headline.samples) == ("unseen", 3)
+
+
+def test_runs_on_other_datasets_have_their_own_priors_and_a_new_threshold_is_another_run(study, train, tmp_path):
+    busdata.ingest(write_stills(tmp_path / "other", 6, 30), manifests=study)
+    busdata.split("main", manifests=study, ratios="50/50/0", force=True)
+    whole, part = (Run(train(datasets=chosen, settings=BRIEF).folder).card for chosen in ([], ["other"]))
+    assert whole.facts["prior"]["suspicious"] != part.facts["prior"]["suspicious"]
+    busdata.prior("main", manifests=study, threshold=0.8)
+    with pytest.raises(BusdataError, match=r"threshold 0\.3, not 0\.8"):
+        train(settings=BRIEF)
+    with pytest.raises(BusdataError, match="counted on other rows"):
+        train(datasets=["other"], settings=BRIEF)

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -83,3 +85,28 @@ def test_a_flipped_bit_in_a_checkpoint_is_named_or_harmless(tmp_path):
         else:
             assert found.state == {"step": 12} and all(torch.equal(found.tensors[key], tensors[key]) for key in "ab")
     assert named > 0.9 * len(intact)
+
+
+def test_each_run_compiles_its_step_once_and_validates_eagerly(monkeypatch):
+    class Layered(Gain):
+        def __init__(self, settings):
+            super().__init__(settings)
+            self.layer = Square()
+
+        def logits(self, images, organs):
+            return self.layer(self.gain * images)
+
+    class Square(nn.Module):
+        def forward(self, values):
+            return values * values
+
+    graphs = []
+    counting = partial(torch.compile, backend=lambda graph, _: graphs.append(graph) or graph.forward)
+    monkeypatch.setattr(torch, "compile", counting)
+    for _ in range(2):
+        trainer = Trainer(Layered(BASE.changed({"compile": True})), Hardware(torch.device("cpu"), False))
+        whole, rest = (Batch(*[torch.ones(count, 1, 2, 2)] * 3, (None,) * count, count) for count in (7, 3))
+        for step in range(2):
+            trainer.step([whole], Progress(0, 1), step)
+            trainer.logits(rest)
+    assert len(graphs) == 2

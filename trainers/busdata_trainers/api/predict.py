@@ -36,6 +36,7 @@ class Prediction:
     annotations: int  # files that were taken for the images' own masks, and passed over
     overlays: tuple[str, ...]  # the NRRD files that lie on DICOM and TIFF volumes
     findings: tuple[Finding, ...]  # the files that have no mask, and why
+    notes: tuple[str, ...]
     masks: pd.DataFrame  # the rows of predictions.csv
 
     @property
@@ -90,6 +91,7 @@ def predict(
             *_faults(scans),
             *(replace(found, dataset=one.tree.name) for one in inputs for found in one.left_out),
         ),
+        notes=tuple(note for one in runs for note in one.caveats),
         masks=masks,
     )
 

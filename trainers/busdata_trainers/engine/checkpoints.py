@@ -33,8 +33,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        if not path.exists():
-            raise BusdataError(f"{path} is missing. Restore it, or run the busdata train command again to its end.")
+        require_checkpoint(path)
         try:
             with safe_open(path, "pt") as file:
                 tensors, header = {name: file.get_tensor(name) for name in file.offset_keys()}, file.metadata()
@@ -43,6 +42,14 @@ class Checkpoint:
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise BusdataError(f"{path} is damaged. Restore it from a backup, or train into a new folder.") from error
         return cls(tensors, json.loads(header["state"]))
+
+
+def require_checkpoint(path: Path) -> None:
+    if not path.exists():
+        raise BusdataError(
+            f"{path} is missing. If the run has yet to validate, train it further. "
+            "Otherwise restore the file, or train into a new folder."
+        )
 
 
 def _checksum(tensors: Mapping[str, Tensor], state: str) -> str:

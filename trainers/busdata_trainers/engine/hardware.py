@@ -14,6 +14,7 @@ from busdata.errors import BusdataError
 
 Value = TypeVar("Value")
 
+NO_MEMORY = ("out of memory", "allocate memory", "ALLOC_FAILED", "bad_alloc")  # as CUDA, cuBLAS and the CPU say it
 PATIENCE = timedelta(hours=6)  # the first process may decode a large dataset while the others wait
 
 
@@ -54,25 +55,33 @@ class Hardware:
 
 @contextmanager
 def open_hardware(device: str = "auto", precision: str = "float32") -> Iterator[Hardware]:
-    """Join the other processes, if there are any. Running out of memory inside becomes a message."""
-    chosen = _device(device)
-    bfloat16 = _has_bfloat16(chosen) if precision == "auto" else precision == "bfloat16"
+    """Join the other processes, if there are any. A lack of memory or of a compiler inside becomes a message."""
     joining = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ and not distributed.is_initialized()
-    if joining:
-        distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=PATIENCE)
-    place = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else ()
-    try:
-        yield Hardware(chosen, bfloat16, *place)
-    except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
-            raise
-        raise BusdataError(
-            f"The {chosen.type.upper()} ran out of memory. Run the command again with a smaller --micro-batch; "
-            "training then resumes from its last checkpoint."
-        ) from error
-    finally:
+    with _explained():
+        chosen = _device(device)
+        bfloat16 = _has_bfloat16(chosen) if precision == "auto" else precision == "bfloat16"
         if joining:
+            distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=PATIENCE)
+        place = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else ()
+        yield Hardware(chosen, bfloat16, *place)
+        if joining:  # after an error this might wait for the others, whom torchrun stops once this process ends
             distributed.destroy_process_group()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or any(words in str(error) for words in NO_MEMORY):
+            raise BusdataError(
+                f"The {'GPU' if 'CU' in str(error) else 'machine'} ran out of memory. Run the command again with a "
+                "smaller --micro-batch; training then resumes from its last checkpoint."
+            ) from error
+        if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise BusdataError(f"torch.compile failed here ({cause}). Add --set compile=false.") from error
+        raise
 
 
 def _device(name: str) -> torch.device:

@@ -1,7 +1,7 @@
 """What a run shows while it trains: progress on the terminal, history.csv, TensorBoard and pictures."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import timedelta
 from typing import Self
 
@@ -73,12 +73,17 @@ class Journal(ExitStack):
         epoch, folder = int(row["epoch"]), self.folder / "tensorboard"
         try:
             if not hasattr(self, "_board"):
-                self._board = self.enter_context(SummaryWriter(str(folder), purge_step=epoch))
+                self._board = SummaryWriter(str(folder), purge_step=epoch)
+                self.callback(self._close_board)
             for name in row.keys() - pictures.NO_CURVE:
                 self._board.add_scalar(name, row[name], epoch)
             self._board.flush()
         except OSError as error:
             raise unwritable(folder, error) from error
+
+    def _close_board(self) -> None:
+        with suppress(OSError):  # each epoch was flushed, and a failure then has been reported
+            self._board.close()
 
     def _time_left(self) -> str:
         pace = (time.monotonic() - self._began) / max(self.state.step - self._first_step, 1)

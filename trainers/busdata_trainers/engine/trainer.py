@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,9 @@ class Trainer:
                 f"A batch of {self.settings.batch_size} cannot be shared by {hardware.processes} processes. "
                 "Raise --batch-size, or start fewer."
             )
-        if hardware.cuda if self.settings.compile is None else self.settings.compile:
+        self._compiled = hardware.cuda if self.settings.compile is None else self.settings.compile
+        if self._compiled:
+            torch.compiler.reset()  # or each fold would count against one limit of recompilations
             for network in learner.networks():
                 network.compile()
         groups = [{"params": own, "lr": rate, "highest": rate} for own, rate in learner.learning_rates() if own]
@@ -64,8 +66,12 @@ class Trainer:
 
     def logits(self, batch: Batch) -> Tensor:
         self.learner.eval()
-        with torch.no_grad(), self.hardware.autocast():
+        with torch.no_grad(), self.hardware.autocast(), self._eager():
             return self.learner.logits(batch.images, batch.organs)
+
+    def _eager(self) -> AbstractContextManager[Any]:
+        """Validation has batches of several sizes, and each would be compiled anew."""
+        return torch.compiler.set_stance("force_eager") if self._compiled else nullcontext()
 
     def agree(self) -> None:
         """Give every process the leader's batch statistics, which are those that are saved."""

@@ -12,7 +12,7 @@ from busdata.errors import BusdataError
 from busdata.graph import components
 from busdata.wording import counted
 from busdata_trainers.scoring.conclusion import FEW_GROUPS
-from busdata_trainers.scoring.evaluation import Evaluation
+from busdata_trainers.scoring.evaluation import Evaluation, clean_exposure
 from busdata_trainers.scoring.metrics import Terms, terms
 from busdata_trainers.scoring.resampling import Sums, interval, p_values, ratios, resampled
 from busdata_trainers.scoring.summary import UNSEEN, VALIDATION, Scores, group_sums, score
@@ -51,7 +51,7 @@ class Comparison:
 
 
 def side_by_side(evaluations: Sequence[Evaluation]) -> Comparison:
-    validating = all(one.part == "val" for one in evaluations)
+    validating = all(clean_exposure(one.part, one.rows) == VALIDATION for one in evaluations)
     kept, left_out = _common(evaluations, [UNSEEN, VALIDATION] if validating else [UNSEEN])
     groups = _joint_groups(evaluations)
     tables = [one.rows[one.rows["sample_id"].isin(kept)] for one in evaluations]

@@ -44,7 +44,7 @@ def samples_digest(plan: Plan) -> str:
 def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[str, str], folder: Path) -> Evaluation:
     measured = pd.DataFrame(marks).set_index("row").loc[plan.rows.index]
     rows = with_shares(plan.rows.join(measured.astype({"hd95_mm": float, "hd95_px": float})))
-    table, clean = Table.of(SCORED, rows[list(SCORED.columns)]).rows, clean_exposure(plan.part)
+    table, clean = Table.of(SCORED, rows[list(SCORED.columns)]).rows, clean_exposure(plan.part, rows)
     scores, seen = summarise(table), rows[rows["seen"] != UNSEEN].drop_duplicates(["sample_id", "seen"])
     headline = next((one for one in scores if one.seen == clean), None)
     few = headline is not None and 1 < headline.groups < FEW_GROUPS

@@ -97,9 +97,9 @@ class Evaluation:
             raise BusdataError(f"{path} is damaged, edited or unfinished. {SCORED.remedy}") from error
 
 
-def clean_exposure(part: str) -> str:
-    """A val part has always picked the checkpoint, so the best that its samples can be is seen in validation."""
-    return VALIDATION if part == "val" else UNSEEN
+def clean_exposure(part: str, rows: pd.DataFrame) -> str:
+    """A model's own val part picked its checkpoint, so the best that its samples can be is seen in validation."""
+    return VALIDATION if part == "val" and not (rows["seen"] == UNSEEN).any() else UNSEEN
 
 
 def is_writable(folder: Path) -> bool:

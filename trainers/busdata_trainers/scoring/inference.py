@@ -16,6 +16,7 @@ from busdata.errors import BusdataError
 from busdata.ingestion.again import Row, audited_frames
 from busdata.ingestion.samples import Reading
 from busdata.store.digests import value_digest
+from busdata_trainers.engine.checkpoints import require_checkpoint
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.run import Run
 from busdata_trainers.scoring.conclusion import EVALUATIONS, conclude, folder_in_workspace, folder_name, samples_digest
@@ -49,6 +50,7 @@ def score_runs(
     def prepare() -> Evaluation | tuple[Plan, dict[str, str], Path]:
         model = value_digest([busdata.__version__, *(_file_digest(run.best) for run in runs)])
         plan = choice.workspace.with_cache(lambda cache: plan_runs(runs, choice, cache))
+        plan = replace(plan, notes=(*plan.notes, *(note for run in runs for note in run.caveats)))
         inputs = {"model": model, "samples": samples_digest(plan)}
         usual, spare = folder / EVALUATIONS / folder_name(plan), folder_in_workspace(plan, subject)
         for place in (usual, spare) if reuse else ():
@@ -89,21 +91,21 @@ def _by_the_leader(hardware: Hardware, work: Callable[[], Result]) -> Result:
 def _subject(folder: Path, runs: Sequence[Run]) -> Subject:
     card, folds = runs[0].card, [run.card.fold for run in runs if run.card.fold is not None]
     settings = {"model": card.model, "preset": card.preset, "split": card.split, "folds": folds}
+    settings["finished"] = all(run.card.result for run in runs)
     settings |= {"datasets": sorted(name for name, own in card.counts.items() if own["mask"] + own["box"])}
-    settings |= {name: value for name, value in card.settings.items() if name not in OF_THE_MACHINE}
+    settings |= {name: value for name, value in card.effective.items() if name not in OF_THE_MACHINE}
     path = folder.resolve()
     name = f"{path.parent.name}/{path.name}" if path.name == f"fold-{card.fold}" else path.name
     return Subject(name, str(path), settings, card.parameters)
 
 
 def _file_digest(path: Path) -> str:
+    require_checkpoint(path)
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise BusdataError(
-            f"Cannot read {path}: {error.strerror}. Restore it, or run the busdata train command again to its end."
-        ) from error
+        raise BusdataError(f"Cannot read {path}: {error.strerror}. Restore it from a backup.") from error
 
 
 def _marks(run: Run, plan: Plan, hardware: Hardware, micro_batch: int | None) -> list[Mark]:
