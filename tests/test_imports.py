@@ -11,7 +11,8 @@ busdata.__main__
 busdata.cli
 busdata.__init__ busdata_trainers.__init__
 busdata_trainers.api
-busdata_trainers.training busdata_trainers.scoring busdata_trainers.predicting busdata_trainers.dataset
+busdata_trainers.training busdata_trainers.scoring busdata_trainers.dataset
+busdata_trainers.predicting
 busdata_trainers.rounds busdata_trainers.fitting busdata_trainers.segmenter busdata_trainers.seen
 busdata_trainers.engine busdata_trainers.ratnet busdata_trainers.text_guided
 busdata_trainers.learner

@@ -37,7 +37,7 @@ class Threshold(Learner):
 
 def write_run(folder, level=127.5, step=0):
     run = Run(folder)
-    known = {"model": "threshold", "preset": "smoke", "settings": {}, "facts": {"slice": 1 + step}}
+    known = {"model": "threshold", "preset": "smoke", "settings": {}, "axes": [], "facts": {"slice": 1 + step}}
     run.write(Card(**{field.name: None for field in fields(Card)} | known))
     Checkpoint({"level": torch.tensor([level])}, {}).write(run.best)
     return folder
