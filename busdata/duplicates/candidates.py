@@ -63,7 +63,9 @@ class Proposer:
             self._frames, self._by_landmark, self._sizes, asking, owners, NEIGHBOURS, f"landmarks/{name}"
         )
         origins = self._origins.take(queries)
-        starts = np.searchsorted(origins, np.arange(0, len(owners), 2**VOTER_BITS, np.int32) << POSE_BITS).tolist()
+        starts = np.searchsorted(
+            origins, np.arange(0, len(owners), 2**VOTER_BITS, dtype=np.int32) << POSE_BITS
+        ).tolist()
         parts = [slice(start, end) for start, end in pairwise([*starts, len(queries)]) if start < end]
         return list(each(lambda part: self._elect(origins[part], neighbours[part], owners), parts, "Voting", batch=1))
 

@@ -17,6 +17,7 @@ from busdata.duplicates.search import phash_pairs, proven_pairs
 from busdata.media.lesions import unpack_mask
 from busdata.parallel import each
 from busdata.store.cache import Cache
+from busdata.store.digests import value_digest
 
 Method = Literal["default", "phash"]
 
@@ -75,9 +76,17 @@ def _row(a: _Sample, b: _Sample, proof: Proof, cache: Cache) -> dict[str, Any]:
         row["transform"] = (proof.transform[:2].round(6) + 0.0).ravel().tolist()  # adding 0.0 clears the sign of −0.0
         row["overlap"] = round(proof.overlap or 0, 4)
         if a.mask_hash and b.mask_hash:
-            first, second = (unpack_mask(cache[f"mask/{one.mask_hash}"]) for one in (a, b))
-            row["mask_dice"] = _dice(first, second, proof.transform)
+            row["mask_dice"] = _cached_dice(a.mask_hash, b.mask_hash, proof.transform, cache)
     return row
+
+
+def _cached_dice(a: str, b: str, a_to_b: Affine, cache: Cache) -> float | None:
+    key = f"dice/{value_digest([a, b, a_to_b.tolist()])}"
+    if (known := cache.recall(key)) is None:
+        known = [_dice(unpack_mask(cache[f"mask/{a}"]), unpack_mask(cache[f"mask/{b}"]), a_to_b)]
+        cache.remember(key, known)
+    dice: float | None = known[0]
+    return dice
 
 
 def _dice(a: Mask, b: Mask, a_to_b: Affine) -> float | None:

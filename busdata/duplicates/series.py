@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from busdata.duplicates.fingerprint import Fingerprint, scaling
 from busdata.duplicates.frames import Frames
 from busdata.duplicates.proof import Proof, Proofs, judge
 from busdata.parallel import each
+from busdata.store.digests import value_digest
 
 STRIDE = 8  # frames between key frames at most
 CHANGED = 0.8  # a frame whose gist is less like the last key frame's is a key frame itself
@@ -42,9 +44,25 @@ def match_series(frames: Frames, proofs: Proofs) -> Proofs:
             links[tuple(sorted(homes[number[frame]] if frame in number else (frame,) for frame in pair))][pair] = proof
         else:
             matched[pair] = proof
-    for twins in each(lambda ends: _follow(frames, ends, links[ends]), list(links), "Matching series", batch=1):
+    for twins in each(lambda ends: _followed(frames, ends, links[ends]), list(links), "Matching series", batch=1):
         matched |= twins
     return matched
+
+
+def _followed(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) -> Proofs:
+    """`_follow` through the cache, where a frame is its place among those of the two ends."""
+    involved = sorted({frame for end in ends for frame in end})
+    place = {frame: at for at, frame in enumerate(involved)}
+
+    def plain(proofs: Proofs) -> list[Any]:
+        return [[place[a], place[b], proofs[a, b].plain()] for a, b in sorted(proofs)]
+
+    order = [[place[frame] for frame in end] for end in ends]
+    key = f"twins/{value_digest([[frames.pixel_hashes[frame] for frame in involved], order, plain(seeds)])}"
+    if (twins := frames.cache.recall(key)) is None:
+        twins = plain(_follow(frames, ends, seeds))
+        frames.cache.remember(key, twins)
+    return {(involved[a], involved[b]): Proof.of(*proof) for a, b, proof in twins}
 
 
 def _follow(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) -> Proofs:

@@ -64,3 +64,11 @@ def test_linked_series_with_other_labels_are_one_conflict(data, workspace):
     save_stack(data / "benign/a.tif", video(0)[:30])
     save_stack(data / "malignant/b.tif", video(0)[10:])
     assert busdata.audit(data, manifests=workspace).finding_counts == {"label-conflict": 1, "shared-frames": 1}
+
+
+def test_a_link_that_was_followed_before_comes_out_the_same(videos, workspace):
+    save_stack(videos / "b.tif", edited(video(0)[13:], "crop", "mirror"))
+    before = busdata.audit(videos, manifests=workspace).pairs
+    save_stack(videos / "c.tif", video(20, 10))
+    assert len(before) == 17
+    assert busdata.audit(videos, manifests=workspace).pairs.to_json() == before.to_json()
