@@ -23,6 +23,15 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import torch
+from busdata_trainers.data.epochs import Epochs
+from busdata_trainers.data.samples import Samples, decode, frame_files
+from busdata_trainers.engine.hardware import Hardware, open_hardware
+from busdata_trainers.engine.trainer import Trainer
+from busdata_trainers.learner import Progress, Regions
+from busdata_trainers.ratnet.layers import Attention
+from busdata_trainers.ratnet.learner import RatNetLearner
+from busdata_trainers.ratnet.loss import losses
+from busdata_trainers.ratnet.settings import RatNetSettings, paper
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 
@@ -33,15 +42,6 @@ from busdata.phantoms.files import write_nrrd
 from busdata.priors.rectangle import Rectangle
 from busdata.store.cache import Cache
 from busdata.store.workspace import Workspace
-from busdata_trainers.data.epochs import Epochs
-from busdata_trainers.data.samples import Samples, decode, frame_files
-from busdata_trainers.engine.hardware import Hardware, open_hardware
-from busdata_trainers.engine.trainer import Trainer
-from busdata_trainers.learner import Progress, Regions
-from busdata_trainers.ratnet.layers import Attention
-from busdata_trainers.ratnet.learner import RatNetLearner
-from busdata_trainers.ratnet.loss import losses
-from busdata_trainers.ratnet.settings import RatNetSettings, paper
 
 VOLUMES, SHAPE = 4, (12, 400, 576)
 PRIOR = Regions(0.3, Rectangle(0.25, 0.02, 0.49, 0.98), Rectangle(0.3, 0.23, 0.43, 0.76))  # 0.24×0.96 and 0.13×0.53

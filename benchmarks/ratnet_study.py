@@ -14,6 +14,7 @@ from pathlib import Path
 import nrrd
 import numpy as np
 import pandas as pd
+from busdata_trainers.run import Run
 from scipy.ndimage import gaussian_filter
 
 import busdata
@@ -21,7 +22,6 @@ from busdata.cli.compare import show_comparison
 from busdata.cli.evaluate import show_evaluation
 from busdata.phantoms.cohort import write_cohort
 from busdata.priors.rectangle import Rectangle
-from busdata_trainers.run import Run
 
 VARIANTS = {
     "ratnet": {},

@@ -1,9 +1,9 @@
 import pytest
 import torch
-
-from busdata.priors.rectangle import Rectangle
 from busdata_trainers.ratnet.augment import augment
 from busdata_trainers.ratnet.settings import paper
+
+from busdata.priors.rectangle import Rectangle
 
 BAND = Rectangle(0.25, 0.125, 0.5, 0.75)  # on 64 × 64: rows 16 to 31 and columns 8 to 47
 

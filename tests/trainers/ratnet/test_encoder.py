@@ -1,5 +1,4 @@
 import torch
-
 from busdata_trainers.ratnet.encoder import SelfAttention
 
 

@@ -1,5 +1,4 @@
 import torch
-
 from busdata_trainers.ratnet.greys import standardise, vary_greys
 
 

@@ -4,17 +4,17 @@ from dataclasses import asdict
 
 import pytest
 import torch
-from torch._subclasses import FakeTensorMode
-from torch.nn.attention import SDPBackend, sdpa_kernel
-
-from busdata.errors import BusdataError
-from busdata.priors.rectangle import Rectangle
 from busdata_trainers.data.batch import Batch
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress, Regions, Study
 from busdata_trainers.ratnet.learner import RatNetLearner
 from busdata_trainers.ratnet.settings import paper, smoke
+from torch._subclasses import FakeTensorMode
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from busdata.errors import BusdataError
+from busdata.priors.rectangle import Rectangle
 
 PAPERS = Regions(0.3, Rectangle(0.2, 0.02, 0.44, 0.98), Rectangle(0.25, 0.22, 0.38, 0.75))
 WIDE = Regions(0.3, Rectangle(0.1, 0, 0.9, 1), Rectangle(0.1, 0.1, 0.8, 0.9))

@@ -2,7 +2,6 @@ import math
 
 import pytest
 import torch
-
 from busdata_trainers.ratnet.loss import dice_loss, losses
 
 

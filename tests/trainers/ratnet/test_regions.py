@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
-
-from busdata.priors.rectangle import Rectangle
 from busdata_trainers.learner import Regions
 from busdata_trainers.ratnet.regions import Rac, RegionAware, Replacement
+
+from busdata.priors.rectangle import Rectangle
 
 # On 20 × 20 cells: rows 3 to 13 and columns 1 to 18; rows 5 to 9 and columns 4 to 12.
 REGIONS = Regions(0.3, Rectangle(0.17, 0.06, 0.66, 0.93), Rectangle(0.26, 0.2, 0.5, 0.61))

@@ -24,10 +24,8 @@ class Attention(nn.Module):
         self.heads, self.scale = heads, scale
 
     def forward(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        by_head = [
-            cells.contiguous().flatten(1, 2).unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for cells in (queries, keys, values)
-        ]
+        shape = len(queries), -1, self.heads, queries.shape[3] // self.heads
+        by_head = [cells.contiguous().view(shape).transpose(1, 2) for cells in (queries, keys, values)]
         return self.attend(*by_head).transpose(1, 2).reshape(queries.shape)
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

@@ -16,23 +16,23 @@ class RatNetSettings(Settings):
     rasab: bool = True  # on every skip
     encoder_rac: bool = True  # makes each stage of the encoder a RATB
     head: Literal["decoder", "segformer"] = "decoder"
-    threshold: float | None = Field(None, ge=0, lt=1)  # the paper's T; by default the stored prior's own
+    threshold: float | None = Field(default=None, ge=0, lt=1)  # the paper's T; by default the stored prior's own
 
     widths: PerStage = (64, 128, 320, 512)
     heads: PerStage = (1, 2, 5, 8)
     depths: PerStage = (3, 8, 27, 3)
     reductions: PerStage | None = None  # of the keys; by default 1/4/2/1, and SegFormer's 8/4/2/1 under its own head
-    stem_width: int = Field(32, ge=2)
-    head_width: int = Field(768, ge=1)  # of SegFormer's head
+    stem_width: int = Field(default=32, ge=2)
+    head_width: int = Field(default=768, ge=1)  # of SegFormer's head
     unet_widths: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (64, 128, 256, 512, 1024)
-    max_keys: int = Field(4096, ge=1)  # in a RAC; the paper's own prior gives about 2,600 at full size
+    max_keys: int = Field(default=4096, ge=1)  # in a RAC; the paper's own prior gives about 2,600 at full size
 
-    mirror: float = Field(0.5, ge=0, le=1)  # the chance of a left-right flip, and of reversing the three slices
-    degrees: float = Field(10, ge=0, le=45)
-    zoom: float = Field(0.2, ge=0, le=0.5)  # in or out, as a share; zooming in is the crop
-    shift: float = Field(0.1, ge=0, le=0.5)  # as a share of the frame
-    blur: float = Field(1.5, ge=0, le=2)  # the largest sigma, in pixels
-    greys: float = Field(0, ge=0, le=1)  # how much gamma, gain and contrast vary; the paper varies none
+    mirror: float = Field(default=0.5, ge=0, le=1)  # the chance of a left-right flip, and of reversing the three slices
+    degrees: float = Field(default=10, ge=0, le=45)
+    zoom: float = Field(default=0.2, ge=0, le=0.5)  # in or out, as a share; zooming in is the crop
+    shift: float = Field(default=0.1, ge=0, le=0.5)  # as a share of the frame
+    blur: float = Field(default=1.5, ge=0, le=2)  # the largest sigma, in pixels
+    greys: float = Field(default=0, ge=0, le=1)  # how much gamma, gain and contrast vary; the paper varies none
 
     @property
     def needs_prior(self) -> bool:
