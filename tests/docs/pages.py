@@ -1,6 +1,7 @@
 """The commands and Python blocks of a Markdown page."""
 
-import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -8,6 +9,8 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 SHELL = ("sh", "bash", "")  # a block without a tag, fenced or indented, cannot hide a command
+KEPT = (["busdata"], ["for"], ["done"])  # the first words of the lines that count; pip, make and the like do not
+ECHO = r"""busdata() { printf '%s\0' busdata "$@"; echo; }"""
 
 
 def steps(text):
@@ -16,8 +19,15 @@ def steps(text):
         if block.type == "fence" and block.info == "python":
             yield block.content
         elif block.type in ("fence", "code_block") and block.info in SHELL:
-            lines = block.content.replace("\\\n", " ").splitlines()
-            yield from (shlex.split(line, comments=True) for line in lines if line.split()[:1] == ["busdata"])
+            yield from _commands(block.content)
+
+
+def _commands(script):
+    """Bash expands the quotes, braces and loops, with a `busdata` that only prints its words. `~` is the sandbox."""
+    lines = [line for line in script.replace("\\\n", " ").splitlines() if line.split()[:1] in KEPT]
+    bash = [shutil.which("bash"), "-euc", "\n".join([ECHO, *lines])]
+    printed = subprocess.check_output(bash, env={"HOME": ".", "PATH": ""}, stdin=subprocess.DEVNULL, text=True)
+    return [line.split("\0")[:-1] for line in printed.splitlines()]
 
 
 def mentions(text):

@@ -13,7 +13,8 @@ from busdata.phantoms.layouts.layout import TUMOURS, write_json, write_table, wr
 from busdata.phantoms.scans import draw_scan, save_picture
 
 SIZE = (96, 112)
-BUSI = Path("path/to/BUSI")
+BUSI, BUS_BRA = Path("path/to/BUSI"), Path("path/to/BUSBRA")
+OTHERS = ("BrEaST", "BUS-UCLM", "BUSI-WHU", "BUID", "tn3k", "tg3k", "LUS", "MMOTU", "VideoBUS", "BUS_UC")  # in data/
 
 
 def furnish():
@@ -25,11 +26,19 @@ def furnish():
 
     scans = draw(13)
     truths = LAYOUTS["busi"].write(BUSI, [*scans, scans[0]])  # the last is a duplicate of the first
-    LAYOUTS["bus-bra"].write(Path("path/to/BUSBRA"), draw(10))
+    LAYOUTS["bus-bra"].write(BUS_BRA, draw(10))
     LAYOUTS["folder"].write(Path("path/to/our-scans"), draw(3))
+    _published()
     _own_data(scan.phantom.image for scan in draw(9))
     _their_splits(truths)
     _workspace()
+
+
+def _published():
+    for folder in OTHERS:
+        LAYOUTS[folder.lower().replace("_", "-")](Path("data", folder), 2)
+    for known in (BUSI, BUS_BRA):
+        Path("data", known.name).symlink_to(known.resolve())
 
 
 def _own_data(images):
@@ -67,7 +76,7 @@ def _their_splits(truths):
 
 def _workspace():
     """As a reader has it who has followed the README."""
-    busdata.audit([BUSI, "path/to/BUSBRA"])
+    busdata.audit([BUSI, BUS_BRA])
     for name, folds in {"main": None, "v1": None, "cv": 3}.items():
         busdata.split(name, folds=folds)
     Path("shared").mkdir()

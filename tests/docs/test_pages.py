@@ -3,7 +3,6 @@
 import shutil
 from contextlib import chdir
 from dataclasses import replace
-from os.path import expanduser
 
 import pytest
 from typer.main import get_command
@@ -21,6 +20,7 @@ MAKES = {
     "auditing.md": ["manifests"],
     "predicting.md": ["masks"],
     "splits.md": ["manifests/splits"],
+    "text-guided.md": ["manifests/splits"],
 }
 # These find the leak that the sandbox has planted, and exit with 1. All others exit with 0.
 LEAKING = [["busdata", "leaks", "their_split.csv"]]
@@ -53,8 +53,7 @@ def sandbox(tmp_path_factory, at_smoke_size):
 
 @pytest.mark.parametrize("page", [name for name, text in TEXTS.items() if any(steps(text))])
 def test_the_page_runs(page, sandbox, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(sandbox, tmp_path, dirs_exist_ok=True))
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(shutil.copytree(sandbox, tmp_path, symlinks=True, dirs_exist_ok=True))
     for folder in MAKES.get(page, ()):
         shutil.rmtree(folder)
     names = {"busdata": busdata}
@@ -62,7 +61,7 @@ def test_the_page_runs(page, sandbox, tmp_path, monkeypatch):
         if isinstance(step, str):
             exec(compile(step, page, "exec"), names)
         else:
-            result = CliRunner().invoke(app, list(map(expanduser, step[1:])), catch_exceptions=False)
+            result = CliRunner().invoke(app, step[1:], catch_exceptions=False)
             assert result.exit_code == int(step[:3] in LEAKING), f"{' '.join(step)}\n{result.output}"
 
 
@@ -80,3 +79,8 @@ def test_what_is_taken_from_a_page():
     text += "```python\nx = 1\n```\n\n    busdata status\n\nSee `busdata verify --json`."
     assert list(steps(text)) == [["busdata", "audit", "a b", "--json"], "x = 1\n", ["busdata", "status"]]
     assert mentions(text) == [["busdata", "verify", "--json"]]
+
+
+def test_loops_and_braces_are_expanded():
+    text = "```sh\nfor n in 1 2; do\n  busdata split s$n\ndone\nbusdata compare ~/r{1,2}\n```"
+    assert [words[1:] for words in steps(text)] == [["split", "s1"], ["split", "s2"], ["compare", "./r1", "./r2"]]
