@@ -46,7 +46,7 @@ def transfer(folder: Path, datasets: list[Path], test: Path) -> None:
 def boxes(folder: Path, datasets: list[Path]) -> None:
     if not (folder / "manifests/splits/main.parquet").exists():
         busdata.audit(datasets, manifests=folder / "manifests")
-        busdata.split("main", ratios="65/5/30", manifests=folder / "manifests")
+        busdata.split("main", ratios="60/10/30", manifests=folder / "manifests")
     figures = {}
     for seed in SEEDS:
         for arm, weak in (("masks", False), ("boxes", True)):

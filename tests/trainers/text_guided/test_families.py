@@ -84,6 +84,8 @@ def test_a_missing_tensor_is_an_error(tmp_path):
 def test_other_models_and_empty_folders_are_refused(tmp_path):
     with pytest.raises(BusdataError, match=r"Cannot load the backbone.*--set backbone=FOLDER"):
         loaded(tmp_path)
+    with pytest.raises(BusdataError, match="no such folder"):
+        loaded(tmp_path / "absent")
     transformers.BertConfig().save_pretrained(tmp_path)
     with pytest.raises(BusdataError, match="is a bert"):
         loaded(tmp_path)

@@ -43,7 +43,7 @@ def test_the_rows_of_table_3_train_on_their_own_data_and_are_compared(manifests)
     ]
     assert "bus-bra 10 (1,875), breast 0 (256)" in last.card.facts["notes"][-1]
     assert last.card.facts["paper_counts"]["videobus"] == {"paper": 25272, "found": 5}
-    comparison = busdata.compare([first.folder, last.folder], manifests=manifests)
+    comparison = busdata.compare([first.folder, last.folder], datasets=["bus-uc"], manifests=manifests)
     assert comparison.samples == 3
     switches = ("channels", "tune_patches", "supporting", "text", "weak")
     assert [[one.settings[name] for name in switches] for one in comparison.entrants] == [[False] * 5, [True] * 5]

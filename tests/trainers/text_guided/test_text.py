@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from string import ascii_lowercase
 
 import pytest
@@ -21,7 +22,7 @@ def clip(tmp_path):
     """A whole CLIP, with a tokenizer of single letters, saved in tmp_path."""
     letters = [letter + end for letter in ascii_lowercase + ".,-" for end in ("", "</w>")]
     vocabulary = {token: at for at, token in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
-    tokenizer = transformers.CLIPTokenizer(vocab=vocabulary, merges=[])
+    tokenizer = transformers.CLIPTokenizer(vocab=vocabulary, merges=[], model_max_length=77)
     text = LAYERS | {"hidden_size": 12, "vocab_size": 60, "bos_token_id": 58, "eos_token_id": 59}
     vision = LAYERS | {"hidden_size": 8, "image_size": 32}
     torch.manual_seed(0)
@@ -72,9 +73,10 @@ def test_minilm_by_name(real_data):
     assert_embeds(name, transformers.AutoTokenizer.from_pretrained(name), transformers.AutoModel.from_pretrained(name))
 
 
-def test_a_run_predicts_without_its_text_encoder(tmp_path, clip):
+def test_a_run_predicts_without_its_text_encoder_or_transformers(tmp_path, clip, monkeypatch):
     trained, images = learner(text_encoder=str(tmp_path)), batch(2, 0).images
     shutil.rmtree(tmp_path)
+    monkeypatch.setitem(sys.modules, "transformers", None)
     again = TextGuidedLearner(trained.settings, json.loads(json.dumps(trained.facts, sort_keys=True)))
     again.load_state_dict(trained.state_dict())
     assert torch.equal(again.logits(images, ["liver", None]), trained.logits(images, ["liver", None]))
@@ -93,6 +95,11 @@ def test_a_missing_tokenizer_is_never_made_up(tmp_path, clip):
         path.unlink()
     with pytest.raises(BusdataError, match=r"Cannot load the text_encoder.*--set text_encoder=FOLDER"):
         bank(tmp_path)
+
+
+def test_a_prompt_is_never_cut_short(tmp_path, clip):
+    with pytest.raises(BusdataError, match="prompt for liver is over the 77 tokens"):
+        describe_text(str(tmp_path), with_added({"liver": ["echo " * 20]}))
 
 
 def test_training_draws_every_prompt_of_the_organ_and_prediction_takes_the_first():

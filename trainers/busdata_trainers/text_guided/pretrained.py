@@ -47,7 +47,12 @@ def loading(setting: str, name: str) -> Iterator[None]:
 
 
 def located(name: str) -> str:
-    return str(Path(name).expanduser()) if name.startswith("~") else name
+    """As transformers takes it, which would look on the hub for a folder that is missing."""
+    if not name.startswith(("~", ".")) and not Path(name).is_absolute():
+        return name
+    if not (folder := Path(name).expanduser()).is_dir():
+        raise FileNotFoundError("there is no such folder")
+    return str(folder)
 
 
 def read_config(name: str) -> Any:

@@ -60,9 +60,9 @@ def with_added(added: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     return {organ: [*PROMPTS.get(organ, ()), *added.get(organ, ())] for organ in sorted({*PROMPTS, *added})}
 
 
-def require_prompts(organs: Iterable[str], prompted: Iterable[str]) -> None:
+def require_prompts(organs: Iterable[str], prompted: Sequence[str]) -> None:
     if unknown := sorted(set(organs) - set(prompted)):
         raise BusdataError(
             f"There are no prompts for the organ '{unknown[0]}', only for {', '.join(prompted)}. Name one of those, or "
-            f'train with a --config file that holds prompts.{unknown[0]} = ["A sentence about its ultrasound."]'
+            f'train with a --config file that holds prompts."{unknown[0]}" = ["A sentence about its ultrasound."]'
         )

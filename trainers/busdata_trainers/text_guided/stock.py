@@ -24,4 +24,4 @@ class Stock:
             raise self.refusal(f"has the unknown tensor {stray[0]}")
 
     def refusal(self, fault: str) -> BusdataError:
-        return BusdataError(f"{self.source} {fault}, so it is not the model that it should be. Download it again.")
+        return BusdataError(f"The backbone {self.source} {fault}. Download it again, or name another.")

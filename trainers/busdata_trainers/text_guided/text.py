@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from busdata.errors import BusdataError
 from busdata_trainers.learner import Facts
 from busdata_trainers.text_guided.network import Text
 from busdata_trainers.text_guided.pretrained import RANDOM, loading, located, origin, read_config
@@ -26,6 +27,10 @@ def describe_text(name: str, prompts: dict[str, list[str]]) -> Facts:
         source = origin(name)
         tokenizer = _tokenizer(name, source["revision"])
         lengths = {organ: [len(ids) for ids in tokenizer(own)["input_ids"]] for organ, own in prompts.items()}
+    if wordy := [organ for organ, own in lengths.items() if max(own) > tokenizer.model_max_length]:
+        raise BusdataError(
+            f"A prompt for {wordy[0]} is over the {tokenizer.model_max_length} tokens that {name} reads. Shorten it."
+        )
     return source | {"width": width, "prompts": prompts, "lengths": lengths}
 
 
