@@ -29,7 +29,7 @@ from busdata.priors.stored import pictures
 from busdata.report import Content, render
 from busdata.splits.risk import random_leak
 from busdata.store.atomic import replacing
-from busdata.store.cache import REVISION, Cache
+from busdata.store.cache import REVISION, Cache, mask_key, preview_key
 from busdata.store.digests import digest, value_digest
 from busdata.store.schemas import FINDINGS, GROUPS, PAIRS
 from busdata.store.tables import DamagedTable, Table
@@ -209,8 +209,8 @@ def _content(result: Audit, workspace: Workspace, cache: Cache) -> Content:
         result.method,
         result.random_leak,
         result.random_leak_with_patients,
-        preview=lambda sample: cache[f"preview/{pixels[sample]}"],
-        outlines=lambda sample: outlines(unpack_mask(cache[f"mask/{masks[sample]}"])) if masks[sample] else [],
+        preview=lambda sample: cache[preview_key(pixels[sample])],
+        outlines=lambda sample: outlines(unpack_mask(cache[mask_key(masks[sample])])) if masks[sample] else [],
         decisions=result.decisions,
         priors=pictures(workspace),
     )

@@ -24,7 +24,7 @@ from busdata.exports.volumes import lay_out, volume_ids
 from busdata.splits.leaks import linked_groups
 from busdata.splits.listed import with_stored_groups
 from busdata.store.atomic import publishing, require_vacant
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, mask_key
 from busdata.store.renamed import keep_renamed
 from busdata.store.workspace import Workspace
 
@@ -77,7 +77,7 @@ def export(
         readings = {aliases.get(name, name): certified.readings[name] for name in sorted(set(frames["dataset"]))}
         sources = {name: reading.dataset.card for name, reading in readings.items()}
         digests = _digests(certified) | {f"the samples of {name}": one.samples.digest for name, one in readings.items()}
-        masks = {one: cache[f"mask/{one}"] for one in frames["mask_hash"].dropna().unique()}
+        masks = {one: cache[mask_key(one)] for one in frames["mask_hash"].dropna().unique()}
         with publishing(target) as aside:
             bundle = Bundle(aside / subfolder, split, cases, sources, masks)
             write_pixels(bundle.folder, frames, cases, certified.readings, masks)

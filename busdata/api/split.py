@@ -22,7 +22,7 @@ from busdata.splits.rebuild import read_shared
 from busdata.splits.request import Request
 from busdata.splits.rules import Conflicts, Rules
 from busdata.splits.staleness import unwanted_ids
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, preview_key
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
 from busdata.store.workspace import Workspace
@@ -116,7 +116,7 @@ def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> P
 
 def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: bool) -> Split:
     def preview(pixel_hash: str) -> Grey:
-        return np.asarray(cv2.imdecode(np.frombuffer(cache[f"preview/{pixel_hash}"], np.uint8), cv2.IMREAD_GRAYSCALE))
+        return np.asarray(cv2.imdecode(np.frombuffer(cache[preview_key(pixel_hash)], np.uint8), cv2.IMREAD_GRAYSCALE))
 
     readings = refresh(workspace, cache)
     audit = bring_up_to_date(workspace, cache, readings)

@@ -8,7 +8,7 @@ import numpy as np
 from busdata.arrays import Integers
 from busdata.duplicates.fingerprint import Fingerprint
 from busdata.graph import components
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, fingerprint_key
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Frames:
         return len(self.pixel_hashes)
 
     def fingerprint(self, frame: int) -> Fingerprint:
-        return Fingerprint.unpack(self.cache[f"fingerprint/{self.pixel_hashes[frame]}"])
+        return Fingerprint.unpack(self.cache[fingerprint_key(self.pixel_hashes[frame])])
 
     def owners(self) -> Integers:
         """Frames with one owner are not compared: those of a series, and of series with an identical frame."""

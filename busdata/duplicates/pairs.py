@@ -16,7 +16,7 @@ from busdata.duplicates.proof import IDENTICAL, Proof
 from busdata.duplicates.search import phash_pairs, proven_pairs
 from busdata.media.lesions import unpack_mask
 from busdata.parallel import each
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, mask_key
 from busdata.store.digests import value_digest
 
 Method = Literal["default", "phash"]
@@ -83,7 +83,7 @@ def _row(a: _Sample, b: _Sample, proof: Proof, cache: Cache) -> dict[str, Any]:
 def _cached_dice(a: str, b: str, a_to_b: Affine, cache: Cache) -> float | None:
     key = f"dice/{value_digest([a, b, a_to_b.tolist()])}"
     if (known := cache.recall(key)) is None:
-        known = [_dice(unpack_mask(cache[f"mask/{a}"]), unpack_mask(cache[f"mask/{b}"]), a_to_b)]
+        known = [_dice(unpack_mask(cache[mask_key(a)]), unpack_mask(cache[mask_key(b)]), a_to_b)]
         cache.remember(key, known)
     dice: float | None = known[0]
     return dice

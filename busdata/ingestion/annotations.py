@@ -10,7 +10,7 @@ from busdata.ingestion.jobs import Facts, Scan
 from busdata.ingestion.scan import mask_facts
 from busdata.media.lesions import unpack_mask
 from busdata.sources.record import Box, Shapes
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, mask_key
 from busdata.store.digests import value_digest
 from busdata.wording import counted
 
@@ -86,4 +86,4 @@ def _require_size(what: str, size: tuple[int, int], frame: Facts) -> None:
 def _union(masks: Sequence[Facts], cache: Cache) -> Facts:
     if len(masks) == 1:
         return masks[0]
-    return mask_facts(reduce(np.bitwise_or, (unpack_mask(cache[f"mask/{one['mask_hash']}"]) for one in masks)), cache)
+    return mask_facts(reduce(np.bitwise_or, (unpack_mask(cache[mask_key(one["mask_hash"])]) for one in masks)), cache)

@@ -13,7 +13,7 @@ from busdata.media.formats import open_frames, open_masks
 from busdata.media.lesions import boxes, pack_mask
 from busdata.media.pixels import Unreadable
 from busdata.media.resize import resize, size_for
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, fingerprint_key, mask_key, preview_key
 from busdata.store.digests import digest, frame_digest
 
 PREVIEW_SIDE, PREVIEW_QUALITY = 288, 75
@@ -40,7 +40,7 @@ def scan_mask(
 def mask_facts(mask: Mask, entries: Entries | Cache) -> Facts:
     packed, pixels = pack_mask(mask), cv2.countNonZero(mask)
     mask_hash = digest(packed)
-    entries[f"mask/{mask_hash}"] = packed
+    entries[mask_key(mask_hash)] = packed
     facts = {"height": mask.shape[0], "width": mask.shape[1], "supervision": "mask", "mask_hash": mask_hash}
     return facts | {"lesion_pixels": pixels, "boxes": boxes(mask) if pixels else []}
 
@@ -52,7 +52,7 @@ def _frame_facts(frame: Grey, entries: Entries) -> Facts:
     small = frame if frame.size <= PREVIEW_SIDE**2 else resize(frame, size_for(frame.shape, PREVIEW_SIDE))
     field = scan_field(small)
     if field is not None:
-        entries[f"fingerprint/{pixel_hash}"] = fingerprint(frame, field).pack()
+        entries[fingerprint_key(pixel_hash)] = fingerprint(frame, field).pack()
     _, preview = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, PREVIEW_QUALITY])
-    entries[f"preview/{pixel_hash}"] = preview.tobytes()
+    entries[preview_key(pixel_hash)] = preview.tobytes()
     return {"height": height, "width": width, "pixel_hash": pixel_hash, "phash": phash(frame), "blank": field is None}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from busdata.arrays import Integers
 from busdata.duplicates.groups import unit_ids
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, mask_key
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def read_lesions(rows: pd.DataFrame, cache: Cache) -> Iterator[Lesion]:
     sizes = marked[["height", "width"]].to_numpy(np.int64)
     for name, members in marked.groupby(unit_ids(marked)).indices.items():
         runs = [
-            _mask_runs(cache[f"mask/{hashes[at]}"]) if hashes[at] else _box_runs(boxes[at], sizes[at, 1])
+            _mask_runs(cache[mask_key(hashes[at])]) if hashes[at] else _box_runs(boxes[at], sizes[at, 1])
             for at in members
         ]
         frame = np.repeat(np.arange(len(runs)), [len(starts) for starts, _ in runs])

@@ -34,6 +34,21 @@ class DamagedCache(Exception):
     """The cache has been deleted because it was damaged; the work can start again."""
 
 
+def mask_key(mask_hash: str) -> str:
+    """Of a mask, as `pack_mask` gives it."""
+    return f"mask/{mask_hash}"
+
+
+def preview_key(pixel_hash: str) -> str:
+    """Of a small grey JPEG, which every readable frame has."""
+    return f"preview/{pixel_hash}"
+
+
+def fingerprint_key(pixel_hash: str) -> str:
+    """Of a packed `Fingerprint`, which every frame has that is not blank."""
+    return f"fingerprint/{pixel_hash}"
+
+
 class Cache:
     """Safe to share between threads. An entry's checksum covers its key, so a damaged index finds nothing wrong."""
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from busdata.errors import BusdataError
 from busdata.store.atomic import replacing
-from busdata.store.cache import REVISION, Cache
+from busdata.store.cache import REVISION, Cache, fingerprint_key
 from busdata.store.digests import digest
 from busdata.store.schemas import INTEGER, SAMPLES, TEXT, Schema
 from busdata.store.tables import Table, read_table, write_table
@@ -44,7 +44,7 @@ def write_seen(folder: Path, rows: pd.DataFrame, cache: Cache) -> None:
         pq.ParquetWriter(file, _PRINTS, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
     ):
         for start in range(0, len(frames), AT_ONCE):
-            prints = {frame: cache[f"fingerprint/{frame}"] for frame in frames[start : start + AT_ONCE]}
+            prints = {frame: cache[fingerprint_key(frame)] for frame in frames[start : start + AT_ONCE]}
             writer.write_table(pa.table([list(prints), list(prints.values())], schema=_PRINTS))
             hashes |= {frame: _hash(packed) for frame, packed in prints.items()}
     rows = rows.assign(fingerprint_hash=rows["pixel_hash"].map(hashes).astype("str"))[list(SEEN.columns)]
@@ -68,12 +68,13 @@ class Seen:
         otherwise = "evaluate in a workspace that also holds the data that the model trained and validated on"
         if self.table.parameters["revision"] != REVISION:
             raise BusdataError(f"{path} is from a busdata with other fingerprints. Use that version, or {otherwise}.")
-        due = frames - {key.removeprefix("fingerprint/") for key in cache.keys("fingerprint/")}
+        cached = cache.keys(fingerprint_key(""))
+        due = {frame for frame in frames if fingerprint_key(frame) not in cached}
         hashes = dict(zip(rows["pixel_hash"], rows["fingerprint_hash"], strict=True))
         try:
             for frame, packed in _fingerprints(path) if due else ():
                 if frame in due and _hash(packed) == hashes[frame]:
-                    cache[f"fingerprint/{frame}"] = packed
+                    cache[fingerprint_key(frame)] = packed
                     due.remove(frame)
             if due:
                 raise ValueError("its content does not match its checksums")

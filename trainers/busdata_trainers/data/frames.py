@@ -21,7 +21,7 @@ from busdata.media.lesions import unpack_mask
 from busdata.media.resize import resize
 from busdata.parallel import each
 from busdata.store.atomic import replacing
-from busdata.store.cache import REVISION, Cache
+from busdata.store.cache import REVISION, Cache, mask_key
 from busdata.store.digests import value_digest
 from busdata.store.workspace import Workspace
 
@@ -59,7 +59,7 @@ class FrameFile:
 
         def records(rows: Sequence[Row]) -> list[bytes]:
             frames = audited_frames({reading.dataset.name: reading}, rows)
-            masks = (unpack_mask(cache[f"mask/{row.mask_hash}"]) if pd.notna(row.mask_hash) else None for row in rows)
+            masks = (unpack_mask(cache[mask_key(row.mask_hash)]) if pd.notna(row.mask_hash) else None for row in rows)
             return list(map(self._record, frames, masks))
 
         for earlier in self.path.parent.glob(f"*{self.path.name.rpartition('-')[0]}-*"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.api.ingest import refresh, tally
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, preview_key
 from busdata.store.digests import value_digest
 from busdata.store.schemas import Schema
 from busdata.store.tables import Table
@@ -64,7 +64,7 @@ def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[s
     shown = rows[rows["seen"] == clean] if headline else rows
 
     def write(cache: Cache) -> None:
-        if cache.get(f"preview/{shown['pixel_hash'].iloc[0]}") is None:
+        if cache.get(preview_key(shown["pixel_hash"].iloc[0])) is None:
             refresh(plan.choice.workspace, cache)  # the cache was deleted while the lock was free
         evaluation.write(draw_cases(shown, plan.masks, cache))
 

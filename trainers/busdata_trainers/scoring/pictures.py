@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from busdata.ingestion.again import Row
 from busdata.media.lesions import unpack_mask
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, preview_key
 from busdata_trainers.scoring.marking import from_sketch
 
 NAMES = ("best.png", "worst.png", "false-alarms.png")
@@ -47,7 +47,7 @@ def _sheet(rows: pd.DataFrame, masks: Mapping[str, bytes], cache: Cache) -> byte
 
 
 def _tile(row: Row, masks: Mapping[str, bytes], cache: Cache) -> Image.Image:
-    preview = Image.open(io.BytesIO(cache[f"preview/{row.pixel_hash}"])).convert("RGB")
+    preview = Image.open(io.BytesIO(cache[preview_key(row.pixel_hash)])).convert("RGB")
     pixels = np.array(ImageOps.contain(preview, (SIDE, SIDE)))
     drawn = {TRUE: unpack_mask(masks[row.mask_hash])} | ({PREDICTED: from_sketch(row.sketch)} if row.sketch else {})
     for colour, mask in drawn.items():

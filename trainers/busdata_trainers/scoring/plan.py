@@ -11,7 +11,7 @@ from busdata.exports.privacy import HASHED
 from busdata.ingestion.samples import Reading
 from busdata.sources.tree import Tree
 from busdata.splits.staleness import changes
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, mask_key
 from busdata.store.schemas import SPLIT
 from busdata.wording import counted
 from busdata_trainers.run import Run
@@ -101,7 +101,7 @@ def _plan(
         samples,
         # A tree that has not yet opened its archive can be sent to another process.
         {one.dataset.name: replace(one, tree=Tree(one.tree.root, one.tree.files)) for one in placing.readings},
-        {one: cache[f"mask/{one}"] for one in rows["mask_hash"].unique()},
+        {one: cache[mask_key(one)] for one in rows["mask_hash"].unique()},
         left_out,
         tuple(dict.fromkeys([*notes, *_cautions(placing, rows)])),
     )
