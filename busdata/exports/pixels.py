@@ -58,7 +58,8 @@ class _Writer:
 
         shape, positions = (case.slices, case.height, case.width), [frame.position for frame in frames]
         spacing = case.spacing_slice_mm, case.spacing_row_mm, case.spacing_col_mm
-        write_nifti(self.folder / case.image, zip(positions, audited_frames(self.readings, frames), strict=True), shape, spacing)
+        greys = audited_frames(self.readings, frames)
+        write_nifti(self.folder / case.image, zip(positions, greys, strict=True), shape, spacing)
         if pd.notna(case.mask):
             masks = (unpack_mask(self.masks[frame.mask_hash]) for frame in frames)
             write_nifti(self.folder / case.mask, zip(positions, masks, strict=True), shape, spacing)
