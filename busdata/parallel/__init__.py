@@ -9,6 +9,7 @@ from itertools import islice
 
 from busdata.parallel.cluster import ClusterError, current_cluster, on_cluster
 from busdata.parallel.pool import CORES, Item, Result, Submit, local_pool, single_threaded_libraries
+from busdata.parallel.progress import progress_bar
 
 __all__ = ["CORES", "ClusterError", "current_cluster", "each", "on_cluster", "spread"]
 
@@ -48,7 +49,7 @@ def _in_order(
 ) -> Iterator[Result]:
     started = (submit(items[start : start + batch]) for start in range(0, len(items), batch))
     pending = deque(islice(started, AHEAD * cores()))  # forks before the progress bar starts its thread
-    with _progress(title, len(items)) as advance:
+    with progress_bar(title, len(items)) as advance:
         while pending:
             results = pending.popleft()()
             pending.extend(islice(started, max(AHEAD * cores() - len(pending), 0)))
@@ -59,18 +60,3 @@ def _in_order(
 def _is_daemon() -> bool:
     """A daemonic process, such as a data loader's, may not have children."""
     return multiprocessing.current_process().daemon
-
-
-@contextmanager
-def _progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield lambda done: None
-        return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task(escape(title), total=total)
-        yield lambda done: progress.advance(task, done)

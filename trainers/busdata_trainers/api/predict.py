@@ -1,8 +1,7 @@
 """Masks for new images, videos and volumes, from a run folder alone."""
 
 import os
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,10 +13,11 @@ from busdata.errors import BusdataError
 from busdata.exports.sheet import as_csv
 from busdata.findings import Finding
 from busdata.media.formats import parse_axes
+from busdata.parallel.progress import tracked
 from busdata.sources.tree import Tree
 from busdata.store.atomic import publishing, require_vacant
 from busdata_trainers.extra import train_extra
-from busdata_trainers.predicting.frames import Frame, ahead, decode, segment
+from busdata_trainers.predicting.frames import ahead, decode, segment
 from busdata_trainers.predicting.inputs import Input, together
 from busdata_trainers.predicting.names import SHEET
 from busdata_trainers.predicting.scans import Scan, plan
@@ -67,6 +67,7 @@ def predict(
     require_vacant(folder)
     inputs = [Input.read(tree, source, axes, cards[0].axes) for tree in _trees(paths, folder)]
     scans = plan(inputs)
+    total = sum(scan.frames or 0 for scan in scans) if all(scan.frames for scan in scans) else None
     with train_extra():
         from busdata_trainers.engine.hardware import open_hardware
         from busdata_trainers.segmenter import Segmenter
@@ -75,7 +76,7 @@ def predict(
             voters = [Segmenter.load(one, hardware, micro_batch) for one in runs]
             with publishing(folder) as root, closing(ahead(decode(scans), voters[0].batch)) as frames:
                 written = Folder(root)
-                written.write(segment(_tracked(frames, scans), voters, organ))
+                written.write(segment(tracked(frames, "Segmenting", total), voters, organ))
                 masks = _table(written.rows, scans)
                 (root / SHEET).write_bytes(as_csv(masks))
     return Prediction(
@@ -107,16 +108,6 @@ def _trees(paths: Paths, out: Path) -> list[Tree]:
                 "Name a folder outside it."
             )
     return together(trees)
-
-
-def _tracked(frames: Iterable[Frame], scans: Sequence[Scan]) -> Iterable[Frame]:
-    if not (sys.stderr and sys.stderr.isatty()):
-        return frames
-    from rich.console import Console
-    from rich.progress import track
-
-    total = sum(scan.frames or 0 for scan in scans) if all(scan.frames for scan in scans) else None
-    return track(frames, "Segmenting", total, console=Console(stderr=True), transient=True)
 
 
 def _table(rows: Sequence[Row], scans: Sequence[Scan]) -> pd.DataFrame:

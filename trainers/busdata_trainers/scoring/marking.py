@@ -1,6 +1,5 @@
 """Set predicted masks against the true ones."""
 
-import sys
 import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -12,6 +11,7 @@ import pandas as pd
 from busdata.arrays import Mask
 from busdata.ingestion.again import Row
 from busdata.media.lesions import unpack_mask
+from busdata.parallel.progress import tracked
 from busdata_trainers.scoring.overlap import measure
 
 SKETCH = (256, 256)  # of a prediction, for the pictures; some hundred bytes each
@@ -21,11 +21,8 @@ Mark = dict[str, Any]
 
 def mark(predictions: Iterable[tuple[Row, Mask]], masks: Mapping[str, bytes], progress: int | None) -> list[Mark]:
     """`progress` is the number of predictions, for a bar on a terminal."""
-    if progress and sys.stderr and sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import track
-
-        predictions = track(predictions, "Scoring", progress, console=Console(stderr=True), transient=True)
+    if progress:
+        predictions = tracked(predictions, "Scoring", progress)
     return [_mark(row, unpack_mask(masks[row.mask_hash]), predicted) for row, predicted in predictions]
 
 
