@@ -20,6 +20,7 @@ from busdata.store.key import make_key, read_key
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
 from busdata.store.scratch import clear_abandoned
 from busdata.store.tables import Table, read_table, write_table
+from busdata.store.windows import DEVICE, DROPPED, FORBIDDEN
 
 Result = TypeVar("Result")
 
@@ -27,9 +28,8 @@ FOLDERS = {SAMPLES.kind: "samples", OFFICIAL.kind: "official", SPLIT.kind: "spli
 WRITTEN_IN = (".", *FOLDERS.values(), "priors", "priors/*", "renamed")
 PATIENCE = 3  # seconds for which a command waits for the lock before it says so
 LONGEST_NAME = 200  # bytes, as a file name
-DEVICES = r"con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]"
-# What Windows refuses in a name or at its end, and the first letter of a name that it reserves for a device.
-UNSAFE = re.compile(rf'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]\Z|^(?=(?:{DEVICES}) *(?:\.|$)).', re.IGNORECASE)
+# Percent-encoded in a name, as are the escape itself, a dot that would hide the file, and a device's first letter.
+UNSAFE = re.compile(rf"{FORBIDDEN}|{DROPPED}|%|^\.|^(?={DEVICE}).", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

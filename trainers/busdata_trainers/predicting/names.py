@@ -7,11 +7,11 @@ from itertools import count
 from typing import NamedTuple
 
 from busdata.sources.names import ancestors, fold
+from busdata.store.windows import DEVICE, DROPPED, FORBIDDEN
 
 SHEET = "predictions.csv"
-FORBIDDEN = re.compile(r'[<>:"\\|?*\x00-\x1f]')  # by Windows
-LAST = re.compile(r"[. ]$|^$")  # which Windows would drop
-RESERVED = re.compile(rf"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)\d) *(\..*)?|{re.escape(SHEET)}")
+LAST = re.compile(rf"{DROPPED}|^$")
+RESERVED = re.compile(rf"{DEVICE}|{re.escape(SHEET)}$")
 LONGEST = 230  # bytes; leaves room for a number and an ending within the 255 that a name may have
 
 
@@ -38,9 +38,9 @@ def grant(wishes: Sequence[Wish]) -> list[str]:
 
 
 def portable(path: str, ending: str = "") -> str:
-    parts = [FORBIDDEN.sub("_", part).encode()[:LONGEST].decode(errors="ignore") for part in path.split("/")]
+    parts = [re.sub(FORBIDDEN, "_", part).encode()[:LONGEST].decode(errors="ignore") for part in path.split("/")]
     parts[-1] += ending
-    return "/".join("_" * bool(RESERVED.fullmatch(fold(part))) + LAST.sub("_", part) for part in parts)
+    return "/".join("_" * bool(RESERVED.match(fold(part))) + LAST.sub("_", part) for part in parts)
 
 
 def _others(wish: Wish) -> Iterator[str]:
