@@ -4,7 +4,6 @@ import multiprocessing
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
 
 from busdata.parallel.cluster import ClusterError, current_cluster, on_cluster

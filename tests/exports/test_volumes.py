@@ -40,7 +40,7 @@ def test_volumes_keep_their_axes_spacing_and_blank_slices(volumes, export, forma
 
 @pytest.mark.parametrize(("format", "options"), [("coco", {}), ("nnunet", {"slices": True})])
 def test_slices_come_from_one_decoding_of_each_file(volumes, export, monkeypatch, format, options):
-    opened, open_frames = [], pixels.open_frames
+    opened, open_frames = [], again.open_frames
     monkeypatch.setattr(again, "open_frames", lambda *given: opened.append(given[1]) or open_frames(*given))
     result = export(volumes, format, **options)
     assert sorted(opened) == [f"images/{path}" for path in VOLUMES]
