@@ -8,8 +8,9 @@ from typing import Any, get_args
 
 import pandas as pd
 
+from busdata.api.arguments import Paths, StrPath
 from busdata.api.curation import Curation, curate
-from busdata.api.ingest import DatasetSummary, Paths, StrPath, admit, join_samples, locate, refresh, tally
+from busdata.api.ingest import DatasetSummary, admit, join_samples, locate, refresh, tally
 from busdata.checks.duplicates import check_duplicates
 from busdata.checks.patients import check_patients
 from busdata.decisions.outcome import outcomes

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from busdata.api.arguments import as_names
 from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.ingest import refresh
 from busdata.errors import BusdataError, LeakingSplit
@@ -37,11 +38,10 @@ def require_split(workspace: Workspace, name: str) -> None:
 
 def require_known(workspace: Workspace, datasets: Sequence[str]) -> list[str]:
     """The chosen datasets, or all of them if none is chosen."""
-    known = workspace.require_datasets()
-    datasets = [datasets] if isinstance(datasets, str) else datasets
-    if unknown := sorted(set(datasets) - set(known)):
+    known, chosen = workspace.require_datasets(), as_names(datasets)
+    if unknown := [name for name in chosen if name not in known]:
         raise BusdataError(f"There is no dataset {unknown[0]} in the workspace. Choose from {', '.join(known)}.")
-    return sorted(set(datasets)) or known
+    return list(chosen) or known
 
 
 def chosen_folds(split: pd.DataFrame, name: str, chosen: int | None = None) -> Sequence[int | None]:

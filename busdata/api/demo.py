@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from busdata.api.arguments import StrPath
 from busdata.api.audit import Audit, audit
-from busdata.api.ingest import StrPath, ingest
+from busdata.api.ingest import ingest
 from busdata.api.leaks import Verdict, leaks
 from busdata.api.prior import Priors, prior
 from busdata.api.split import Split, split

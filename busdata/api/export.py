@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from busdata.api.arguments import StrPath
 from busdata.api.certified import Certified, certify, require_known, require_split
-from busdata.api.ingest import StrPath, tally
+from busdata.api.ingest import tally
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
 from busdata.exports import FORMATS

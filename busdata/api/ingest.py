@@ -1,13 +1,13 @@
 """Bring datasets into a workspace, and keep their tables true to their files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from busdata.api.arguments import Paths, StrPath, as_paths
 from busdata.checks.samples import check_samples
 from busdata.duplicates.groups import lacks_patient, unit_ids
 from busdata.errors import BusdataError
@@ -22,9 +22,6 @@ from busdata.store.cache import Cache
 from busdata.store.schemas import OFFICIAL, SAMPLES
 from busdata.store.tables import DamagedTable, Table
 from busdata.store.workspace import Workspace
-
-StrPath = str | PathLike[str]
-Paths = StrPath | Iterable[StrPath]
 
 
 @dataclass(frozen=True)
@@ -120,7 +117,7 @@ class Arrival:
 def locate(paths: Paths, **options: Any) -> list[Arrival]:
     """Recognise each path, before anything is written. The options are fields of Dataset."""
     said = {option: value for option, value in options.items() if value is not None}
-    given = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    given = [Path(path) for path in as_paths(paths)]
     if len(given) > 1 and said.keys() & {"name", "table"}:
         raise BusdataError(f"--name and --table describe one dataset, not {len(given)}. Ingest the paths one by one.")
     for option in said.keys() & {"name", "cohort"}:

@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 
 import pandas as pd
 
+from busdata.api.arguments import Paths, StrPath, as_paths
 from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.certified import require_known
 from busdata.api.foreign import Subject, take_listing
-from busdata.api.ingest import Paths, StrPath, join_samples, refresh
+from busdata.api.ingest import join_samples, refresh
 from busdata.api.split import store_split
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
@@ -52,7 +53,7 @@ def leaks(
     `fix` names the nearest clean split, which is then written; it replaces a different one only under `force`.
     """
     workspace = Workspace(Path(manifests))
-    given = [split] if isinstance(split, str | PathLike) else list(split)
+    given = as_paths(split)
     title, listing = " ".join(fspath(path) for path in given), find_listing(workspace, given, datasets)
     if fix is not None:
         workspace.path(SPLIT, fix)  # refuses an impossible name before the slow part

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from busdata.api.arguments import StrPath, as_names
 from busdata.api.audit import rewrite_report
 from busdata.api.certified import Certified, certify, chosen_folds, require_split
-from busdata.api.ingest import StrPath
 from busdata.arrays import Floats
 from busdata.priors.estimate import THRESHOLD, Request, estimate
 from busdata.priors.lesions import with_lesion
@@ -42,7 +42,7 @@ def prior(
     measured on the validation lesions, and under `test` on the test part's too.
     """
     workspace = Workspace(Path(manifests))
-    request = Request(split, tuple(sorted(set(datasets))), float(threshold), per_volume, test)
+    request = Request(split, as_names(datasets), float(threshold), per_volume, test)
     require_split(workspace, split)
 
     def work(cache: Cache) -> Priors:

@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from busdata.api.arguments import StrPath, as_names
 from busdata.api.audit import bring_up_to_date
 from busdata.api.certified import require_known, require_split
-from busdata.api.ingest import StrPath, refresh
+from busdata.api.ingest import refresh
 from busdata.arrays import Grey
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
@@ -80,7 +81,9 @@ def split(
     """
     workspace = Workspace(Path(manifests))
     request = (Request.beside_holdout if holdout else Request.parse)(ratios, folds, seed)
-    rules = Rules(_names(datasets), _names(holdout), _names(train_only), boxes_train_only, organ, dedupe, conflicts)
+    rules = Rules(
+        as_names(datasets), as_names(holdout), as_names(train_only), boxes_train_only, organ, dedupe, conflicts
+    )
     shaped, shared = ratios is not None or folds is not None, from_file is not None
     for wrong, message in (
         (shared and (shaped or seed or extend or rules != Rules()), "--from copies every part from its file"),
@@ -136,10 +139,6 @@ def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: boo
         rows=made.table.rows,
         **vars(made.balance),
     )
-
-
-def _names(datasets: Sequence[str]) -> tuple[str, ...]:
-    return (datasets,) if isinstance(datasets, str) else tuple(datasets)
 
 
 def _require_known(workspace: Workspace, rules: Rules) -> None:

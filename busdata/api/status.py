@@ -8,9 +8,10 @@ from typing import Literal
 
 import pandas as pd
 
+from busdata.api.arguments import StrPath
 from busdata.api.audit import AUDIT_TABLES, audit_inputs, stored_audit
 from busdata.api.curation import Curation, curate
-from busdata.api.ingest import StrPath, join_samples, reread
+from busdata.api.ingest import join_samples, reread
 from busdata.decisions.samples import exclusions
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset

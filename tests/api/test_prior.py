@@ -42,6 +42,12 @@ def test_each_fold_equals_a_count_of_its_training_masks(rows, workspace):
         busdata.prior("cv", manifests=workspace, fold=3)
 
 
+def test_one_dataset_may_be_named_without_a_list(rows, workspace):
+    (prior,) = busdata.prior("v1", manifests=workspace, datasets="data").priors
+    assert prior.datasets == ("data",)
+    assert priors_in(busdata.status(manifests=workspace)) == {"v1": "current"}
+
+
 def test_a_cohort_placed_like_the_papers_gives_its_rectangles(data, workspace):
     """Every volume has a slice with a lesion at each end of the rare band, and four in the common one."""
     for number, (height, width) in enumerate([(100, 200), (200, 100), (100, 300), (100, 100)]):

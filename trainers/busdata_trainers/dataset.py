@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
+from busdata.api.arguments import StrPath
 from busdata.api.certified import certify, chosen_folds, require_split
-from busdata.api.ingest import StrPath
 from busdata.errors import BusdataError
 from busdata.priors.rectangle import Rectangle
 from busdata.priors.rows import folds_of, parts_of

@@ -1,10 +1,9 @@
 """Set runs or evaluations side by side."""
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 
-from busdata.api.ingest import Paths, StrPath
+from busdata.api.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
 from busdata_trainers.api.evaluate import checked_runs
 from busdata_trainers.extra import train_extra
@@ -32,7 +31,7 @@ def compare(
     A run is evaluated on the chosen samples as in `evaluate`, unless that is done and current. The folder of an
     evaluation is taken as it is.
     """
-    given = [Path(one).expanduser() for one in ([folders] if isinstance(folders, str | PathLike) else folders)]
+    given = [Path(one).expanduser() for one in as_paths(folders)]
     if len(given) < 2:
         raise BusdataError("A comparison needs at least two runs or evaluations. For one, use busdata evaluate.")
     choice = Choice.of(manifests, split, part, datasets, round)

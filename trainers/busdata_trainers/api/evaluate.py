@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from busdata.api.ingest import Paths, StrPath
+from busdata.api.arguments import Paths, StrPath
 from busdata.errors import BusdataError
 from busdata.sources.tree import Tree
 from busdata_trainers.extra import train_extra

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from busdata.api.ingest import Paths, StrPath
+from busdata.api.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
 from busdata.exports.sheet import as_csv
 from busdata.findings import Finding
@@ -98,7 +98,7 @@ def predict(
 
 
 def _trees(paths: Paths, out: Path) -> list[Tree]:
-    trees = [Tree.scan(Path(path)) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    trees = [Tree.scan(Path(path)) for path in as_paths(paths)]
     if not trees:
         raise BusdataError("There is nothing to segment. Give the path of an image, a video, a volume or a folder.")
     for tree in trees:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from busdata.api.ingest import StrPath
+from busdata.api.arguments import StrPath, as_names
 from busdata.errors import BusdataError
 from busdata.store.workspace import Workspace
 from busdata_trainers.extra import train_extra
@@ -38,10 +38,8 @@ def train(
         if preset not in (presets := learner_of(model).presets):
             raise BusdataError(f"There is no preset '{preset}'. Choose from {', '.join(presets)}.")
         changes = (read_changes(Path(config)) if config else {}) | dict(settings or {})
-        chosen = [datasets] if isinstance(datasets, str) else sorted(set(datasets))
-        request = Request(
-            Workspace(Path(manifests)), model, preset, presets[preset]().changed(changes), split, chosen, dry_run
-        )
+        changed = presets[preset]().changed(changes)
+        request = Request(Workspace(Path(manifests)), model, preset, changed, split, as_names(datasets), dry_run)
         return carry_out(request, _fold(fold), None if out is None else Path(out).expanduser())
 
 

@@ -26,7 +26,7 @@ EVALUATIONS = "evaluations"
 def folder_name(plan: Plan, *before: str) -> str:
     """Readable where it can be, and different for each choice."""
     choice = plan.choice
-    words = [word for word in (*before, choice.title, choice.round, plan.part, *sorted(choice.datasets)) if word]
+    words = [word for word in (*before, choice.title, choice.round, plan.part, *choice.datasets) if word]
     plain = "-".join(re.sub(r"[^\w-]+", "_", Path(word).name) for word in words).encode()[:LONGEST_NAME]
     name = plain.decode(errors="ignore")
     return name if name == "-".join(words) else f"{name}-{value_digest(words)[:6]}"

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 
+from busdata.api.arguments import Paths, StrPath, as_names, as_paths
 from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.certified import require_known
 from busdata.api.foreign import Subject, take_listing
-from busdata.api.ingest import Paths, StrPath, refresh
+from busdata.api.ingest import refresh
 from busdata.api.leaks import OFFICIAL, find_listing, official_subject
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
@@ -40,9 +41,8 @@ class Choice:
     ) -> "Choice":
         if part not in (None, *PARTS):
             raise BusdataError(f"There is no part '{part}'. Choose from {', '.join(PARTS)}.")
-        given = [split] if isinstance(split, str | PathLike) else list(split or ())
-        chosen = sorted({datasets} if isinstance(datasets, str) else set(datasets))
-        return cls(Workspace(Path(manifests)), given, part, chosen, round)
+        given = [] if split is None else as_paths(split)
+        return cls(Workspace(Path(manifests)), given, part, as_names(datasets), round)
 
     @property
     def title(self) -> str:
