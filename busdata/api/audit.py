@@ -29,7 +29,7 @@ from busdata.parallel import on_cluster
 from busdata.priors.stored import pictures
 from busdata.report import Content, render
 from busdata.splits.risk import random_leak
-from busdata.store.atomic import replacing
+from busdata.store.atomic import write_whole
 from busdata.store.cache import REVISION, Cache, mask_key, preview_key
 from busdata.store.digests import digest, value_digest
 from busdata.store.schemas import FINDINGS, GROUPS, PAIRS
@@ -167,8 +167,7 @@ def _run(workspace: Workspace, cache: Cache, curation: Curation, method: Method)
 def _write_report(workspace: Workspace, cache: Cache, audit: Audit, findings: Table) -> Table:
     """The findings, which vouch for the page."""
     page = render(_content(audit, workspace, cache)).encode()
-    with replacing(workspace.report) as file:
-        file.write(page)
+    write_whole(workspace.report, page)
     return replace(findings, parameters={"report": digest(page)})
 
 

@@ -26,7 +26,7 @@ from busdata.splits.rules import Rules
 from busdata.splits.staleness import changes, unwanted_ids, withdrawn
 from busdata.splits.stored import split_table
 from busdata.splits.verdict import Fix, Verdict, judge
-from busdata.store.atomic import replacing
+from busdata.store.atomic import write_whole
 from busdata.store.cache import Cache, preview_key
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
@@ -89,8 +89,7 @@ def leaks(
             if fix is None
             else _fix(workspace, audit, samples, subject, rounds, _Wish(title, stored, fix, force)),
         )
-        with replacing(verdict.page) as file:
-            file.write(render_leaks(verdict, samples, lambda pixels: cache[preview_key(pixels)]).encode())
+        write_whole(verdict.page, render_leaks(verdict, samples, lambda pixels: cache[preview_key(pixels)]).encode())
         return verdict
 
     return workspace.with_cache(work)

@@ -10,7 +10,7 @@ import pandas as pd
 from busdata.decisions.record import FILE_NAME, Decision
 from busdata.decisions.rulings import Ruling, rule
 from busdata.decisions.sheet import cells, read_decisions, timestamp, write_decisions
-from busdata.store.atomic import replacing
+from busdata.store.atomic import write_whole
 from busdata.store.digests import value_digest
 from busdata.store.workspace import Workspace
 
@@ -91,10 +91,8 @@ def _write(workspace: Workspace, decisions: Sequence[Decision]) -> None:
     """The file is the user's work, and a title or comment in it is not carried over, so the last version is kept."""
     path = _path(workspace)
     if path.exists():
-        with replacing(path.with_suffix(".previous.csv")) as file:
-            file.write(path.read_bytes())
-    with replacing(path) as file:
-        file.write(write_decisions(decisions))
+        write_whole(path.with_suffix(".previous.csv"), path.read_bytes())
+    write_whole(path, write_decisions(decisions))
 
 
 def _path(workspace: Workspace) -> Path:

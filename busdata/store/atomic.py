@@ -31,6 +31,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise unwritable(path, error) from error
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
     """A folder that appears at `path` once it is complete and on disk. It takes the place of an empty folder only."""

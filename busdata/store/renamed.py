@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from busdata.store.atomic import replacing
+from busdata.store.atomic import write_whole
 from busdata.store.digests import digest
 from busdata.store.workspace import Workspace
 
@@ -12,8 +12,7 @@ DIGITS = 12
 def keep_renamed(workspace: Workspace, content: bytes) -> Path:
     """A later export cannot overwrite an earlier one's file."""
     path = _path(workspace, digest(content)[:DIGITS])
-    with replacing(path) as file:
-        file.write(content)
+    write_whole(path, content)
     return path
 
 

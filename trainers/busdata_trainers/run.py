@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from busdata.errors import BusdataError
-from busdata.store.atomic import replacing
+from busdata.store.atomic import write_whole
 from busdata.store.sealed import DAMAGE, seal, unseal
 
 KIND = "run"
@@ -68,8 +68,7 @@ class Run:
             raise BusdataError(f"{path} is damaged or was edited. Restore it from a backup, or train again.") from error
 
     def write(self, card: Card) -> None:
-        with replacing(self.folder / CARD) as file:
-            file.write(seal(KIND, vars(card)))
+        write_whole(self.folder / CARD, seal(KIND, vars(card)))
 
     @property
     def caveats(self) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from busdata.errors import BusdataError
-from busdata.store.atomic import replacing
+from busdata.store.atomic import write_whole
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,7 @@ class Checkpoint:
             for name, tensor in self.tensors.items()
         }
         state = json.dumps(self.state)
-        content = save(tensors, {"state": state, "checksum": _checksum(tensors, state)})
-        with replacing(path) as file:
-            file.write(content)
+        write_whole(path, save(tensors, {"state": state, "checksum": _checksum(tensors, state)}))
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":

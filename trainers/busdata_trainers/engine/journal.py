@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from torch.utils.tensorboard import SummaryWriter
 
 from busdata.arrays import Integers
-from busdata.store.atomic import replacing, unwritable
+from busdata.store.atomic import unwritable, write_whole
 from busdata_trainers.data.samples import Samples, has_lesion
 from busdata_trainers.engine import pictures
 from busdata_trainers.engine.state import State
@@ -52,9 +52,9 @@ class Journal(ExitStack):
         row, history = self.state.history[-1], pd.DataFrame(self.state.history)
         dice = f", validation Dice {row['val_dice']:.3f}" if "val_dice" in row else ""
         self._console.print(f"Epoch {len(history)}/{self.epochs}: loss {row['loss']:.4f}{dice}; {self._time_left()}")
-        self._write("history.csv", history.convert_dtypes().to_csv(index=False).encode())
+        write_whole(self.folder / "history.csv", history.convert_dtypes().to_csv(index=False).encode())
         if len(history) == self.epochs or time.monotonic() - self._drawn > REDRAW_SECONDS:
-            self._write("curves.png", pictures.curves(history))
+            write_whole(self.folder / "curves.png", pictures.curves(history))
             self._drawn = time.monotonic()
         self._log(row)
 
@@ -66,7 +66,7 @@ class Journal(ExitStack):
         for batch in val.batches(shown[start : start + at_once] for start in range(0, len(shown), at_once)):
             found = (trainer.logits(batch.to(trainer.hardware.device))[:, 0] > 0).byte().cpu().numpy()
             tiles += map(pictures.overlay, batch.images[:, val.slices // 2].numpy(), batch.masks[:, 0].numpy(), found)
-        self._write("overlays.png", pictures.sheet(tiles))
+        write_whole(self.folder / "overlays.png", pictures.sheet(tiles))
 
     def _log(self, row: dict[str, float]) -> None:
         """An epoch that is done again after an interruption replaces its earlier values."""
@@ -88,7 +88,3 @@ class Journal(ExitStack):
     def _time_left(self) -> str:
         pace = (time.monotonic() - self._began) / max(self.state.step - self._first_step, 1)
         return f"{timedelta(seconds=round(pace * (self.epochs * self.steps - self.state.step)))} left"
-
-    def _write(self, name: str, content: bytes) -> None:
-        with replacing(self.folder / name) as file:
-            file.write(content)

@@ -12,7 +12,7 @@ import pandas as pd
 
 from busdata.errors import BusdataError
 from busdata.store import MARKER
-from busdata.store.atomic import replacing, unwritable
+from busdata.store.atomic import unwritable, write_whole
 from busdata.store.schemas import INTEGER, REAL, TEXT, Schema
 from busdata.store.sealed import DAMAGE, seal, unseal
 from busdata.store.tables import Table, read_table, write_table
@@ -74,8 +74,7 @@ class Evaluation:
         fields = {name: value for name, value in vars(self).items() if name not in ("folder", "rows")}
         summary = seal(KIND, {"table": table.digest} | fields)
         for name, content in {**pictures, SUMMARY: summary}.items():
-            with replacing(self.folder / name) as file:
-                file.write(content)
+            write_whole(self.folder / name, content)
 
     @classmethod
     def read(cls, folder: Path) -> "Evaluation":
