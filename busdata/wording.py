@@ -1,10 +1,20 @@
 """Phrases that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def counts(tally: Mapping[str, int]) -> str:
+    """Such as "1,200 train, 150 val"."""
+    return ", ".join(f"{count:,} {name}" for name, count in tally.items())
+
+
+def by_route(routes: Mapping[str, int]) -> str:
+    """Such as "12 by copy, 3 by patient"."""
+    return counts({f"by {route}": count for route, count in routes.items()})
 
 
 def ranges(numbers: Iterable[int], gap: int = 0) -> str:

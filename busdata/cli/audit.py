@@ -10,8 +10,8 @@ from typer import Argument, Option
 import busdata
 from busdata.cli.ingest import show_datasets, show_findings
 from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler
-from busdata.cli.output import caveat, counts, run, say
-from busdata.wording import counted
+from busdata.cli.output import caveat, run, say
+from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
     from busdata.api.audit import Audit

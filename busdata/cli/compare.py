@@ -8,8 +8,8 @@ from typer import Argument
 import busdata
 from busdata.cli.evaluate import METRICS, Datasets, Part, Round, Split, number, span
 from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch
-from busdata.cli.output import counts, run, say, table
-from busdata.wording import counted
+from busdata.cli.output import run, say, table
+from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
     from busdata_trainers.scoring.comparison import Comparison, Entrant

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch
-from busdata.cli.output import counts, run, say, table
-from busdata.wording import counted
+from busdata.cli.output import run, say, table
+from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
     from busdata_trainers.scoring.evaluation import Evaluation
@@ -89,8 +89,8 @@ def show_evaluation(result: "Evaluation") -> None:
         say(f"Not scored: {counts(result.left_out)}.", "yellow")
     for seen, routes in result.routes.items():
         if not (result.headline and seen == result.headline.seen):
-            ways = ", ".join(f"{count:,} by {route}" for route, count in routes.items())
-            say(f"{EXPOSURES[seen]}: {counted(wholes[seen].samples, 'sample')} ({ways}), scored apart.", "yellow")
+            samples = counted(wholes[seen].samples, "sample")
+            say(f"{EXPOSURES[seen]}: {samples} ({by_route(routes)}), scored apart.", "yellow")
     if result.headline:
         _show_headline(result.headline)
     else:

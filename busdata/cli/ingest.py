@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler
-from busdata.cli.output import counts, run, say
+from busdata.cli.output import run, say
 from busdata.findings import CHECKS
-from busdata.wording import counted
+from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
     from busdata.api.ingest import DatasetSummary, Ingest

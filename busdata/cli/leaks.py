@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests
-from busdata.cli.output import caveat, counts, run, say
-from busdata.wording import counted
+from busdata.cli.output import caveat, run, say
+from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
     from busdata.splits.verdict import Fix, RoundLeaks, Verdict
@@ -65,7 +65,7 @@ def _show_round(one: "RoundLeaks", copies: dict[str, list[str]], examples: int) 
         say(f"{one.name} ({counts(one.parts)}): {'clean' if one.clean else 'leaks'}", "bold")
     for crossing in one.crossings:
         for part, other in (crossing.parts, crossing.parts[::-1]):
-            routes = ", ".join(f"{count:,} by {route}" for route, count in crossing.routes[part].items())
+            routes = by_route(crossing.routes[part])
             say(f"{indent}{part}: {crossing.images[part]:,} of {one.parts[part]:,} images linked to {other} ({routes})")
         for leak in crossing.held_out()[:examples]:
             partner = "itself" if leak.partner == leak.sample_id else named(leak.partner)

@@ -4,7 +4,7 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
@@ -56,10 +56,6 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         table.add_row(*(f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row))
     console.print(table)
-
-
-def counts(tally: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in tally.items())
 
 
 def caveat(datasets: Sequence[str]) -> None:

@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests
-from busdata.cli.output import caveat, counts, run, say, table
-from busdata.wording import counted
+from busdata.cli.output import caveat, run, say, table
+from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
     from busdata.api.split import Split

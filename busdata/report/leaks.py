@@ -14,7 +14,7 @@ import pandas as pd
 from busdata.duplicates.groups import unit_ids
 from busdata.splits.leaks import ROUTES, Leak
 from busdata.splits.verdict import RoundLeaks, Verdict
-from busdata.wording import counted
+from busdata.wording import by_route, counted
 
 MOST_PAIRS = 240  # keeps the page near 10 MB
 TITLES = {
@@ -96,7 +96,7 @@ def _rows(one: RoundLeaks) -> Iterator[str]:
     rows = [("", "nothing", "", "")] * one.clean
     for crossing in one.crossings:
         for part, other in (crossing.parts, crossing.parts[::-1]):
-            routes = ", ".join(f"{count:,} by {route}" for route, count in crossing.routes[part].items())
+            routes = by_route(crossing.routes[part])
             rows.append((part, other, f"{crossing.images[part]:,} of {one.parts[part]:,}", routes))
     for part, *cells in rows:
         title = escape(": ".join(filter(None, (one.name, part))) or "every part")

@@ -10,7 +10,7 @@ from busdata.errors import BusdataError
 from busdata.splits.foreign.rounds import Round
 from busdata.splits.leaks import Leaks, find_leaks
 from busdata.splits.parts import part_name
-from busdata.wording import counted
+from busdata.wording import counted, counts
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,7 @@ class Verdict(Leaks):
         if self.clean and len(self.rounds) > 1:
             return f"{self.split} is clean: nothing links the parts of any of its {len(self.rounds)} rounds."
         if self.clean:
-            sizes = ", ".join(f"{count:,} {part}" for part, count in self.parts.items())
-            return f"{self.split} is clean: nothing links its parts ({sizes})."
+            return f"{self.split} is clean: nothing links its parts ({counts(self.parts)})."
         where = f" in {failed} of {len(self.rounds)} rounds" * (len(self.rounds) > 1)
         return f"{self.split} leaks{where}: {counted(self.leaking, 'image is', 'images are')} linked to another part."
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from busdata.errors import BusdataError
 from busdata.graph import components
-from busdata.wording import counted
-from busdata_trainers.scoring.conclusion import FEW_GROUPS
+from busdata.wording import counted, counts
+from busdata_trainers.scoring.conclusion import FEW_GROUPS, TOO_FEW
 from busdata_trainers.scoring.evaluation import Evaluation, clean_exposure
 from busdata_trainers.scoring.metrics import Terms, terms
 from busdata_trainers.scoring.resampling import Sums, interval, p_values, ratios, resampled
@@ -76,9 +76,9 @@ def side_by_side(evaluations: Sequence[Evaluation]) -> Comparison:
     notes = {
         "These samples picked the checkpoints, so every figure is optimistic.": validating,
         f"HD95 leaves out {counted(len(undefined), 'frame')} that at least one of them missed.": bool(undefined),
-        f"With fewer than {FEW_GROUPS} split groups, the intervals are too narrow.": 1 < count < FEW_GROUPS,
+        TOO_FEW: 1 < count < FEW_GROUPS,
     }
-    inherited = [note for one in evaluations for note in one.notes if "the intervals" not in note]
+    inherited = [note for one in evaluations for note in one.notes if note != TOO_FEW]
     own_notes = [note for note, holds in notes.items() if holds]
     return Comparison(entrants, len(kept), count, left_out, tuple(dict.fromkeys(own_notes + inherited)))
 
@@ -96,9 +96,9 @@ def _common(evaluations: Sequence[Evaluation], clean: list[str]) -> tuple[set[st
     }
     left_out = {cause: count for cause, count in causes.items() if count}
     if not (kept := shared - changed - seen):
-        found = ", ".join(f"{count:,} {cause}" for cause, count in left_out.items())
         raise BusdataError(
-            f"No sample is left to compare on ({found}). Choose one part or dataset for all with --split or --dataset."
+            f"No sample is left to compare on ({counts(left_out)}). "
+            "Choose one part or dataset for all with --split or --dataset."
         )
     return kept, left_out
 

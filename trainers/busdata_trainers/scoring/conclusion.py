@@ -19,6 +19,7 @@ from busdata_trainers.scoring.plan import Plan
 from busdata_trainers.scoring.summary import UNSEEN, summarise
 
 FEW_GROUPS = 20  # with fewer, a resampled interval is known to be too narrow
+TOO_FEW = f"With fewer than {FEW_GROUPS} split groups, the intervals are too narrow."
 LONGEST_NAME = 80
 EVALUATIONS = "evaluations"
 
@@ -57,7 +58,7 @@ def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[s
         scores,
         routes={str(name): tally(own["route"]) for name, own in seen.groupby("seen")},
         left_out=plan.left_out,
-        notes=plan.notes + (f"With fewer than {FEW_GROUPS} split groups, the intervals are too narrow.",) * few,
+        notes=plan.notes + (TOO_FEW,) * few,
         inputs=inputs,
         rows=table,
     )

@@ -9,7 +9,7 @@ from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
 from busdata.findings import CHECKS
 from busdata.splits.foreign.rounds import Round
-from busdata.wording import counted
+from busdata.wording import counted, counts
 from busdata_trainers.scoring.placing import ALL, Choice, Placing
 
 WITHOUT_MASK = {"none": "unannotated", "box": "box-only"}
@@ -62,7 +62,7 @@ def usable(placing: Placing, ids: set[str]) -> tuple[set[str], dict[str, int]]:
     faults = rows["sample_id"].map({one: CHECKS[check].title.lower() for one, check in errors["check"].items()})
     causes = faults.astype("str").fillna(rows["supervision"].map(WITHOUT_MASK).astype("str"))
     if causes.notna().all():
-        found = ", ".join(f"{count:,} {cause}" for cause, count in tally(causes).items())
+        found = counts(tally(causes))
         raise BusdataError(f"No chosen sample has a mask to score against ({found}). Choose another part or dataset.")
     return set(rows["sample_id"][causes.isna()].tolist()), tally(causes)
 
