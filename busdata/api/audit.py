@@ -10,7 +10,7 @@ import pandas as pd
 
 from busdata.api.arguments import Paths, StrPath
 from busdata.api.curation import Curation, curate
-from busdata.api.ingest import DatasetSummary, admit, join_samples, locate, refresh, tally
+from busdata.api.ingest import DatasetSummary, admit, digests_of, locate, refresh, samples_of, tally
 from busdata.checks.duplicates import check_duplicates
 from busdata.checks.patients import check_patients
 from busdata.decisions.outcome import outcomes
@@ -94,7 +94,7 @@ def audit(
 
     def work(cache: Cache) -> Audit:
         readings = refresh(workspace, cache, admit(workspace, cache, arrivals))
-        intake = None if given is None else take_in(workspace, given, join_samples([one.samples for one in readings]))
+        intake = None if given is None else take_in(workspace, given, samples_of(readings))
         try:
             return replace(bring_up_to_date(workspace, cache, readings, method), intake=intake)
         except DamagedTable:
@@ -131,7 +131,7 @@ def stored_audit(workspace: Workspace) -> list[Table] | None:
 
 def audit_inputs(curation: Curation, method: Method) -> tuple[dict[str, str], dict[str, Any]]:
     readings = curation.readings
-    inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
+    inputs = digests_of(readings)
     inputs["files"] = value_digest([vars(finding) for reading in readings for finding in reading.findings])
     inputs["decisions"] = curation.digest
     return inputs, {"method": method, "revision": REVISION}

@@ -11,7 +11,7 @@ from busdata.api.ingest import refresh
 from busdata.errors import BusdataError, LeakingSplit
 from busdata.ingestion.samples import Reading
 from busdata.priors.rows import folds_of
-from busdata.splits.leaks import find_leaks
+from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.splits.listed import with_stored_groups
 from busdata.splits.staleness import changes, unwanted_ids, withdrawn
 from busdata.store.cache import Cache
@@ -27,6 +27,14 @@ class Certified:
     rows: pd.DataFrame  # the split's samples in the chosen datasets, excluded ones too, with part, fold and reason
     audit: Audit
     readings: dict[str, Reading]  # by dataset
+
+    @property
+    def sources(self) -> dict[str, str]:
+        return {name: reading.dataset.source for name, reading in self.readings.items()}
+
+    def groups(self) -> "pd.Series[int]":
+        """By the id of every sample in the workspace. What the split's own table linked is joined too."""
+        return linked_groups(with_stored_groups(self.audit.samples, self.split.rows), self.audit.pairs)
 
 
 def require_split(workspace: Workspace, name: str) -> None:

@@ -12,7 +12,6 @@ from busdata.decisions.samples import exclusions, new_labels, relabel
 from busdata.decisions.stored import decisions_digest, pin_typed_rows, stored_decisions
 from busdata.findings import Finding
 from busdata.ingestion.samples import Reading
-from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table
 from busdata.store.workspace import Workspace
 
@@ -43,7 +42,7 @@ class Curation:
 def curate(workspace: Workspace, readings: Sequence[Reading], pin: bool = False) -> Curation:
     """Apply the workspace's decisions.csv. With `pin`, rows that were typed into it are completed there."""
     tables = [reading.samples for reading in readings]
-    samples = join_samples(tables or [Table.of(SAMPLES, [])])
+    samples = join_samples(tables)
     rulings = rule(stored_decisions(workspace), samples)
     if pin:
         rulings = pin_typed_rows(workspace, rulings, samples)

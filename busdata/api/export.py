@@ -22,8 +22,6 @@ from busdata.exports.rounds import part_names
 from busdata.exports.selection import select
 from busdata.exports.sheet import as_csv, sheet
 from busdata.exports.volumes import lay_out, volume_ids
-from busdata.splits.leaks import linked_groups
-from busdata.splits.listed import with_stored_groups
 from busdata.store.atomic import publishing, require_vacant
 from busdata.store.cache import Cache, mask_key
 from busdata.store.renamed import keep_renamed
@@ -121,8 +119,7 @@ def _frames(certified: Certified, chosen: Sequence[str], form: Format, whole: bo
     samples = audit.samples.drop(columns=["part", "fold", "split_group"], errors="ignore")
     later = samples["dataset"].isin(chosen) & ~samples["sample_id"].isin(certified.rows["sample_id"])
     frames = pd.concat([certified.rows.drop(columns="split_group", errors="ignore"), samples[later]])
-    groups = linked_groups(with_stored_groups(audit.samples, certified.split.rows), audit.pairs)
-    frames = frames.assign(split_group=frames["sample_id"].map(groups)).reset_index(drop=True)
+    frames = frames.assign(split_group=frames["sample_id"].map(certified.groups())).reset_index(drop=True)
     volumes = volume_ids(frames, certified.readings)
     frames = frames.assign(volume=volumes.where(volumes.notna() & whole))
     return lay_out(select(frames, errors_by_sample(audit.samples, audit.findings), form))

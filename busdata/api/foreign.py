@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.api.certified import require_known
-from busdata.api.ingest import Arrival, admit, join_samples, locate, refresh
+from busdata.api.ingest import Arrival, admit, locate, refresh, samples_of
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading, read_dataset
 from busdata.sources.tree import Tree
@@ -22,7 +22,6 @@ from busdata.splits.foreign.reading import Listing
 from busdata.splits.foreign.rounds import Round, listed_rounds
 from busdata.store.cache import Cache
 from busdata.store.schemas import SAMPLES
-from busdata.store.tables import Table
 from busdata.store.workspace import Workspace
 
 
@@ -60,8 +59,7 @@ def take_listing(workspace: Workspace, cache: Cache, listing: Listing, datasets:
 
 
 def _index(workspace: Workspace, readings: Sequence[Reading]) -> Index:
-    samples = join_samples([reading.samples for reading in readings] or [Table.of(SAMPLES, [])])
-    return Index(samples, [reading.dataset for reading in readings], lambda: workspace.key)
+    return Index(samples_of(readings), [reading.dataset for reading in readings], lambda: workspace.key)
 
 
 def _visitors(

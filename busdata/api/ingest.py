@@ -102,7 +102,7 @@ def ingest(
         readings = workspace.with_cache(lambda cache: admit(workspace, cache, arrivals, relocate))
     findings = tuple(finding for reading in readings for finding in findings_of(reading))
     summaries = tuple(DatasetSummary.of(reading.samples) for reading in readings)
-    return Ingest(summaries, findings, join_samples([reading.samples for reading in readings]))
+    return Ingest(summaries, findings, samples_of(readings))
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,17 @@ def findings_of(reading: Reading) -> list[Finding]:
 
 
 def join_samples(tables: Sequence[Table]) -> pd.DataFrame:
-    return pd.concat([table.rows for table in tables]).sort_values("sample_id", ignore_index=True)
+    rows = [table.rows for table in tables or [Table.of(SAMPLES, [])]]
+    return pd.concat(rows).sort_values("sample_id", ignore_index=True)
+
+
+def samples_of(readings: Sequence[Reading]) -> pd.DataFrame:
+    return join_samples([reading.samples for reading in readings])
+
+
+def digests_of(readings: Sequence[Reading]) -> dict[str, str]:
+    """As the inputs of a table that is made from their samples."""
+    return {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
 
 
 def tally(column: "pd.Series[str]") -> dict[str, int]:

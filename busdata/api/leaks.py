@@ -12,7 +12,7 @@ from busdata.api.arguments import Paths, StrPath, as_paths
 from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.certified import require_known
 from busdata.api.foreign import Subject, take_listing
-from busdata.api.ingest import join_samples, refresh
+from busdata.api.ingest import digests_of, refresh, samples_of
 from busdata.api.split import store_split
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
@@ -123,7 +123,7 @@ def find_listing(workspace: Workspace, given: Sequence[StrPath], datasets: Seque
 
 def _ours(workspace: Workspace, cache: Cache, name: str, rows: pd.DataFrame) -> Subject:
     readings = refresh(workspace, cache)
-    present = rows["sample_id"].isin(join_samples([reading.samples for reading in readings])["sample_id"])
+    present = rows["sample_id"].isin(samples_of(readings)["sample_id"])
     if gone := rows["sample_id"][~present & (rows["part"] != "excluded")].tolist():
         raise BusdataError(
             f"The split {name} cannot be checked: {len(gone):,} of its samples are gone, such as {gone[0]}. "
@@ -168,7 +168,7 @@ def _fix(
     after = find_leaks(samples, audit.pairs, mended.rows)
     if not after.clean:
         raise RuntimeError(f"The fixed split leaks {after.leaking} samples, which is a fault in busdata.")
-    inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in subject.readings}
+    inputs = digests_of(subject.readings)
     used = samples["sample_id"].isin(rows["sample_id"][rows["part"] != "excluded"])
     fixed, rules = mended.rows, asdict(Rules(tuple(samples["dataset"][used].unique())))
     if wish.stored is not None:  # its own rules and reasons say what an extension may bring back

@@ -81,6 +81,5 @@ def prior_for(
 def _estimate(certified: Certified, cache: Cache, request: Request, fold: int | None) -> tuple[Prior, Floats]:
     rows = certified.rows
     if not request.datasets:
-        sources = {name: reading.dataset.source for name, reading in certified.readings.items()}
-        refuse_mixture(with_lesion(rows[rows["part"] == "train"]), sources)
+        refuse_mixture(with_lesion(rows[rows["part"] == "train"]), certified.sources)
     return estimate(rows, cache, request, fold)

@@ -11,7 +11,7 @@ import pandas as pd
 from busdata.api.arguments import StrPath, as_names
 from busdata.api.audit import bring_up_to_date
 from busdata.api.certified import require_known, require_split
-from busdata.api.ingest import refresh
+from busdata.api.ingest import digests_of, refresh
 from busdata.arrays import Grey
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
@@ -123,9 +123,8 @@ def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: boo
 
     readings = refresh(workspace, cache)
     audit = bring_up_to_date(workspace, cache, readings)
-    inputs = {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
     draft = usable(audit.samples, audit.groups, errors_by_sample(audit.samples, audit.findings))
-    made = plan.make(draft, audit.pairs, preview, inputs, unwanted_ids(audit.samples, audit.findings))
+    made = plan.make(draft, audit.pairs, preview, digests_of(readings), unwanted_ids(audit.samples, audit.findings))
     return Split(
         name=name,
         path=store_split(workspace, name, made.table, force),

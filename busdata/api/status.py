@@ -11,7 +11,7 @@ import pandas as pd
 from busdata.api.arguments import StrPath
 from busdata.api.audit import AUDIT_TABLES, audit_inputs, stored_audit
 from busdata.api.curation import Curation, curate
-from busdata.api.ingest import join_samples, reread
+from busdata.api.ingest import reread, samples_of
 from busdata.decisions.samples import exclusions
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
@@ -75,7 +75,7 @@ def _survey(workspace: Workspace, cache: Cache) -> Status:
     try:
         curation = curate(workspace, readings)
     except BusdataError as error:
-        samples = join_samples([reading.samples for reading in readings] or [Table.of(SAMPLES, [])])
+        samples = samples_of(readings)
         audit = Artefact("audit", "audit", "damaged", str(error))
     else:
         samples, audit = curation.samples, _audit(workspace, curation)

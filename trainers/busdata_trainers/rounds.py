@@ -18,8 +18,6 @@ from busdata.priors.estimate import Request as PriorRequest
 from busdata.priors.record import title
 from busdata.priors.rectangle import Rectangle
 from busdata.priors.rows import parts_of, rows_digest
-from busdata.splits.leaks import linked_groups
-from busdata.splits.listed import with_stored_groups
 from busdata.store.cache import Cache
 from busdata.store.workspace import Workspace
 from busdata_trainers.data.samples import has_lesion
@@ -121,11 +119,9 @@ class Round:
 
 def _grouped(certified: Certified) -> pd.DataFrame:
     """All the workspace's samples, with their `source`, and a `split_group` that the split's own table also joins."""
-    audit = certified.audit
-    groups = linked_groups(with_stored_groups(audit.samples, certified.split.rows), audit.pairs)
-    sources = {name: reading.dataset.source for name, reading in certified.readings.items()}
-    samples = audit.samples.drop(columns=["part", "fold"], errors="ignore")
-    return samples.assign(source=samples["dataset"].map(sources), split_group=samples["sample_id"].map(groups))
+    samples = certified.audit.samples.drop(columns=["part", "fold"], errors="ignore")
+    sources, groups = samples["dataset"].map(certified.sources), samples["sample_id"].map(certified.groups())
+    return samples.assign(source=sources, split_group=groups)
 
 
 def _seen(samples: pd.DataFrame, used: pd.DataFrame) -> pd.DataFrame:
