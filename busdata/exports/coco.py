@@ -11,7 +11,7 @@ import pandas as pd
 from busdata.arrays import Mask
 from busdata.exports.format import Bundle, Format
 from busdata.exports.rounds import is_folded, rounds
-from busdata.media.lesions import pack_mask, unpack_mask
+from busdata.media.lesions import pack_mask, run_lengths, unpack_mask
 from busdata.parallel import each
 
 Entry = dict[str, Any]
@@ -75,8 +75,7 @@ def _lesions(case: Any, masks: Mapping[str, bytes]) -> list[Entry]:
 
 def _runs(mask: Mask) -> Entry:
     """Down the columns, beginning with background. Polygons would lose holes and the outermost pixels."""
-    turns = np.frombuffer(pack_mask(mask.T), "<u4")[2:].astype(int)
-    return {"size": list(mask.shape), "counts": np.diff(turns, prepend=0, append=mask.size).tolist()}
+    return {"size": list(mask.shape), "counts": run_lengths(pack_mask(mask.T)).tolist()}
 
 
 FORMAT = Format("COCO", _index, holds=("mask", "box"), volumes=False)

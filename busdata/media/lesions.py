@@ -13,10 +13,15 @@ def pack_mask(mask: Mask) -> bytes:
     return np.concatenate([mask.shape, [0] * int(flat[0]), turns]).astype("<u4").tobytes()
 
 
+def run_lengths(packed: bytes) -> Integers:
+    """Of background and lesion in turn, background first."""
+    numbers = np.frombuffer(packed, "<u4").astype(np.int64)
+    return np.diff(numbers[2:], prepend=0, append=numbers[0] * numbers[1])
+
+
 def unpack_mask(packed: bytes) -> Mask:
-    numbers = np.frombuffer(packed, "<u4").astype(np.intp)
-    runs = np.diff(numbers[2:], prepend=0, append=numbers[0] * numbers[1])
-    return np.repeat((np.arange(len(runs)) % 2).astype(np.uint8), runs).reshape(numbers[:2])
+    runs = run_lengths(packed)
+    return np.repeat((np.arange(len(runs)) % 2).astype(np.uint8), runs).reshape(np.frombuffer(packed, "<u4", 2))
 
 
 def outlines(mask: Mask) -> list[Integers]:

@@ -15,7 +15,7 @@ from busdata.media.metaimage import header_fields
 from busdata.media.nrrd import open_nrrd
 from busdata.media.stack import Shape
 from busdata.media.volumes import METAIMAGE, NRRD
-from busdata.media.voxels import header_lines, unpack
+from busdata.media.voxels import header_lines
 
 # In the order in which NRRD needs them: a space before what lies in it.
 NRRD_SPACE = ("space", "space dimension", "space units", "space origin")
@@ -119,14 +119,10 @@ def _write_metaimage(path: Path, masks: Iterable[Mask], files: Files, name: str)
 
 
 def _write_nifti(path: Path, masks: Iterable[Mask], files: Files, name: str) -> None:
-    from nibabel.nifti2 import Nifti2Header
-
-    from busdata.media.nifti import parse_header
+    from busdata.media.nifti import read_header
 
     with files.open(name) as source:
-        packed = source.read(2) == b"\x1f\x8b"
-        source.seek(0)
-        stated = parse_header(unpack(source, "gzip" if packed else "raw").read(Nifti2Header.sizeof_hdr))
+        stated, _ = read_header(source)
     header = type(stated)()
     header.set_data_dtype("uint8")
     for field in NIFTI_GEOMETRY:

@@ -1,7 +1,7 @@
 """NIfTI-1 and NIfTI-2 volumes, with or without gzip."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from nibabel.nifti1 import Nifti1Header
@@ -18,9 +18,7 @@ TO_PATIENT = np.array([-1, -1, 1])  # NIfTI counts towards the right and the fro
 
 def open_nifti(files: Files, name: str) -> Stack:
     with files.open(name) as file, decoding():
-        encoding: Encoding = "gzip" if file.read(2) == b"\x1f\x8b" else "raw"
-        file.seek(0)
-        header = parse_header(unpack(file, encoding).read(Nifti2Header.sizeof_hdr))
+        header, encoding = read_header(file)
         sizes, dtype = [int(size) for size in header.get_data_shape()], header.get_data_dtype()
         channels, dtype = (len(dtype.names), np.dtype("u1")) if dtype.names else (1, dtype)
         if dtype.kind not in "uif":
@@ -46,10 +44,13 @@ def open_nifti(files: Files, name: str) -> Stack:
         return Stack(voxels.shape, read, spacing, pose)
 
 
-def parse_header(start: bytes) -> Any:
+def read_header(file: IO[bytes]) -> tuple[Any, Encoding]:
     """Unchecked, since nibabel's checks print what they mend."""
+    encoding: Encoding = "gzip" if file.read(2) == b"\x1f\x8b" else "raw"
+    file.seek(0)
+    start = unpack(file, encoding).read(Nifti2Header.sizeof_hdr)
     versions: dict[bytes, Any] = {b"n+1": Nifti1Header, b"n+2": Nifti2Header}
     version = versions.get(start[344:347]) or versions.get(start[4:7])
     if version is None:
         raise Unreadable("it has no whole NIfTI header" if start else "the file is empty")
-    return version(start[: version.sizeof_hdr], check=False)
+    return version(start[: version.sizeof_hdr], check=False), encoding

@@ -8,6 +8,7 @@ import pandas as pd
 
 from busdata.arrays import Integers
 from busdata.duplicates.groups import unit_ids
+from busdata.media.lesions import run_lengths
 from busdata.store.cache import Cache, mask_key
 
 
@@ -59,8 +60,7 @@ def spread(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
 
 
 def _mask_runs(packed: bytes) -> tuple[Integers, Integers]:
-    numbers = np.frombuffer(packed, "<u4").astype(np.int64)
-    turns = np.append(numbers[2:], numbers[0] * numbers[1])
+    turns = np.cumsum(run_lengths(packed))
     return turns[:-1:2], turns[1::2]
 
 

@@ -12,7 +12,7 @@ from busdata.media import kinds
 from busdata.sources.tree import Tree
 from busdata.wording import counted
 
-IMAGE_EXTENSIONS = frozenset({"png", "jpg", "jpeg", "jpe", "jfif", "bmp", "tif", "tiff"})
+IMAGE_EXTENSIONS = frozenset(suffix[1:] for suffix, kind in kinds.KINDS.items() if kind == "picture")
 _UNREAD = {
     "DICOM": "dcm dicom ima",
     "NIfTI": "nii",
