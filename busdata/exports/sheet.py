@@ -1,5 +1,6 @@
 """The CSV files that every export has. With nothing else beside the images, they are the `csv` format."""
 
+import io
 import json
 
 import pandas as pd
@@ -8,7 +9,7 @@ from busdata.exports.cases import DESCRIPTION
 from busdata.exports.format import SHEET, Bundle, Format
 
 COLUMNS = ["name", "image", "mask", *DESCRIPTION]
-FORMULA = r"^(\s*[=+\-@]|[\t\r])"  # how a cell begins that a spreadsheet would run
+FORMULA = r"\s*[=+\-@]|[\t\r]"  # how a cell begins that a spreadsheet would run
 
 
 def sheet(cases: pd.DataFrame) -> bytes:
@@ -18,7 +19,13 @@ def sheet(cases: pd.DataFrame) -> bytes:
 
 def as_csv(rows: pd.DataFrame) -> bytes:
     """An apostrophe keeps text that looks like a formula text."""
-    return rows.replace(FORMULA, r"'\1", regex=True).to_csv(index=False, lineterminator="\r\n").encode()
+    return rows.replace(f"^({FORMULA})", r"'\1", regex=True).to_csv(index=False, lineterminator="\r\n").encode()
+
+
+def from_csv(content: bytes) -> pd.DataFrame:
+    """The cells that `as_csv` was given, as text."""
+    rows = pd.read_csv(io.BytesIO(content), dtype=str, keep_default_na=False)
+    return rows.replace(f"^'({FORMULA})", r"\1", regex=True)
 
 
 def _index(bundle: Bundle) -> list[str]:

@@ -9,8 +9,8 @@ from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
 from busdata.media.kinds import KINDS, suffix
+from busdata.sources import VOLUME_SOURCES
 
-VOLUME_SOURCES = ("abus", "tdsc-abus")
 AS_SLICES = "Export its slices as 2D images with --slices."
 
 

@@ -4,9 +4,8 @@ import pandas as pd
 
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
+from busdata.sources import VOLUME_SOURCES
 from busdata.sources.names import is_volume
-
-VOLUME_SOURCES = ("abus", "tdsc-abus")
 
 
 def refuse_mixture(marked: pd.DataFrame, sources: dict[str, str]) -> None:

@@ -3,15 +3,14 @@
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from hashlib import sha256
 from html import escape
-from importlib.resources import files
 from itertools import chain, zip_longest
 from string import Template
 
 import pandas as pd
 
 from busdata.duplicates.groups import unit_ids
+from busdata.report.page import asset, policy_digest
 from busdata.splits.leaks import ROUTES, Leak
 from busdata.splits.verdict import RoundLeaks, Verdict
 from busdata.wording import by_route, counted
@@ -55,10 +54,10 @@ def render_leaks(verdict: Verdict, samples: pd.DataFrame, preview: Callable[[str
         )
 
     shown = sorted(pairs[:MOST_PAIRS], key=lambda pair: ROUTES.index(pair.leak.route))
-    style = _asset("page.css") + _asset("leaks.css")
-    return Template(_asset("leaks.html")).substitute(
+    style = asset("page.css") + asset("leaks.css")
+    return Template(asset("leaks.html")).substitute(
         style=style,
-        style_digest=b64encode(sha256(style.encode()).digest()).decode(),
+        style_digest=policy_digest(style),
         headline=escape(verdict.headline),
         cautions="".join(f'<p class="caution">{escape(text)}</p>' for text in _cautions(verdict)),
         crossings="".join(row for one in verdict.rounds for row in _rows(one)),
@@ -106,7 +105,3 @@ def _rows(one: RoundLeaks) -> Iterator[str]:
 def _cautions(verdict: Verdict) -> list[str]:
     missing = f"Patient ids are missing in {', '.join(verdict.without_patients)}, so only detected duplicates show."
     return verdict.cautions + [missing] * bool(verdict.without_patients)
-
-
-def _asset(name: str) -> str:
-    return (files("busdata.report") / "assets" / name).read_text(encoding="utf-8")

@@ -33,12 +33,12 @@ def render(content: Content) -> str:
     """The page, to be saved as UTF-8."""
     rows = gather(content)
     listed = catalogue(rows, content)
-    style, script = _asset("page.css"), "\n".join(map(_asset, SCRIPTS))
-    return Template(_asset("page.html")).substitute(
+    style, script = asset("page.css"), "\n".join(map(asset, SCRIPTS))
+    return Template(asset("page.html")).substitute(
         style=style,
-        style_digest=_digest(style),
+        style_digest=policy_digest(style),
         script=script,
-        script_digest=_digest(script),
+        script_digest=policy_digest(script),
         headline=verdict.headline(rows),
         caution=verdict.caution(content),
         figures=verdict.figures(rows, content),
@@ -59,10 +59,10 @@ def _picture_note(listed: Catalogue) -> str:
     return f"{note} There was no room for {counted(listed.left_out, 'picture')}." if listed.left_out else note
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (files("busdata.report") / "assets" / name).read_text(encoding="utf-8")
 
 
-def _digest(source: str) -> str:
+def policy_digest(source: str) -> str:
     """How the Content-Security-Policy names the one script and the one style that may run."""
     return b64encode(sha256(source.encode()).digest()).decode("ascii")

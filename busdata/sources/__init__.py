@@ -10,6 +10,7 @@ from busdata.sources.user_tables import found_tables, has_patients, table_files
 from busdata.wording import counted
 
 SOURCES: dict[str, Source] = {source.card.id: source for source in (*PUBLISHED, abus.SOURCE, folder.SOURCE)}
+VOLUME_SOURCES = ("abus", "tdsc-abus")  # their series are volumes, even as folders of pictures
 
 
 def recognise(tree: Tree, source_id: str | None = None, table: str | None = None) -> tuple[Source, Tree]:

@@ -23,9 +23,7 @@ class Settings(BaseModel):
     steps_per_epoch: int | None = Field(None, ge=1)  # by default enough for one pass
     batch_size: int = Field(ge=1)  # samples in a step, over all processes
     micro_batch: int | None = Field(None, ge=1)  # samples in a forward pass; their gradients add up to a step
-    empty_share: float | None = Field(
-        None, ge=0, lt=1
-    )  # lesion-free among the slices of an epoch; by default all train
+    empty_share: float | None = Field(None, ge=0, lt=1)  # lesion-free among an epoch's slices; by default all train
 
     learning_rate: float = Field(gt=0)
     schedule: Literal["cosine", "plateau"] = "cosine"

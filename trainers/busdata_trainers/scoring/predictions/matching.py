@@ -1,7 +1,5 @@
 """Give each scored sample its one prediction, or refuse the folder."""
 
-import io
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +8,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from busdata.errors import BusdataError
+from busdata.exports.sheet import from_csv
 from busdata.media.kinds import KINDS, suffix
 from busdata.sources.tree import Tree
 from busdata_trainers.predicting.names import SHEET
 from busdata_trainers.scoring.predictions.index import ARRAY, Index, Target, of_frame
-
-GUARD = re.compile(r"^'(?=\s*[=+\-@]|[\t\r])")  # by which our sheets keep a spreadsheet from running a cell
 
 
 class Source(NamedTuple):
@@ -76,7 +73,7 @@ def _export_names(workspace: Path) -> dict[str, str]:
 
 def _sheet(content: bytes, path: Path) -> pd.DataFrame:
     try:
-        return pd.read_csv(io.BytesIO(content), dtype=str, keep_default_na=False).replace(GUARD, "", regex=True)
+        return from_csv(content)
     except ValueError as error:
         raise BusdataError(f"{path} is damaged. Restore it, or delete it.") from error
 
