@@ -11,7 +11,7 @@ import pandas as pd
 from busdata.api.arguments import StrPath
 from busdata.api.audit import AUDIT_TABLES, audit_inputs, stored_audit
 from busdata.api.curation import Curation, curate
-from busdata.api.ingest import reread, samples_of
+from busdata.api.ingest import reread, samples_of, stored_samples
 from busdata.decisions.samples import exclusions
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
@@ -88,7 +88,7 @@ def _survey(workspace: Workspace, cache: Cache) -> Status:
 
 def _dataset(workspace: Workspace, name: str, cache: Cache) -> tuple[Artefact, Reading | None]:
     try:
-        stored = workspace.read(SAMPLES, name)
+        stored = stored_samples(workspace, name)
     except DamagedTable as error:
         return Artefact("dataset", name, "damaged", str(error)), None
     try:

@@ -110,6 +110,9 @@ def test_a_stray_copy_of_a_table_is_named(data, workspace):
     shutil.copy(workspace / "samples/data.parquet", workspace / "samples/data copy.parquet")
     with pytest.raises(BusdataError, match=r"data copy\.parquet holds the dataset data"):
         busdata.audit(manifests=workspace)
+    verified = busdata.verify(manifests=workspace)
+    assert not verified.ok
+    assert [one.name for one in verified.artefacts if one.state == "damaged"] == ["data copy"]
 
 
 @pytest.mark.parametrize(("other", "groups"), [("7.0", 1), ("007", 2), ("7-0", 2)])
