@@ -14,7 +14,7 @@ from busdata.splits.overlays import overlaid
 from busdata.splits.reasons import CONFLICT, COPY
 from busdata.splits.rules import Conflicts
 
-LOSSY = (".jpg", ".jpeg", ".mp4", ".avi", ".mov")
+LOSSY = (".jpg", ".jpeg", ".jpe", ".jfif", ".mp4", ".m4v", ".avi", ".mov")
 
 
 @dataclass(eq=False)

@@ -29,6 +29,8 @@ def in_step(first, second, length):
         ({"supervision": "mask", "boxes": []}, MASK),
         ({"width": 900}, {"label": "benign"}),
         ({"path": "a.JPG"}, {}),
+        ({"path": "a.jfif"}, {}),
+        ({"path": "a.m4v"}, {}),
     ],
 )
 def test_the_better_copy_stays(worse, better):
