@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+SCRATCH ?= .bench
 CONSUMERS := .venv/consumers
 
 .PHONY: setup demo test test-consumers test-ship lint bench
@@ -38,7 +39,8 @@ lint: setup
 bench: setup
 	$(if $(BUSDATA_TEST_DATA),,$(error Set BUSDATA_TEST_DATA to the folder that docs/accuracy.md describes))
 	$(BIN)/python -m benchmarks.accuracy "$(BUSDATA_TEST_DATA)"
-	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)"
+	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)" $(SCRATCH)
+	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)" $(SCRATCH) 7800
 	$(BIN)/python -m benchmarks.series
 	$(BIN)/python -m benchmarks.splits balance
 	$(BIN)/python -m benchmarks.splits speed

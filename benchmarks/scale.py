@@ -43,21 +43,22 @@ class Cost:
         return f"{self.seconds:7.1f} s {self.cpu:7.1f} CPU s {self.mib:6.0f} MiB"
 
 
-def draw(number: int) -> np.ndarray:
-    """A phantom's anatomy, under speckle that is far quicker to make than its scatterers."""
+def draw(number: int) -> tuple[np.ndarray, np.ndarray]:
+    """A phantom's anatomy, under speckle that is far quicker to make than its scatterers; and its mask."""
     rng = np.random.default_rng(number)
     anatomy = draw_anatomy(("benign", "malignant")[number // 2 % 2], 1, rng)
     height, width = rng.integers(SMALLEST, LARGEST).tolist()
     speckle = cv2.resize(rng.standard_normal((height // 2, width // 4), np.float32), (width, height))
     echo = cv2.resize(np.maximum(cv2.GaussianBlur(anatomy.echo, (5, 3), 0), -12), (width, height))
-    return cv2.addWeighted(echo, rng.uniform(4.8, 6.5), speckle, 16, rng.uniform(65, 115), dtype=cv2.CV_8U)
+    image = cv2.addWeighted(echo, rng.uniform(4.8, 6.5), speckle, 16, rng.uniform(65, 115), dtype=cv2.CV_8U)
+    return image, cv2.resize(anatomy.lesions[0], (width, height)) > 0.5
 
 
 def frame(number: int) -> np.ndarray:
     if number % PLANTED != 1:
-        return draw(number)
+        return draw(number)[0]
     rng = np.random.default_rng([number, 1])
-    return apply_edits(draw(number - 1), rng.choice(list(EDITS), 3, replace=False), rng)
+    return apply_edits(draw(number - 1)[0], rng.choice(list(EDITS), 3, replace=False), rng)
 
 
 def name(number: int) -> str:
@@ -118,7 +119,7 @@ def distinct(store: Path, scratch: Path, thousands: int) -> None:
 
 
 def crowds(scratch: Path) -> None:
-    image, rng = draw(0), np.random.default_rng(0)
+    image, rng = draw(0)[0], np.random.default_rng(0)
     kinds = {
         "identical": lambda number: image,
         "edited": lambda number: apply_edits(image[number % 71 :, number // 71 :], ["gamma", "jpeg"], rng),
