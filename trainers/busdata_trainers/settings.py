@@ -17,24 +17,24 @@ OF_THE_MACHINE = {"device", "precision", "compile", "micro_batch", "checkpoint_m
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     size: int = Field(ge=32, le=2048)  # frames are resized to this square
     epochs: int = Field(ge=1)
-    steps_per_epoch: int | None = Field(None, ge=1)  # by default enough for one pass
+    steps_per_epoch: int | None = Field(default=None, ge=1)  # by default enough for one pass
     batch_size: int = Field(ge=1)  # samples in a step, over all processes
-    micro_batch: int | None = Field(None, ge=1)  # samples in a forward pass; their gradients add up to a step
-    empty_share: float | None = Field(None, ge=0, lt=1)  # lesion-free among an epoch's slices; by default all train
+    micro_batch: int | None = Field(default=None, ge=1)  # samples in a forward pass; passes add up to a step
+    empty_share: float | None = Field(default=None, ge=0, lt=1)  # lesion-free among an epoch's slices, or all
 
     learning_rate: float = Field(gt=0)
     schedule: Literal["cosine", "plateau"] = "cosine"
-    warmup_epochs: float = Field(0, ge=0)
-    final_learning_rate: float = Field(1e-6, ge=0)
-    patience: int = Field(10, ge=1)  # validations without a better Dice, after which a plateau cuts the rate tenfold
-    weight_decay: float = Field(0, ge=0)  # AdamW's; at 0 it is Adam
-    clip_norm: float | None = Field(None, gt=0)
+    warmup_epochs: float = Field(default=0, ge=0)
+    final_learning_rate: float = Field(default=1e-6, ge=0)
+    patience: int = Field(default=10, ge=1)  # validations without a better Dice before a plateau cuts the rate tenfold
+    weight_decay: float = Field(default=0, ge=0)  # AdamW's; at 0 it is Adam
+    clip_norm: float | None = Field(default=None, gt=0)
 
-    validate_every: int = Field(1, ge=1)  # epochs; the last always validates
-    checkpoint_minutes: float = Field(10, ge=0)  # within an epoch; each epoch also ends with a checkpoint
+    validate_every: int = Field(default=1, ge=1)  # epochs; the last always validates
+    checkpoint_minutes: float = Field(default=10, ge=0)  # within an epoch; each epoch also ends with one
     device: Literal["auto", "cuda", "cpu"] = "auto"
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     compile: bool | None = None  # by default on CUDA alone

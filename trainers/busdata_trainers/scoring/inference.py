@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -90,7 +90,7 @@ def _by_the_leader(hardware: Hardware, work: Callable[[], Result]) -> Result:
 
 def _subject(folder: Path, runs: Sequence[Run]) -> Subject:
     card, folds = runs[0].card, [run.card.fold for run in runs if run.card.fold is not None]
-    settings = {"model": card.model, "preset": card.preset, "split": card.split, "folds": folds}
+    settings: dict[str, Any] = {"model": card.model, "preset": card.preset, "split": card.split, "folds": folds}
     settings["finished"] = all(run.card.result for run in runs)
     settings |= {"datasets": sorted(name for name, own in card.counts.items() if own["mask"] + own["box"])}
     settings |= {name: value for name, value in card.effective.items() if name not in OF_THE_MACHINE}
