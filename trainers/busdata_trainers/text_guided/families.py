@@ -13,6 +13,7 @@ from busdata_trainers.text_guided.stock import Stock
 from busdata_trainers.text_guided.vit import IMAGENET, Shape
 
 FAMILIES = ("vit", "beit", "dinov2", "dinov2_with_registers")
+ADVICE = "Name a ViT, a BEiT or a DINOv2 in transformers' format, such as facebook/dinov2-small."
 HALVES = (0.5,) * 3, (0.5,) * 3  # the mean and standard deviation that ViT and BEiT expect, unless they name others
 TABLE = "relative_position_bias.relative_position_bias_table"
 
@@ -22,9 +23,12 @@ SWIGLU = DINO | {"fc1": "mlp.weights_in", "fc2": "mlp.weights_out"}
 
 
 def shape_of(name: str) -> Shape:
-    config = read_config(name)
+    try:
+        config = read_config(name)
+    except ImportError as error:
+        raise BusdataError(f"The backbone '{name}' is for another library, such as timm. {ADVICE}") from error
     if config.model_type not in FAMILIES:
-        raise BusdataError(f"The backbone '{name}' is a {config.model_type}. Name a ViT, a BEiT or a DINOv2.")
+        raise BusdataError(f"The backbone '{name}' is a {config.model_type}. {ADVICE}")
     if config.hidden_act != "gelu" or config.num_channels != 3 or not isinstance(config.patch_size, int):
         raise BusdataError(f"The backbone '{name}' is unusual. Name one with GELU, three channels and square patches.")
     dino = config.model_type.startswith("dinov2")
@@ -62,7 +66,8 @@ def read(name: str, revision: str | None, shape: Shape, grid: int) -> dict[str, 
     for number in range(shape.depth):
         own = _block(stock, f"encoder.layer.{number}", config, shape, grid)
         tensors |= {f"blocks.{number}.{key}": tensor for key, tensor in own.items()}
-    stock.close([key for key in stock.tensors if not key.startswith("encoder.") or key.endswith("position_index")])
+    outside = [key for key in stock.tensors if not key.startswith(("embeddings.", "encoder."))]
+    stock.close([*outside, "embeddings.mask_token", *(key for key in stock.tensors if key.endswith("position_index"))])
     return tensors
 
 

@@ -36,7 +36,7 @@ def loading(setting: str, name: str) -> Iterator[None]:
     logging.set_verbosity(ERROR)  # its report of unused and missing tensors; we check those ourselves
     try:
         yield
-    except (OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:
+    except (ImportError, OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise BusdataError(
             f"Cannot load the {setting} '{name}': {cause}. Check the name and the connection, or download the model "
