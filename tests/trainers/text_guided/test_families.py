@@ -1,7 +1,6 @@
 import json
 
 import pytest
-import torch
 import transformers
 from busdata_trainers.text_guided.backbone import describe_backbone, load_backbone
 from busdata_trainers.text_guided.settings import smoke
@@ -9,18 +8,7 @@ from busdata_trainers.text_guided.vit import Shape, ViT
 from safetensors.torch import load_file, save_file
 
 from busdata.errors import BusdataError
-
-SIZES = {"hidden_size": 24, "num_hidden_layers": 3, "num_attention_heads": 2, "image_size": 32, "patch_size": 8}
-
-
-def saved(folder, name, **options):
-    torch.manual_seed(0)
-    kind = getattr(transformers, name)
-    model = kind(kind.config_class(**SIZES, intermediate_size=40, **options)).eval().requires_grad_(False)
-    for weight in model.parameters():
-        weight.normal_(std=0.3)
-    model.save_pretrained(folder)
-    return model
+from tests.trainers.text_guided.learners import assert_same, saved
 
 
 def loaded(name, size=32):
@@ -28,14 +16,6 @@ def loaded(name, size=32):
     vit = ViT(Shape(**facts["shape"]), size, facts["blocks"]).requires_grad_(False)
     load_backbone(vit, facts)
     return vit, facts
-
-
-def assert_same(vit, model, size, tolerance=1e-4):
-    images = torch.rand(2, 3, size, size)
-    options = {"interpolate_pos_encoding": True} if model.config.model_type == "vit" else {}
-    states = model.base_model((images - vit.mean) / vit.std, output_hidden_states=True, **options).hidden_states
-    theirs = [state[:, -(vit.grid**2) :] for state in states[-3:]]
-    torch.testing.assert_close([own.flatten(1, 2) for own in vit(images)], theirs, atol=tolerance, rtol=tolerance)
 
 
 @pytest.mark.parametrize(
@@ -89,3 +69,25 @@ def test_other_models_and_empty_folders_are_refused(tmp_path):
     transformers.BertConfig().save_pretrained(tmp_path)
     with pytest.raises(BusdataError, match="is a bert"):
         loaded(tmp_path)
+
+
+def test_a_timm_model_is_refused(tmp_path):
+    config = {"architecture": "vit_small_patch14_dinov2", "num_classes": 0, "pretrained_cfg": {"num_classes": 0}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(BusdataError, match=r"timm.*Name a ViT, a BEiT or a DINOv2 in transformers' format"):
+        loaded(tmp_path)
+
+
+def test_positions_that_the_config_denies_are_refused(tmp_path):
+    config = saved(tmp_path, "BeitModel", use_absolute_position_embeddings=True).config
+    config.use_absolute_position_embeddings = False
+    config.save_pretrained(tmp_path)
+    with pytest.raises(BusdataError, match=r"unknown tensor embeddings\.position_embeddings"):
+        loaded(tmp_path)
+
+
+def test_a_folders_file_is_not_taken_for_usfm(tmp_path):
+    saved(tmp_path, "ViTModel")
+    with pytest.raises(BusdataError, match="Name its folder") as refusal:
+        loaded(tmp_path / "model.safetensors")
+    assert str(refusal.value).endswith(f"--set backbone={tmp_path}")

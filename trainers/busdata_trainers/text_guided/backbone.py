@@ -1,11 +1,14 @@
 """The backbone that the settings name: its facts before a run, and its weights at the start of one."""
 
 from dataclasses import asdict
+from pathlib import Path
+
+import torch
 
 from busdata.errors import BusdataError
 from busdata_trainers.learner import Facts
 from busdata_trainers.text_guided import families, usfm
-from busdata_trainers.text_guided.pretrained import RANDOM, loading, origin
+from busdata_trainers.text_guided.pretrained import RANDOM, WEIGHT_FILES, loading, origin
 from busdata_trainers.text_guided.settings import UNTRAINED, TextGuidedSettings
 from busdata_trainers.text_guided.vit import IMAGENET, Shape, ViT
 
@@ -13,7 +16,10 @@ TINY = Shape(32, 3, 2, 64, 8, 1e-6, *IMAGENET)
 
 
 def describe_backbone(settings: TextGuidedSettings) -> Facts:
+    """It tries the weights, so that a bad file is refused before a run's folder is made."""
     name = settings.backbone
+    if (path := Path(name)).name in WEIGHT_FILES:
+        raise BusdataError(f"The backbone {name} is one file of a model. Name its folder: --set backbone={path.parent}")
     if name == UNTRAINED:
         shape, source = TINY, RANDOM
     elif usfm.names_usfm(name):
@@ -21,7 +27,10 @@ def describe_backbone(settings: TextGuidedSettings) -> Facts:
     else:
         with loading("backbone", name):
             shape, source = families.shape_of(name), origin(name)
-    return source | {"shape": asdict(shape), "blocks": _fitting_blocks(settings, shape)}
+    facts = source | {"shape": asdict(shape), "blocks": _fitting_blocks(settings, shape)}
+    with torch.random.fork_rng([]):
+        load_backbone(ViT(shape, settings.size, facts["blocks"]), facts)
+    return facts
 
 
 def _fitting_blocks(settings: TextGuidedSettings, shape: Shape) -> list[int]:
