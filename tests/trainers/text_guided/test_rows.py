@@ -1,6 +1,9 @@
 import pandas as pd
+import pytest
 from busdata_trainers.text_guided.rows import choose_rows
 from busdata_trainers.text_guided.settings import paper
+
+from busdata.errors import BusdataError
 
 ROWS = pd.DataFrame(
     {
@@ -9,6 +12,7 @@ ROWS = pd.DataFrame(
         "part": ["train"] * 100 + ["val"] * 20,
         "organ": None,
         "supervision": "mask",
+        "boxes": [[[1, 1, 2, 2]]] * 120,
     }
 )
 
@@ -24,6 +28,12 @@ def test_a_share_of_training_groups_is_reduced_to_boxes():
     assert set(reduced["split_group"].value_counts()) == {4}
     assert chosen("box") == set()
     assert len(chosen("box", ROWS.drop(columns="split_group"), box_share=0.33)) == 33
+
+
+def test_a_share_that_leaves_no_mask_is_named():
+    assert len(chosen("box", box_share=0.97)) == 96
+    with pytest.raises(BusdataError, match=r"box_share=0\.99, no training image"):
+        chosen("box", box_share=0.99)
 
 
 def test_the_seed_alone_decides_which():

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from busdata.errors import BusdataError
+from busdata_trainers.data.samples import has_lesion
 from busdata_trainers.learner import Facts
 from busdata_trainers.text_guided.settings import TextGuidedSettings
 
@@ -23,7 +25,11 @@ def choose_rows(settings: TextGuidedSettings, rows: pd.DataFrame) -> pd.DataFram
     """Masks are reduced before boxes are dropped, so that a run with the weak branch and one without share masks."""
     if not settings.supporting:
         rows = rows[rows["organ"].isna() | (rows["organ"] == settings.organ)]
-    rows = rows.assign(supervision=rows["supervision"].mask(_reduced(rows, settings), "box"))
+    reduced = _reduced(rows, settings)
+    outlined = (rows["part"] == "train") & (rows["supervision"] == "mask") & has_lesion(rows)
+    if outlined.any() and reduced[outlined].all():
+        raise BusdataError(f"With box_share={settings.box_share}, no training image keeps a lesion's mask. Lower it.")
+    rows = rows.assign(supervision=rows["supervision"].mask(reduced, "box"))
     return rows[(rows["supervision"] == "mask") | ((rows["part"] == "train") & settings.weak)]
 
 
