@@ -62,7 +62,8 @@ class TextGuidedLearner(Learner[TextGuidedSettings]):
         strong_losses = dice_focal(logits[:strong], (masks[:strong] > 0.5).float())
         weak_losses = logits.new_zeros(len(batch) - strong)
         if strong < len(batch) and progress.epoch >= settings.weak_after_epochs:
-            weak_text = text and Text(text.tokens[strong:], text.real[strong:])
+            # Copies, since a compiled teacher would compile anew for each offset of a view.
+            weak_text = text and Text(text.tokens[strong:].clone(), text.real[strong:].clone())
             with torch.no_grad():
                 chances = self.pair.teacher(self._channels(clean[strong:]), weak_text).sigmoid()
             with _in_float32(logits):
