@@ -9,7 +9,7 @@ from busdata_trainers.text_guided.channels import three_channels
 from pytest import approx
 
 from busdata.errors import BusdataError
-from tests.trainers.text_guided.learners import batch, learner
+from tests.trainers.text_guided.learners import assert_same, batch, learner, saved
 
 WARM_UP, LAST = Progress(0, 2), Progress(1, 2)
 HEAD = {"scales", "adapter", "fusions", "decoder"}
@@ -69,6 +69,37 @@ def test_teacher_and_student_share_a_move_and_a_prompt_but_not_the_noise(monkeyp
     torch.testing.assert_close(seen[1:], three_channels(255 - (255 * clean[:, :1]).round()), atol=0.03, rtol=0)
     assert seen[0, 0].min() == 0 and seen[0, 0].max() < 200 / 255  # the sample with a mask is only moved
     assert torch.equal(text.tokens[1:], teachers_text.tokens)
+    assert [one.storage_offset() for one in (clean, *teachers_text)] == [0, 0, 0]  # or compiling would repeat
+
+
+def test_a_new_run_starts_both_networks_from_the_pretrained_weights(tmp_path):
+    pretrained = saved(tmp_path, "ViTModel")
+    pair = learner(backbone=str(tmp_path), size=32, tune_blocks=1).pair
+    assert_same(pair.student.backbone, pretrained, 32)
+    torch.testing.assert_close(pair.teacher.state_dict(), pair.student.state_dict(), rtol=0, atol=0)
+
+
+def test_the_teachers_confidence_is_a_chance_and_not_a_logit():
+    def weak_term(logit):
+        model = learner()
+        model.pair.teacher.register_forward_hook(lambda _, __, logits: torch.full_like(logits, logit))
+        return terms(model, batch(0, 2))["weak"].item()
+
+    assert weak_term(0.9) == weak_term(0) < weak_term(1.2)  # chances of 0.71, 0.5 and 0.77
+
+
+def test_the_weak_weight_rises_with_the_epoch():
+    found = terms(learner(), batch(1, 3), Progress(1, 5))
+    assert found["weak"] > 0
+    assert found["loss"].item() == approx(found["strong"].item() + 0.2 * found["weak"].item())
+
+
+def test_training_varies_the_prompt():
+    model = learner()
+    studied = inputs_of(model.pair.student)
+    for _ in range(3):
+        model(batch(2, 0), WARM_UP)  # both are of the breast
+    assert len(torch.cat([text.tokens for _, text in studied]).unique(dim=0)) > 1
 
 
 def test_a_mask_behind_a_box_does_not_reach_the_loss():

@@ -76,6 +76,16 @@ def test_equation_8():
     assert losses.weak_loss(LOGITS, CHANCES, BOX, STILL).item() == approx(BY_HAND_6 + BY_HAND_7 / 2, abs=1e-5)
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_equation_8_follows_an_off_centre_box_through_a_flip_and_a_quarter_turn(mirrored):
+    box = grid([1, 1, 0], [0, 0, 0], [0, 0, 0])
+    move = torch.tensor([[[0.0, -1, 0], [-1 if mirrored else 1, 0, 0], [0, 0, 1]]])
+    logits, chances = ((one.flip(3) if mirrored else one).rot90(-1, (2, 3)) for one in (LOGITS, CHANCES))
+    labelled = (cost(2, 1) + sum(cost(logit, 0) for logit in (-1, 0, 1, 3, -2, -3, 0.5, -4))) / 9
+    projected = (cost(2, 1) + cost(3, 0) + cost(0.5, 0)) / 3 + (cost(2, 1) + cost(3, 1) + cost(0, 0)) / 3
+    assert losses.weak_loss(logits, chances, box, move).item() == approx(labelled + projected / 2, abs=1e-5)
+
+
 @pytest.mark.parametrize(
     ("strong", "weak", "total"), [([1, 2, 6], [5], 3 / 4 * 3 + 1 / 4 * 0.2 * 5), ([1, 2], [], 1.5), ([], [4, 6], 1)]
 )
