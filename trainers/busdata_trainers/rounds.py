@@ -22,8 +22,8 @@ from busdata.store.cache import Cache
 from busdata.store.workspace import Workspace
 from busdata_trainers.data.samples import has_lesion
 from busdata_trainers.learner import Facts, Learner, Regions, Study, learner_of
-from busdata_trainers.run import Card
-from busdata_trainers.settings import Settings
+from busdata_trainers.run import Card, Run
+from busdata_trainers.settings import OF_THE_MACHINE, Settings
 
 LIBRARIES = ("torch", "numpy", "monai", "transformers")
 
@@ -62,7 +62,7 @@ class Round:
     axes: list[str | None]
 
     @classmethod
-    def of(cls, request: Request, certified: Certified, cache: Cache, fold: int | None) -> "Round":
+    def of(cls, request: Request, certified: Certified, cache: Cache, fold: int | None, run: Run) -> "Round":
         def regions(threshold: float | None) -> Regions:
             wanted = PriorRequest(request.split, tuple(request.datasets))
             prior, heatmap = prior_for(request.workspace, cache, certified, wanted, fold, keep=not request.dry_run)
@@ -75,7 +75,7 @@ class Round:
         offered = pd.concat(parts.values(), ignore_index=True).query("supervision != 'none'")
         rows = request.learner.choose(request.settings, offered).query("part == 'train' or supervision == 'mask'")
         _require_lesions(rows, title(request.split, fold))
-        facts = request.learner.describe(request.settings, Study(rows, regions))
+        facts = _recorded_facts(request, run) or request.learner.describe(request.settings, Study(rows, regions))
         axes = {certified.readings[name].dataset.axes for name in set(rows["dataset"][rows["frame_index"].notna()])}
         return cls(
             request, fold, parts, rows, _seen(samples, rows), certified.split.digest, facts, sorted(axes, key=str)
@@ -115,6 +115,18 @@ class Round:
             hardware=hardware,
             axes=self.axes,
         )
+
+
+def _recorded_facts(request: Request, run: Run) -> Facts | None:
+    """A run that is under way or finished needs no pretrained files. A prior is checked anew each time.
+
+    A dry run estimates a run from its start.
+    """
+    if request.dry_run or not run.exists or not (run.last.exists() or run.card.result):
+        return None
+    card, settings = run.card, request.settings.model_dump(mode="json", exclude=OF_THE_MACHINE)
+    same = card.model == request.model and settings.items() <= card.settings.items()
+    return card.facts if same and "prior" not in card.facts else None
 
 
 def _grouped(certified: Certified) -> pd.DataFrame:

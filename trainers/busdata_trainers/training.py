@@ -77,7 +77,7 @@ def _prepare(
     if fold is None and (folds := folds_of(certified.split.rows)):
         raise BusdataError(f"The split {request.split} has folds. Choose --fold from {ranges(folds)}, or --fold all.")
     wanted = chosen_folds(certified.split.rows, request.split, fold if isinstance(fold, int) else None)
-    rounds = [Round.of(request, certified, cache, one) for one in wanted]
+    rounds = [Round.of(request, certified, cache, one, Run(folder).of_fold(one)) for one in wanted]
     cards = [_card(one, hardware) for one in rounds]
     for card in cards:
         require_fitting(folder, card)

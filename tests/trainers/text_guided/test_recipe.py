@@ -1,12 +1,17 @@
 """The paper's study, by the commands of docs/text-guided.md, on phantoms in some of its datasets' layouts."""
 
+import shutil
+
 import pytest
 import torch
 from busdata_trainers.engine.checkpoints import Checkpoint
 from busdata_trainers.run import Run
+from busdata_trainers.text_guided.learner import TextGuidedLearner
 
 import busdata
+from busdata.errors import BusdataError
 from busdata.phantoms.layouts import LAYOUTS
+from tests.trainers.text_guided.learners import saved
 
 COUNTS = {"bus-bra": 10, "lus": 3, "videobus": 6, "bus-uc": 3}
 
@@ -24,8 +29,8 @@ def manifests(tmp_path_factory):
     return manifests
 
 
-def train(manifests, name, row):
-    settings = {"ablation": row, "steps_per_epoch": 2}
+def train(manifests, name, row, **changes):
+    settings = {"ablation": row, "steps_per_epoch": 2} | changes
     out = manifests.parent / name
     return Run(
         busdata.train(
@@ -52,3 +57,38 @@ def test_the_rows_of_table_3_train_on_their_own_data_and_are_compared(manifests)
 def test_the_same_seed_gives_the_same_weights(manifests):
     first, again = (Checkpoint.read(train(manifests, name, "R6").last).tensors for name in ("R6", "again"))
     torch.testing.assert_close(first, again, rtol=0, atol=0)
+
+
+def test_a_run_resumes_and_repeats_without_its_pretrained_files(manifests, tmp_path, monkeypatch):
+    def stop(learner, progress, follow=TextGuidedLearner.after_step):
+        follow(learner, progress)
+        if progress.epoch:
+            raise RuntimeError("stopped")
+
+    saved(folder := tmp_path / "vit", "ViTModel")
+    whole = train(manifests, "whole", "R6", backbone=str(folder))
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="stopped"):
+        patch.setattr(TextGuidedLearner, "after_step", stop)
+        train(manifests, "resumed", "R6", backbone=str(folder))
+    shutil.rmtree(folder)
+    resumed = train(manifests, "resumed", "R6", backbone=str(folder))
+    torch.testing.assert_close(*(Checkpoint.read(run.last).tensors for run in (whole, resumed)), rtol=0, atol=0)
+    card = whole.card
+    whole.last.unlink()
+    assert train(manifests, "whole", "R6", backbone=str(folder), device="cpu").card == card
+    with pytest.raises(BusdataError, match="holds a run with backbone"):
+        train(manifests, "whole", "R6")
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: path.write_text("<html>"), "is damaged"),
+        (lambda path: torch.save({"weight": torch.ones(1)}, path), "lacks the tensor"),
+    ],
+)
+def test_bad_weights_leave_no_run_folder(manifests, tmp_path, write, message):
+    write(path := tmp_path / "USFM_latest.pth")
+    with pytest.raises(BusdataError, match=message):
+        train(manifests, "refused", "R6", backbone=str(path), blocks=(1, 1, 1))
+    assert not (manifests.parent / "refused").exists()
