@@ -27,7 +27,7 @@ def describe_backbone(settings: TextGuidedSettings) -> Facts:
     else:
         with loading("backbone", name):
             shape, source = families.shape_of(name), origin(name)
-    facts = source | {"shape": asdict(shape), "blocks": _fitting_blocks(settings, shape)}
+    facts: Facts = source | {"shape": asdict(shape), "blocks": _fitting_blocks(settings, shape)}
     with torch.random.fork_rng([]):
         load_backbone(ViT(shape, settings.size, facts["blocks"]), facts)
     return facts
