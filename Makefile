@@ -45,3 +45,6 @@ bench: setup
 	$(BIN)/python -m benchmarks.splits balance
 	$(BIN)/python -m benchmarks.splits speed
 	$(BIN)/python -m benchmarks.priors
+	$(BIN)/python -m benchmarks.ratnet_step
+	$(BIN)/python -m benchmarks.text_guided_step
+	$(BIN)/python -m benchmarks.scale $(SCRATCH)

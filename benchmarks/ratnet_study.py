@@ -1,7 +1,7 @@
 """Train RAT-Net's `small` preset beside its ablations and a U-Net, and compare them on the test part.
 
-    python -m benchmarks.ratnet_study FOLDER [--variants NAME...]
-    python -m benchmarks.ratnet_study FOLDER --real DATASET... [--variants NAME...]
+    python -m benchmarks.ratnet_study FOLDER [--volumes N] [--variants NAME...] [--epochs N]
+    python -m benchmarks.ratnet_study FOLDER --real DATASET... [--variants NAME...] [--epochs N]
 
 The first draws hard phantom volumes into FOLDER, and also scores grey thresholds on them. The second takes real
 datasets, and by default trains RAT-Net and the U-Net alone. The same command again resumes.
@@ -14,6 +14,7 @@ from pathlib import Path
 import nrrd
 import numpy as np
 import pandas as pd
+from busdata_trainers.ratnet.settings import small
 from busdata_trainers.run import Run
 from scipy.ndimage import gaussian_filter
 
@@ -57,11 +58,10 @@ def print_thresholds(cohort: Path, manifests: Path, prior: Rectangle) -> None:
     )
 
 
-def train(name: str, folder: Path) -> Path:
+def train(name: str, folder: Path, epochs: int) -> Path:
     began = time.process_time()
-    done = busdata.train(
-        "ratnet", split="main", manifests=folder / "manifests", settings=VARIANTS[name], out=folder / name
-    )
+    settings = VARIANTS[name] | {"epochs": epochs}
+    done = busdata.train("ratnet", split="main", manifests=folder / "manifests", settings=settings, out=folder / name)
     print(f"{name}: validation Dice {done.runs[0].dice:.3f}, {time.process_time() - began:.0f} s of CPU", flush=True)
     return done.folder
 
@@ -71,14 +71,18 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--real", type=Path, nargs="+")
     parser.add_argument("--variants", choices=VARIANTS, nargs="+")
+    parser.add_argument("--epochs", type=int, default=small().epochs)
+    parser.add_argument("--volumes", type=int, default=100)
     given = parser.parse_args()
     manifests, cohort = given.folder / "manifests", given.folder / "cohort"
     if not (manifests / "splits/main.parquet").exists():
-        busdata.audit(given.real or (cohort if cohort.exists() else write_cohort(cohort)), manifests=manifests)
+        busdata.audit(
+            given.real or (cohort if cohort.exists() else write_cohort(cohort, given.volumes)), manifests=manifests
+        )
         busdata.split("main", manifests=manifests)
 
     names = given.variants or (["ratnet", "unet"] if given.real else VARIANTS)
-    runs = [train(name, given.folder) for name in names]
+    runs = [train(name, given.folder, given.epochs) for name in names]
     print("Real data." if given.real else "Synthetic data.")
     if not given.real and (prior := Run(runs[0]).card.facts.get("prior")):
         print_thresholds(cohort, manifests, Rectangle(**prior["suspicious"]))

@@ -10,6 +10,9 @@ from busdata.arrays import Affine, Floats, Grey, Integers, Mask
 from busdata.duplicates.descriptors import LENGTH, PATCH, describe
 from busdata.media.resize import resize, size_for
 
+# Runs store fingerprints. Raise this, beside the cache's REVISION, only if old and new ones cannot be compared.
+EDITION = 1
+
 SIDE = 160  # a texture has the area of a square of this side
 LONGEST_ASPECT = 6  # a longer field, such as a panorama, is squeezed to this so that patches still fit across it
 SHADING = 15  # a box filter this wide, run twice, holds gain and attenuation but no anatomy

@@ -8,9 +8,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
 from busdata.store.atomic import replacing
-from busdata.store.cache import REVISION, Cache, fingerprint_key
+from busdata.store.cache import Cache, fingerprint_key
 from busdata.store.digests import digest
 from busdata.store.schemas import INTEGER, SAMPLES, TEXT, Schema
 from busdata.store.tables import Table, read_table, write_table
@@ -48,7 +49,7 @@ def write_seen(folder: Path, rows: pd.DataFrame, cache: Cache) -> None:
             writer.write_table(pa.table([list(prints), list(prints.values())], schema=_PRINTS))
             hashes |= {frame: _hash(packed) for frame, packed in prints.items()}
     rows = rows.assign(fingerprint_hash=rows["pixel_hash"].map(hashes).astype("str"))[list(SEEN.columns)]
-    write_table(folder / TABLE, Table.of(SEEN, rows, parameters={"revision": REVISION}))
+    write_table(folder / TABLE, Table.of(SEEN, rows, parameters={"revision": EDITION}))
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Seen:
         """Put the fingerprints of these pixel hashes into the cache, where the audit's search looks for them."""
         path, rows = self.folder / FINGERPRINTS, self.table.rows
         otherwise = "evaluate in a workspace that also holds the data that the model trained and validated on"
-        if self.table.parameters["revision"] != REVISION:
+        if self.table.parameters["revision"] != EDITION:
             raise BusdataError(f"{path} is from a busdata with other fingerprints. Use that version, or {otherwise}.")
         cached = cache.keys(fingerprint_key(""))
         due = {frame for frame in frames if fingerprint_key(frame) not in cached}

@@ -12,7 +12,7 @@ from busdata_trainers.extra import MissingExtra
 from busdata_trainers.outcome import Training
 from busdata_trainers.scoring.evaluation import Evaluation
 
-MODELS = ("ratnet", "text-guided")
+MODELS = {"ratnet": {"steps_per_epoch": 30}, "text-guided": {}}  # each with enough steps to begin finding lesions
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,12 @@ def demo(out: StrPath = "demo", *, manifests: StrPath | None = None) -> Demo:
     curated, runs = curate_phantoms(out, manifests), Path(out) / "runs"
     trainings = {}
     try:
-        for model in MODELS:
+        for model, settings in MODELS.items():
             shutil.rmtree(runs / model, ignore_errors=True)
-            trainings[model] = train(model, split="demo", manifests=curated.workspace, preset="smoke", out=runs / model)
+            trainings[model] = train(
+                model, split="demo", manifests=curated.workspace, preset="smoke", settings=settings, out=runs / model
+            )
     except MissingExtra:
         return Demo(**vars(curated), trainings=trainings, evaluation=None)
-    evaluation = evaluate(runs / MODELS[-1], manifests=curated.workspace)
+    evaluation = evaluate(runs / model, manifests=curated.workspace)
     return Demo(**vars(curated), trainings=trainings, evaluation=evaluation)

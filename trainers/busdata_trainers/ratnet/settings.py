@@ -64,7 +64,7 @@ def small() -> RatNetSettings:
     """Minutes on a CPU. It takes the same number of steps however many frames there are."""
     return RatNetSettings(
         size=128,
-        epochs=6,
+        epochs=12,
         steps_per_epoch=250,
         batch_size=8,
         empty_share=0.4,
