@@ -24,6 +24,7 @@ class Settings(BaseModel):
     batch_size: int = Field(ge=1)  # samples in a step, over all processes
     micro_batch: int | None = Field(default=None, ge=1)  # samples in a forward pass; passes add up to a step
     empty_share: float | None = Field(default=None, ge=0, lt=1)  # lesion-free among an epoch's slices, or all
+    mask_share: float = Field(default=0, ge=0, lt=1)  # samples with masks repeat until they are this much of an epoch
 
     learning_rate: float = Field(gt=0)
     schedule: Literal["cosine", "plateau"] = "cosine"

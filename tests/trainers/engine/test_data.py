@@ -24,7 +24,7 @@ def slices(lesions, empty, stills=0):
     series = pd.DataFrame({"frame_index": pd.array(range(lesions + empty), "Int64"), "series_id": "d:v"})
     rows = pd.concat([series, pd.DataFrame(index=range(stills))], ignore_index=True).assign(dataset="d", pixel_hash="")
     boxes = [[[0, 0, 1, 1]] * (at < lesions) for at in rows.index]
-    return rows.assign(sample_id="d/v#" + rows.index.astype(str), boxes=boxes)
+    return rows.assign(sample_id="d/v#" + rows.index.astype(str), boxes=boxes, supervision="mask")
 
 
 def test_items_are_the_parts_images_with_their_own_masks(study):
@@ -86,6 +86,14 @@ def test_an_epoch_has_every_lesion_and_still_and_the_stated_share_of_empty_slice
     first, second = (set(epochs.draw(epoch).ravel()) for epoch in (0, 1))
     assert len(first) == 44 and first >= {*range(30), *range(230, 234)} and first != second
     assert Epochs(slices(30, 200), settings.changed({"empty_share": "none"})).samples == 230
+
+
+def test_a_few_masks_among_many_boxes_repeat_up_to_their_share():
+    rows = slices(100, 0).assign(supervision=["mask"] * 10 + ["box"] * 90)
+    settings = Settings(size=32, epochs=2, batch_size=4, learning_rate=1, mask_share=0.5)
+    times = np.bincount(Epochs(rows, settings).draw(0).ravel())
+    assert times[:10].sum() == 90 and times[:10].min() > 0 and set(times[10:]) == {1}
+    assert Epochs(rows, settings.changed({"mask_share": 0.1})).samples == 100
 
 
 def test_a_warp_takes_pixels_where_it_takes_points():

@@ -22,14 +22,18 @@ class Epochs:
         if (share := settings.empty_share) is not None:
             beside = np.count_nonzero(lesion & slices) or len(self._always)
             self._drawn = min(self._drawn, round(beside * share / (1 - share)))
-        self.samples = len(self._always) + self._drawn
+        weak, total = (rows["supervision"] == "box").to_numpy(), len(self._always) + self._drawn
+        self._masked, boxed = self._always[~weak[self._always]], np.count_nonzero(weak[self._always])
+        self._repeated = max(math.ceil(boxed / (1 - settings.mask_share)) - total, 0) if len(self._masked) else 0
+        self.samples = total + self._repeated
         self.steps = settings.steps_per_epoch or math.ceil(self.samples / settings.batch_size)
 
     def draw(self, epoch: int) -> Integers:
         """(steps, batch size). Further passes fill the last batch, so that every step has one shape."""
         rng, needed = np.random.default_rng([self.settings.seed, epoch]), self.steps * self.settings.batch_size
-        passes = [
-            rng.permutation(np.r_[self._always, rng.choice(self._empty, self._drawn, replace=False)])
-            for _ in range(math.ceil(needed / self.samples))
-        ]
+        passes = [self._pass(rng) for _ in range(math.ceil(needed / self.samples))]
         return np.concatenate(passes)[:needed].reshape(self.steps, -1)
+
+    def _pass(self, rng: np.random.Generator) -> Integers:
+        empty, again = rng.choice(self._empty, self._drawn, replace=False), rng.choice(self._masked, self._repeated)
+        return rng.permutation(np.r_[self._always, empty, again])
