@@ -20,6 +20,7 @@ METRICS = {  # each one's title, and what it is of
     "dice_all": ("Dice, all frames", "an empty frame scores 1 if left empty, else 0"),
     "dice_volume": ("Dice per volume", "volumes and videos with a lesion, whole"),
     "dice_pooled": ("Dice pooled", "all pixels"),
+    "dice_pooled_lesions": ("Dice pooled, lesions", "pixels of the frames with a lesion"),
     "iou": ("IoU per image", "frames with a lesion"),
     "iou_pooled": ("IoU pooled", "all pixels"),
     "hd95_mm": ("HD95, mm", "frames with a spacing; misses are left out"),

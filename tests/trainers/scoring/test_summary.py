@@ -21,7 +21,7 @@ def test_every_metric_on_a_case_worked_out_on_paper():
             **{"dice": 1.7 / 3, "dice_all": 2.7 / 5, "dice_volume": 140 / 210, "dice_pooled": 340 / 510},
             **{"iou": (70 / 130 + 1) / 3, "iou_pooled": 170 / 340, "hd95_mm": 1.5, "hd95_px": 0},
             **{"accuracy": 2830 / 3000, "sensitivity": 170 / 300, "specificity": 2660 / 2700},
-            **{"detection": 2 / 3, "false_alarms": 1 / 2},
+            **{"detection": 2 / 3, "false_alarms": 1 / 2, "dice_pooled_lesions": 340 / 500},
         }
     )
     assert (whole.samples, whole.groups, whole.with_lesion, whole.volumes, whole.missed) == (5, 4, 3, 1, 1)

@@ -39,6 +39,7 @@ def terms(rows: pd.DataFrame) -> Terms:
         "dice_all": _mean(rows["dice"].mask(empty, (extra == 0).astype(float))),
         "dice_volume": _mean(_volume_dice(rows)),
         "dice_pooled": (2 * hit, 2 * hit + extra + lost),
+        "dice_pooled_lesions": (2 * hit, (2 * hit + extra + lost).mask(empty, 0)),
         "iou": _mean(rows["iou"]),
         "iou_pooled": (hit, hit + extra + lost),
         "hd95_mm": _mean(rows["hd95_mm"]),
