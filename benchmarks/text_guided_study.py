@@ -26,6 +26,11 @@ SHORTENED = {
     "validate_every": 10,
     "weak_after_epochs": 2,
 }
+ARMS = {
+    "boxes": {},  # a batch of 8 holds 1.6 masks on average
+    "masks": {"weak": False},  # 8 masks in a step
+    "two-masks": {"weak": False, "batch_size": 2},  # about as many masks in a step as with boxes
+}
 
 
 def scored(folder: Path, name: str, settings: dict):
@@ -49,12 +54,12 @@ def boxes(folder: Path, datasets: list[Path]) -> None:
         busdata.split("main", ratios="60/10/30", manifests=folder / "manifests")
     figures = {}
     for seed in SEEDS:
-        for arm, weak in (("masks", False), ("boxes", True)):
-            found = scored(folder, f"{arm}-{seed}", SHORTENED | {"seed": seed, "weak": weak}).headline
+        for arm, changes in ARMS.items():
+            found = scored(folder, f"{arm}-{seed}", SHORTENED | changes | {"seed": seed}).headline
             figures[arm, seed] = {name: figure.value for name, figure in found.metrics.items()}
     table = pd.DataFrame(figures)
-    for name, part in (("Masks alone", table["masks"]), ("With boxes", table["boxes"])):
-        print(f"\n{name}, by seed:\n{part.assign(mean=part.mean(axis=1)).round(3)}")
+    for arm in ARMS:
+        print(f"\n{arm}, by seed:\n{table[arm].assign(mean=table[arm].mean(axis=1)).round(3)}")
 
 
 def main() -> None:
