@@ -27,9 +27,9 @@ SHORTENED = {
     "weak_after_epochs": 2,
 }
 ARMS = {
-    "boxes": {},  # a batch of 8 holds 1.6 masks on average
+    "boxes": {},  # a batch of 8 holds 4 masks on average
     "masks": {"weak": False},  # 8 masks in a step
-    "two-masks": {"weak": False, "batch_size": 2},  # about as many masks in a step as with boxes
+    "four-masks": {"weak": False, "batch_size": 4},  # as many masks in a step as with boxes
 }
 
 

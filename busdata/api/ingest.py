@@ -70,6 +70,7 @@ def ingest(
     name: str | None = None,
     table: StrPath | None = None,
     cohort: str | None = None,
+    organ: str | None = None,
     axes: str | None = None,
     segment: str | None = None,
     lesion_free: bool | None = None,
@@ -79,7 +80,7 @@ def ingest(
 ) -> Ingest:
     """Read the dataset at each path into `samples/NAME.parquet`, beside those that the workspace already has.
 
-    `table` gives patients and labels. Datasets with one `cohort` share their patient ids.
+    `table` gives patients and labels. Datasets with one `cohort` share their patient ids. `organ` is what they show.
     `axes` names a volume's axes, and `segment` the lesion among several. `lesion_free` says that images without a mask
     show no lesion. `keep_columns` keeps all of a hospital's table. `relocate` points a known dataset at its new folder.
     A known dataset keeps the options that are not given again. `scheduler` is the address of a Dask cluster.
@@ -91,6 +92,7 @@ def ingest(
         name=name,
         table=None if table is None else str(Path(table).resolve()),
         cohort=cohort,
+        organ=organ and organ.strip().lower(),
         axes=axes,
         segment=segment,
         lesion_free=lesion_free,
@@ -120,7 +122,7 @@ def locate(paths: Paths, **options: Any) -> list[Arrival]:
     given = [Path(path) for path in as_paths(paths)]
     if len(given) > 1 and said.keys() & {"name", "table"}:
         raise BusdataError(f"--name and --table describe one dataset, not {len(given)}. Ingest the paths one by one.")
-    for option in said.keys() & {"name", "cohort"}:
+    for option in said.keys() & {"name", "cohort", "organ"}:
         if not said[option].strip() or set(said[option]) & set("/:"):
             raise BusdataError(
                 f"--{option} '{said[option]}' is empty or holds / or :, which divide ids. Choose another."

@@ -24,7 +24,7 @@ from busdata.splits.request import Request
 from busdata.splits.rules import Conflicts, Rules
 from busdata.splits.staleness import unwanted_ids
 from busdata.store.cache import Cache, preview_key
-from busdata.store.schemas import SPLIT
+from busdata.store.schemas import SAMPLES, SPLIT
 from busdata.store.tables import Table
 from busdata.store.workspace import Workspace
 
@@ -142,6 +142,9 @@ def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: boo
 
 def _require_known(workspace: Workspace, rules: Rules) -> None:
     require_known(workspace, [*rules.datasets, *rules.holdout, *rules.train_only])
-    organs = sorted({source.card.organ for source in SOURCES.values() if source.card.organ})
-    if rules.organ not in (None, *organs):
+    if rules.organ is None:
+        return
+    own = {workspace.read(SAMPLES, name).parameters.get("organ") for name in workspace.names(SAMPLES)}
+    organs = sorted(filter(None, own | {source.card.organ for source in SOURCES.values()}))
+    if rules.organ not in organs:
         raise BusdataError(f"There is no organ '{rules.organ}'. Choose from {', '.join(organs)}.")

@@ -74,9 +74,9 @@ def show_training(result: "Training", manifests: Path) -> None:
         headers,
         [(name, *(one[use] for use in ("mask", "box", "val", "unused"))) for name, one in result.counts.items()],
     )
-    for note in result.notes:
-        say(note)
     if needs := result.estimate:
+        for note in result.notes:  # a run that trains prints them before it starts
+            say(note)
         say(
             f"On {result.device}: {needs.steps:,} steps in about {_duration(needs.hours * 3600)}, with "
             f"{decimal(needs.disk_bytes)} of disk and {decimal(needs.memory_bytes)} of memory. "

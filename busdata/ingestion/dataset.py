@@ -22,6 +22,7 @@ class Dataset:
     segment: str | None = None
     lesion_free: bool | None = None
     keep_columns: bool | None = None
+    organ: str | None = None
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> "Dataset":

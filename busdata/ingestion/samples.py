@@ -130,7 +130,7 @@ class _Reader:
             "frame_index": record.frame_index,
             "side": record.side,
             "view": record.view,
-            "organ": self.dataset.card.organ,
+            "organ": self.dataset.organ or self.dataset.card.organ,
             "label": record.label,
             "source_label": record.source_label,
             "supervision": "none",

@@ -125,3 +125,11 @@ def test_the_command_line_extends_a_split_and_exits_with_1_on_a_new_leak(parts, 
     assert busdata.leaks("v2", manifests=workspace).clean
     for options in (["--folds", "3"], ["--partial"], ["--organ", "brest"], ["--holdout", "nothing"]):
         assert extend(*options).exit_code == 2
+
+
+def test_an_organ_of_ones_own_is_kept_and_can_steer_a_split(data, workspace, tmp_path):
+    busdata.ingest(save_all(data, strangers(8)), manifests=workspace, organ="Kidney")
+    busdata.ingest(save_all(tmp_path / "necks", strangers(4, 8)), manifests=workspace, organ="thyroid")
+    assert set(busdata.ingest(data, manifests=workspace).samples["organ"]) == {"kidney"}
+    rows = busdata.split("main", manifests=workspace, organ="kidney").rows
+    assert set(rows["sample_id"][rows["part"] != "train"].str[:5]) == {"data/"}

@@ -1,5 +1,6 @@
 """Start, resume or estimate the runs of a request."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
@@ -53,6 +54,8 @@ def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Tra
             return Training(
                 folder, hardware.name, rounds[0].counts, _notes(rounds), (), _estimate(rounds, files, hardware)
             )
+        for note in _notes(rounds) if hardware.leads else ():
+            print(note, file=sys.stderr)
         runs = tuple(_train(Run(folder).of_fold(one.fold), one, files, hardware) for one in rounds)
         return Training(folder, hardware.name, rounds[0].counts, _notes(rounds), runs, None)
 

@@ -102,6 +102,8 @@ def small() -> TextGuidedSettings:
         clip_norm=1,
         validate_every=5,
         ema=(0.9, 0.99),
+        mask_share=0.5,
+        weak_weight=(0.3, 1),
         weak_after_epochs=1,
         upend=False,
         zoom=(0.8, 2.2),
