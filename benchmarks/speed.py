@@ -20,6 +20,7 @@ from PIL import Image
 
 from benchmarks.scale import SETTLING, draw
 from benchmarks.timing import BUSDATA, race, run
+from busdata.parallel import each
 from busdata.store.atomic import publishing
 
 SIZE = (590, 500)
@@ -60,13 +61,20 @@ def build(data: Path, root: Path, count: int) -> None:
         folder.chmod(0o755)
     rng = np.random.default_rng(0)
     spare = sorted(data.glob("lesions-256/*/images/*.png"))
+    pictures = {}
     for number in range(count - len(list(root.rglob("*).png")))):
         if number % 5 != 4:
             image, mask = _enlarged(spare.pop(0), rng) if spare else _drawn(number)
         top, left = rng.integers(1, 30, 2)
         name = root / "benign" / f"benign ({1000 + number})"
-        Image.fromarray(image[top:, left:]).convert("RGB").save(f"{name}.png")
-        Image.fromarray(mask[top:, left:] > 0).save(f"{name}_mask.png")
+        pictures[name] = image[top:, left:], mask[top:, left:]
+
+    def save(name: Path) -> None:
+        image, mask = pictures[name]
+        Image.fromarray(image).convert("RGB").save(f"{name}.png")
+        Image.fromarray(mask > 0).save(f"{name}_mask.png")
+
+    list(each(save, list(pictures), "Drawing"))
 
 
 def _enlarged(path: Path, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

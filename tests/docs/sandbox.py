@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import busdata
+from busdata.phantoms.cohort import LEAST_SHAPE, write_cohort
 from busdata.phantoms.files import write_dicom
 from busdata.phantoms.layouts import LAYOUTS
 from busdata.phantoms.layouts.layout import TUMOURS, write_json, write_table, write_workbook
@@ -28,6 +29,7 @@ def furnish():
     truths = LAYOUTS["busi"].write(BUSI, [*scans, scans[0]])  # the last is a duplicate of the first
     LAYOUTS["bus-bra"].write(BUS_BRA, draw(10))
     LAYOUTS["folder"].write(Path("path/to/our-scans"), draw(3))
+    write_cohort("cohort", 8, LEAST_SHAPE)
     _published()
     _own_data(scan.phantom.image for scan in draw(9))
     _their_splits(truths)
