@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -32,6 +33,7 @@ class Certified:
     def sources(self) -> dict[str, str]:
         return {name: reading.dataset.source for name, reading in self.readings.items()}
 
+    @cached_property
     def groups(self) -> "pd.Series[int]":
         """By the id of every sample in the workspace. What the split's own table linked is joined too."""
         return linked_groups(with_stored_groups(self.audit.samples, self.split.rows), self.audit.pairs)

@@ -119,7 +119,7 @@ def _frames(certified: Certified, chosen: Sequence[str], form: Format, whole: bo
     samples = audit.samples.drop(columns=["part", "fold", "split_group"], errors="ignore")
     later = samples["dataset"].isin(chosen) & ~samples["sample_id"].isin(certified.rows["sample_id"])
     frames = pd.concat([certified.rows.drop(columns="split_group", errors="ignore"), samples[later]])
-    frames = frames.assign(split_group=frames["sample_id"].map(certified.groups())).reset_index(drop=True)
+    frames = frames.assign(split_group=frames["sample_id"].map(certified.groups)).reset_index(drop=True)
     volumes = volume_ids(frames, certified.readings)
     frames = frames.assign(volume=volumes.where(volumes.notna() & whole))
     return lay_out(select(frames, errors_by_sample(audit.samples, audit.findings), form))

@@ -132,7 +132,7 @@ def _recorded_facts(request: Request, run: Run) -> Facts | None:
 def _grouped(certified: Certified) -> pd.DataFrame:
     """All the workspace's samples, with their `source`, and a `split_group` that the split's own table also joins."""
     samples = certified.audit.samples.drop(columns=["part", "fold"], errors="ignore")
-    sources, groups = samples["dataset"].map(certified.sources), samples["sample_id"].map(certified.groups())
+    sources, groups = samples["dataset"].map(certified.sources), samples["sample_id"].map(certified.groups)
     return samples.assign(source=sources, split_group=groups)
 
 

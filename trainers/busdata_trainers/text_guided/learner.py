@@ -92,11 +92,10 @@ class TextGuidedLearner(Learner[TextGuidedSettings]):
     def learning_rates(self) -> list[tuple[list[nn.Parameter], float]]:
         backbone = set(self.pair.student.backbone.parameters())
         trained = [weight for weight in self.parameters() if weight.requires_grad]
-        groups = [
+        return [
             ([weight for weight in trained if weight not in backbone], self.settings.learning_rate),
             ([weight for weight in trained if weight in backbone], self.settings.backbone_learning_rate),
         ]
-        return [group for group in groups if group[0]]
 
     def after_step(self, progress: Progress) -> None:
         self.pair.follow(ramp(*self.settings.ema, progress))
