@@ -3,9 +3,9 @@
 from functools import cache
 
 from busdata.errors import BusdataError
-from busdata.sources.mask_names import MASK_WORDS
+from busdata.sources.mask_names import folder_role
 from busdata.sources.masks import pair_masks
-from busdata.sources.names import is_media, parent, unread_format, words
+from busdata.sources.names import ancestors, basename, is_media, parent, unread_format
 from busdata.sources.tree import Tree
 from busdata.splits.foreign.entries import Entry, Name, Place
 from busdata.splits.foreign.places import place_of
@@ -27,13 +27,22 @@ def read_folder(tree: Tree, above: tuple[str, ...] = ()) -> list[Entry]:
 
 
 def require_parts(tree: Tree, entries: list[Entry]) -> None:
-    """A folder of images beside the parts may be a part too. A loose picture at the top is none."""
+    """Images beside the parts may be a part too, unless they are in a folder of masks that holds no part."""
     placed = {entry.name.spellings[0] for entry in entries}
-    for folder in sorted({parent(name) for name in images_in(tree) if name not in placed}):
-        if folder and MASK_WORDS.isdisjoint(words(folder)):
+    above_parts = {
+        folder for entry in entries if entry.seems == "image" for folder in ancestors(entry.name.spellings[0])
+    }
+    for name in sorted(set(images_in(tree)) - placed):
+        if not parent(name):
             raise BusdataError(
-                f"{tree.path(folder)} holds images but is no part. Call it train, val, test or excluded, "
-                "or give only the folders that are parts."
+                f"{tree.path(name)} lies in no part, so its leaks would go unseen. Move the loose images into a folder "
+                "called train, val, test or excluded."
+            )
+        roles = {folder_role(basename(folder)) for folder in ancestors(name) if folder not in above_parts}
+        if roles.isdisjoint(("masks", "annotations")):
+            raise BusdataError(
+                f"{tree.path(parent(name))} holds images but is no part, or its path names two. Call it train, val, "
+                "test or excluded, or give only the folders that are parts."
             )
 
 

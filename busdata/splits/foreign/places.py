@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise, takewhile
+from itertools import chain, takewhile
 
+from busdata.sources.labels import LABEL_WORDS
+from busdata.sources.mask_names import MASK_WORDS
 from busdata.sources.names import MEDIUM_WORDS, words
 from busdata.splits.foreign.entries import Place
 
@@ -18,9 +20,10 @@ _PARTS = {word: part for part, names in _NAMES.items() for word in names.split()
 _VAGUE = {"eval": "val", "evaluation": "val", "external": "test"}  # they name a part only where no other word does
 _QUALIFIERS = {*_VAGUE, "internal"}
 _FILLERS = MEDIUM_WORDS | {"set", "part", "split", "dataset", "cohort", "is", "in", "internal", "list", "files", "ids"}
+_NEUTRAL = {*_PARTS, *_VAGUE, *_FILLERS, *MASK_WORDS, *LABEL_WORDS, "cls", "class", "classes", "names", "sheet"}
 _JOINED = re.compile(r"\b(hold|held) (out)\b|\b(train)(?:ing)? (val)(?:id|idation)?\b")
 _FOLD = re.compile(r"\b(?:k?fold|split|cv) (\d+)\b")
-_ORDINAL = re.compile(r"[a-z]|\d\d?|(?:19|20)\d\d")  # of a part, as in testA, test2 or test_2021; test_007 is a case
+_ORDINAL = re.compile(r"\d\d?|(?:19|20)\d\d")  # of a part, as in test2 or test_2021; test_007 is a case
 _FOLD_CELL = re.compile(r"(?:(?:k?fold|split|cv|f|k)[ _-]*)?(\d{1,6})(?:[.,]0+)?", re.IGNORECASE)
 
 
@@ -54,23 +57,34 @@ def fold_called(cell: str) -> int | None:
 
 
 def place_of(levels: Sequence[str]) -> Place | None:
-    """By the names along a path, the outermost first. A fold that has parts inside is a round."""
+    """By the names along a path, the outermost first; None if they disagree. A fold with parts inside is a round."""
     naming = [level for level in levels if _PARTS.keys() & _words(level) and part_in(level)] or levels
-    called = [*map(part_called, reversed(naming)), *map(part_in, naming)]
-    part = next(filter(None, called), None)
+    deciding = next(chain(filter(part_called, reversed(naming)), filter(part_in, naming)), "")
+    part = part_in(deciding)
     fold = next((fold for fold in map(fold_in, reversed(levels)) if fold is not None), None)
     if part is None:
         return None if fold is None else Place("train", fold)
+    if any(_is_other_part(level, part) for level in takewhile(deciding.__ne__, reversed(naming))):
+        return None
     telling = (word for word in _words(" ".join(levels)) if _PARTS.get(word) == part or word in _QUALIFIERS)
-    spelling = _spelling(part, [*telling, *_ordinals(levels, part)])
+    spelling = _spelling(part, [*telling, *_distinctions(levels, part)])
     return Place(part, None, None if fold is None else f"fold {fold}", spelling)
 
 
-def _ordinals(levels: Sequence[str], part: str) -> list[str]:
-    """What tells test1 from test2. Within a folder that is called just `test`, all is one part."""
+def _is_other_part(level: str, part: str) -> bool:
+    """BUSI_val is one, even inside a folder called training. The case val_007 is not."""
+    return part_in(level) not in (None, part, "excluded") and not any(map(_is_case_number, _words(level)))
+
+
+def _distinctions(levels: Sequence[str], part: str) -> list[str]:
+    """What tells test1 from test2, and BUSI_test from UDIAT_test. All in a folder called just `test` is one part."""
     outer = takewhile(lambda level: part_called(level) != part, levels)
-    pairs = (pair for level in outer for pair in pairwise(_words(level)))
-    return [after for word, after in pairs if (_PARTS | _VAGUE).get(word) == part and _ORDINAL.fullmatch(after)]
+    named = (_FOLD.sub("", " ".join(_words(level))).split() for level in outer if part_in(level) == part)
+    return [word for level in named for word in level if word not in _NEUTRAL and not _is_case_number(word)]
+
+
+def _is_case_number(word: str) -> bool:
+    return word.isdigit() and not _ORDINAL.fullmatch(word)
 
 
 @lru_cache(maxsize=4096)

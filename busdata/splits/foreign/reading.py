@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.sources.names import extension, is_picture, parent, stem
+from busdata.sources.names import bare, extension, parent, stem
 from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS
 from busdata.sources.tree import Tree
 from busdata.splits.foreign.datalists import NNUNET, read_datalist
@@ -15,11 +15,13 @@ from busdata.splits.foreign.entries import Entry, Place
 from busdata.splits.foreign.folders import images_in, read_folder, require_parts
 from busdata.splits.foreign.held_out import separate_held_out
 from busdata.splits.foreign.lists import has_header, read_list
-from busdata.splits.foreign.places import fold_called, fold_in, is_trainval, place_of
+from busdata.splits.foreign.places import fold_called, fold_in, is_trainval, part_in, place_of
 from busdata.splits.foreign.tables import PARQUET, read_table_file
+from busdata.splits.foreign.unread import require_every_part, require_no_other_list, short_name
 
 _TABLES = {*WORKBOOKS, *UNREAD_WORKBOOKS, *PARQUET}
-_LISTS = _TABLES | {"txt", "lst", "list", "csv", "tsv"}
+_TEXTS = {"txt", "lst", "list"}
+_LISTS = _TABLES | _TEXTS | {"csv", "tsv"}
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ def _whole_folder(tree: Tree) -> Listing:
     if NNUNET in tree.files:
         return _listed_in(tree, [NNUNET])
     entries = read_folder(tree)
-    if len({entry.place for entry in entries if entry.seems == "image"}) > 1:
+    pictured = {entry.name.path: entry.place for entry in entries if entry.seems == "image"}
+    if len(set(pictured.values())) > 1:
         require_parts(tree, entries)
+        require_every_part(entries, _placed_documents(tree))
         return Listing(entries, (f"the folders in {tree.root}",), (tree,))
     lists = [name for name in tree.files if extension(name) in _LISTS and place_of([stem(name)])]
     if not lists:
@@ -63,22 +67,27 @@ def _whole_folder(tree: Tree) -> Listing:
             "train.txt and test.txt. For a table or a JSON file, give the file itself."
         )
     listing = _listed_in(tree, lists)
-    _require_no_other_list(tree, lists, listing)
+    require_every_part(listing.entries, pictured | _placed_documents(tree, lists))
+    require_no_other_list(listing.entries, _beside(tree, lists))
     return listing
 
 
-def _require_no_other_list(tree: Tree, lists: list[str], listing: Listing) -> None:
-    """A list of further images beside the known ones is a part, and must not go unchecked."""
-    listed = {stem(spelling) for entry in listing.entries for spelling in entry.name.spellings}
-    folders = set(map(parent, lists))
+def _placed_documents(tree: Tree, read: Collection[str] = ()) -> dict[Path, Place]:
+    names = (name for name in tree.files if extension(name) in (*_LISTS, "json") and name not in read)
+    return {tree.path(name): place for name in names if (place := place_of(bare(name).split("/")))}
+
+
+def _beside(tree: Tree, lists: list[str]) -> dict[Path, list[Entry] | None]:
+    """What the other lists and tables in their folders would name. A table that gives no names is left out."""
+    folders, others = set(map(parent, lists)), dict[Path, list[Entry] | None]()
     for name in tree.files:
-        if extension(name) in ("txt", "lst", "list") and parent(name) in folders and name not in lists:
-            lines = [line.strip() for line in tree.read(name).decode(errors="replace").splitlines()]
-            if 2 * sum(is_picture(line) and stem(line) not in listed for line in lines) > len(lines):
-                raise BusdataError(
-                    f"{tree.path(name)} lists images, but its name is no part. "
-                    "Rename it like test.txt, or give the lists that are meant as paths of their own."
-                )
+        if extension(name) in _LISTS and parent(name) in folders and name not in lists:
+            try:
+                others[tree.path(name)] = _file(tree.path(name), Place("excluded"))
+            except BusdataError:
+                if extension(name) in _TEXTS and tree.size(name):
+                    others[tree.path(name)] = None
+    return others
 
 
 def _listed_in(tree: Tree, lists: list[str]) -> Listing:
@@ -91,8 +100,7 @@ def _listed_in(tree: Tree, lists: list[str]) -> Listing:
 
 def _files(paths: list[Path]) -> list[Entry]:
     places = {path: place_of(_levels(path)) for path in paths}
-    divided = {"train", "val"} <= {place.part for path, place in places.items() if place and not is_trainval(path.stem)}
-    read = {path: _file(path, place) for path, place in places.items() if not (divided and is_trainval(path.stem))}
+    read = _without_repeats({path: _file(path, place) for path, place in places.items()})
     for path, entries in read.items() if len(paths) > 1 else ():
         _require_agreement(path, places[path], entries)
     turns = _numbered_rounds(read)
@@ -101,6 +109,16 @@ def _files(paths: list[Path]) -> list[Entry]:
         for path, entries in read.items()
         for entry in entries
     ]
+
+
+def _without_repeats(read: dict[Path, list[Entry]]) -> dict[Path, list[Entry]]:
+    """Beside train.txt and val.txt, trainval.txt keeps only the names that neither has."""
+    joint = [path for path in read if is_trainval(path.stem)]
+    halves = [path for path in read if path not in joint and part_in(path.stem) in ("train", "val")]
+    if not joint or len({part_in(path.stem) for path in halves}) < 2:
+        return read
+    divided = {short_name(entry) for path in halves for entry in read[path]}
+    return read | {path: [entry for entry in read[path] if short_name(entry) not in divided] for path in joint}
 
 
 def _file(path: Path, place: Place | None) -> list[Entry]:
@@ -160,6 +178,7 @@ def _as_folds(entries: list[Entry]) -> list[Entry]:
 
 
 def _levels(path: Path) -> tuple[str, ...]:
-    """Its own name, and its folder's if that is a fold."""
-    folder = path.parent.name
-    return (stem(path.name),) if fold_called(folder) is None else (folder, stem(path.name))
+    """Its own name, and its folder's if that is a fold or tells two held-out parts apart."""
+    folder, name = path.parent.name, stem(path.name)
+    telling = fold_called(folder) is not None or (folder.lower() in ("internal", "external") and part_in(name))
+    return (folder, name) if telling else (name,)

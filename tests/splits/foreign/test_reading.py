@@ -84,6 +84,9 @@ def test_sheets_and_parquet(tmp_path):
         ({"train.csv": "image,fold\na,0\nb,1", "test.csv": "filename\nc (1).png"}, "a>0 b>1 c (1).png>test"),
         ({"train.txt": "patient_a\nscan", "test.txt": "case_b"}, "patient_a>train scan>train case_b>test"),
         ({"train.txt": "a", "trainval.txt": "a\nb", "val.txt": "b"}, "a>train b>val"),
+        ({"train.txt": "a", "trainval.txt": "x/a.png\nb\nc", "val.txt": "b"}, "a>train c>train b>val"),
+        ({"train.txt": "a", "val.txt": "b", "val_cls.txt": "b.JPG 1"}, "a>train b>val b.JPG>val"),
+        ({"external/val.txt": "a", "train.txt": "b", "val.txt": "c"}, "a>test b>train c>val"),
         ({"eval.txt": "a", "train.txt": "b", "val.txt": "c"}, "a>test b>train c>val"),
         ({"fold0.txt": "a", "fold1.txt": "b", "test.txt": "c"}, "a>0 b>1 c>test"),
         ({"fold0/train.txt": "a", "fold0/val.txt": "b", "test.txt": "c"}, "a>train@fold 0 b>val@fold 0 c>test"),
@@ -126,9 +129,11 @@ def test_json(write, content, expected):
         ("BUSI_test/train_001/a.png trainval/val/b.png", "test val"),
         ("test/a.png train/external/b.png train/internal/c.png", "test train train"),
         ("eval/a.png train/b.png val/c.png", "test train val"),
-        ("masks/a.png masks/b.png plot.png train/a.png val/b.png", "train val"),
+        ("masks/a.png masks/b.png train/a.png val/b.png", "train val"),
         ("test/test1/a.png test/test2/b.png train/c.png", "test test train"),
         ("test_001/a.png test_002/b.png train_003/c.png", "test test train"),
+        ("test_benign/a.png test_malignant/b.png train/c.png", "test test train"),
+        ("BUSI/test/a.png UDIAT/test/b.png UDIAT_train/c.png", "test test train"),
         ("0/test/a.png 1/train/b.png", "test train"),
         ("test/a.png train/fold0/b.png train/fold1/c.png", "test 0 1"),
         ("fold0/a.png fold1/b.png fold1/c.png", "0 1 1"),
@@ -171,14 +176,60 @@ def test_what_is_unclear_is_refused(write, files, message):
         read_listing(write(files))
 
 
-def test_a_folder_of_images_that_is_no_part_is_refused(write, tmp_path):
-    write(dict.fromkeys(["train/a.png", "val/b.png", "inference/c.png"], ""))
-    with pytest.raises(BusdataError, match="inference holds images but is no part"):
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("train/a.png val/b.png inference/c.png", "inference holds images but is no part"),
+        ("segmentation/train/a.png segmentation/val/b.png segmentation/unseen/c.png", "unseen holds images"),
+        ("with_GT/train/a.png with_GT/val/b.png with_GT/unseen/c.png", "unseen holds images"),
+        ("train/a.png val/b.png unseen_no_masks/c.png", "unseen_no_masks holds images"),
+        ("training/BUSI_train/a.png training/BUSI_val/b.png test/c.png", "BUSI_val holds .* its path names two"),
+        ("text_removed/BUSI_train/a.png val/b.png test/c.png", "BUSI_train holds .* its path names two"),
+        ("a.png val/b.png test/c.png", r"a\.png lies in no part"),
+        ("train/a.png test/b.png val.txt", r"val\.txt belongs to a part or fold that the rest"),
+        ("train/a.png test/b.png fold0.txt", r"fold0\.txt belongs to a part or fold that the rest"),
+    ],
+)
+def test_no_part_beside_the_folders_goes_unread(write, tmp_path, names, message):
+    write(dict.fromkeys(names.split(), ""))
+    with pytest.raises(BusdataError, match=message):
         read_listing([tmp_path])
 
 
-@pytest.mark.parametrize("parts", ["test1 test2", "test test_2021", "test1/test test2/test"])
-def test_numbered_folders_are_not_merged(write, tmp_path, parts):
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("unseen.txt", "c"),
+        ("unseen.txt", "a.png"),
+        ("unseen.csv", "image,label\nc,benign"),
+        ("test/c.png", ""),
+        ("external/c.png", ""),
+        ("test/list.txt", "c"),
+        ("test.json", ["c"]),
+    ],
+)
+def test_no_part_beside_the_lists_goes_unread(write, tmp_path, name, text):
+    *_, other = write({"train.txt": "a", "val.txt": "b", name: text})
+    with pytest.raises(BusdataError, match=f"{other.name} (may list images|belongs to a part)"):
+        read_listing([tmp_path])
+
+
+def test_notes_and_tables_beside_the_lists_are_no_parts(write, tmp_path):
+    write({"train.txt": "a", "val.txt": "b", "README.txt": "Ours", "all.txt": "a.png\nb.png\nc.png", "a.txt": "0 1"})
+    write({"patients.csv": "patient,age\nP1,50", "empty.txt": "", "train/a.png": "", "train/b.png": ""})
+    assert placed(tmp_path) == "a>train b>val"
+
+
+def test_lists_that_repeat_the_folders_are_passed_over(write, tmp_path):
+    write(dict.fromkeys(["images/train/test_7.png", "images/val/b.png", "labels/test_7.txt", "val.txt"], ""))
+    assert placed(tmp_path) == "images/train/test_7.png>train images/val/b.png>val"
+
+
+@pytest.mark.parametrize(
+    "parts",
+    ["test1 test2", "test test_2021", "test1/test test2/test", "public_test private_test", "site1_test site2_test"],
+)
+def test_named_or_numbered_folders_are_not_merged(write, tmp_path, parts):
     write({f"{part}/a.png": "" for part in ["train", *parts.split()]})
     with pytest.raises(BusdataError, match="would be read as one test part"):
         read_listing([tmp_path])
