@@ -33,6 +33,7 @@ class Table:
     arrow: pa.Table
     inputs: Mapping[str, str]
     parameters: Mapping[str, Any]
+    version: int = FORMAT_VERSION  # a stored table keeps its own, which its checksum covers
 
     @classmethod
     def of(
@@ -61,7 +62,7 @@ class Table:
 
     @property
     def header(self) -> dict[str, Any]:
-        header = {"kind": self.kind, "format_version": FORMAT_VERSION, "digest": self.digest}
+        header = {"kind": self.kind, "format_version": self.version, "digest": self.digest}
         header |= {"inputs": dict(self.inputs), "parameters": dict(self.parameters)}
         return header | {"checksum": value_digest(header)}
 
@@ -84,7 +85,7 @@ def read_table(path: Path, schema: Schema) -> Table:
             require_readable(path, header["format_version"])
             arrow = file.read(use_threads=False).replace_schema_metadata()
         arrow.validate(full=True)
-        table = Table(schema.kind, arrow, header["inputs"], header["parameters"])
+        table = Table(schema.kind, arrow, header["inputs"], header["parameters"], header["format_version"])
         if table.header != header:
             raise ValueError("its content does not match its digest")
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:

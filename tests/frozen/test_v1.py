@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +52,22 @@ def test_a_table_opens_with_every_value(name):
     assert json.loads(stored.schema.metadata[b"busdata"])["format_version"] == 1
     assert set(TABLES[name].columns) <= set(table.rows.columns)
     assert len(stored) > 0 and table.arrow.select(stored.column_names).to_pylist() == stored.to_pylist()
+
+
+def test_a_later_release_finds_every_file_intact_and_the_audit_whole():
+    """In a process of its own, so that the version is raised before anything imports it."""
+    script = """
+import busdata.store.schemas
+busdata.store.schemas.FORMAT_VERSION += 1
+from busdata.api.audit import stored_audit
+from tests.frozen.test_v1 import *
+for name, schema in TABLES.items():
+    assert read_table(FROZEN / name, schema).version == 1
+assert stored_audit(Workspace(FROZEN / "manifests")) and Run(FROZEN / "runs/ratnet").card
+test_the_prior_opens()
+test_the_evaluation_opens()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=FROZEN.parents[2], check=True)
 
 
 def test_the_prior_opens():
