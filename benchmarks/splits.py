@@ -15,7 +15,8 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.model_selection import StratifiedGroupKFold
 
-from busdata.splits.assign import assign, usable
+from busdata.splits.assign import usable
+from busdata.splits.deal import deal
 from busdata.splits.plan import Plan
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules
@@ -58,7 +59,9 @@ def worst_misses(rows: pd.DataFrame, part: np.ndarray, request: Request) -> tupl
 
 
 def ours(rows: pd.DataFrame, request: Request) -> np.ndarray:
-    return assign(rows, rows, NO_FINDINGS, request)["fold"].to_numpy(int)
+    draft = usable(rows, rows, NO_FINDINGS)
+    deal(draft, request)
+    return draft.rows().sort_index()["fold"].to_numpy(int)
 
 
 def scikit_learn(rows: pd.DataFrame, request: Request) -> np.ndarray:

@@ -12,13 +12,6 @@ from busdata.splits.rules import Rules, exclude_unchosen, hold_out, keep_to_trai
 Step = Callable[[Draft], None]
 
 
-def assign(samples: pd.DataFrame, groups: pd.DataFrame, findings: pd.DataFrame, request: Request) -> pd.DataFrame:
-    """The `part`, `fold` and `reason` of each sample under no rules, in the order and with the index of `samples`."""
-    draft = usable(samples.reset_index(drop=True), groups, findings)
-    deal(draft, request)
-    return draft.rows().sort_index().set_axis(samples.index)
-
-
 def usable(samples: pd.DataFrame, groups: pd.DataFrame, findings: pd.DataFrame) -> Draft:
     """A draft in which each sample with errors is excluded, with their messages as the reason."""
     errors = findings.loc[findings["severity"] == "error", ["sample_id", "message"]].dropna().drop_duplicates()

@@ -5,6 +5,7 @@ import pandas as pd
 
 from busdata.duplicates.groups import find_groups
 from busdata.splits.assign import usable
+from busdata.splits.deal import deal
 from busdata.splits.plan import Plan, Source
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules
@@ -36,6 +37,13 @@ def make(rows, pairs=(), errors=(), ratios=None, folds=None, seed=0, source=None
     findings = findings_of(*[("error", sample, "Broken.") for sample in errors])
     draft = usable(samples, find_groups(samples, pairs), findings)
     return Plan(request, Rules(**rules), source).make(draft, pairs, np.asarray, {})
+
+
+def assign(samples, groups, findings, request):
+    """The rows that dealing gives under no rules, in the order and with the index of `samples`."""
+    draft = usable(samples.reset_index(drop=True), groups, findings)
+    deal(draft, request)
+    return draft.rows().sort_index().set_axis(samples.index)
 
 
 def extending(made, **options):

@@ -4,9 +4,9 @@ import pytest
 from sklearn.model_selection import StratifiedGroupKFold
 
 from busdata.errors import BusdataError
-from busdata.splits.assign import assign
 from busdata.splits.request import Request
 from tests.splits.cohorts import LABELS, cohort, findings_of, groups_of, links, patients, reach, tangle
+from tests.splits.plans import assign
 
 REQUESTS = [(None, None), ("80/20", None), (None, 3), ("80/20", 3)]
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from busdata.errors import BusdataError
-from busdata.splits.assign import assign
 from busdata.splits.leaks import Leak, find_leaks
 from busdata.splits.request import Request
 from tests.splits.cohorts import KINDS, findings_of, groups_of, links, pairs_of, reach, samples_of, split_of, tangle
+from tests.splits.plans import assign
 
 
 def test_the_whole_result_as_json():
