@@ -76,6 +76,7 @@ def ingest(
     lesion_free: bool | None = None,
     keep_columns: bool | None = None,
     relocate: bool = False,
+    new_key: bool = False,
     scheduler: str | None = None,
 ) -> Ingest:
     """Read the dataset at each path into `samples/NAME.parquet`, beside those that the workspace already has.
@@ -84,6 +85,7 @@ def ingest(
     `axes` names a volume's axes, and `segment` the lesion among several. `lesion_free` says that images without a mask
     show no lesion. `keep_columns` keeps all of a hospital's table. `relocate` points a known dataset at its new folder.
     A known dataset keeps the options that are not given again. `scheduler` is the address of a Dask cluster.
+    `new_key` makes a new secret.key where the old one is lost, which gives hospital patients new ids.
     """
     workspace = Workspace(Path(manifests))
     arrivals = locate(
@@ -100,6 +102,9 @@ def ingest(
     )
     if not arrivals:
         raise BusdataError("There is nothing to ingest. Give the path of a folder of images.")
+    if new_key:
+        with workspace.locked():
+            workspace.renew_key()
     with on_cluster(scheduler):
         readings = workspace.with_cache(lambda cache: admit(workspace, cache, arrivals, relocate))
     findings = tuple(finding for reading in readings for finding in findings_of(reading))

@@ -1,7 +1,7 @@
 """What a workspace holds, what is stale, and what is damaged. Neither function changes a table."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -177,8 +177,9 @@ def _priors(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> 
 
 def _damaged_secrets(workspace: Workspace) -> Iterator[Artefact]:
     try:
-        if workspace.key_file.exists():
-            read_key(workspace.key_file)
+        with suppress(DamagedTable):  # which is named on its own
+            if workspace.has_had_key():
+                read_key(workspace.key_file)
     except DamagedKey as error:
         yield Artefact("key", "key", "damaged", str(error))
     for path in damaged_renamed(workspace):

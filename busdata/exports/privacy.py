@@ -9,8 +9,8 @@ import pandas as pd
 from busdata.ingestion.samples import Reading
 from busdata.media.dicom_header import VIEW
 from busdata.media.kinds import kind_of
+from busdata.store.key import HASHED
 
-HASHED = r":[0-9a-f]{16}$"  # a patient's or series' id as ingestion stores a hospital's
 ALIAS_BYTES = 8  # a million cases then have one chance in 37 million of sharing a name
 
 

@@ -8,10 +8,15 @@ from busdata.errors import BusdataError
 from busdata.store.atomic import replacing
 
 SECRET_BYTES, CHECKSUM_BYTES = 32, 8
+HASHED = r":[0-9a-f]{16}$"  # a patient's or series' id as ingestion stores a hospital's
+_START_ANEW = (
+    "run busdata ingest PATH --new-key on any of the datasets. Hospital patients then get new ids, and their splits "
+    "are stale until you renew each from its own file: busdata split NAME --from FILE --force."
+)
 
 
 class DamagedKey(BusdataError):
-    """A key that is not as it was written."""
+    """A key that is lost, or not as it was written."""
 
 
 def make_key(path: Path) -> None:
@@ -23,13 +28,14 @@ def make_key(path: Path) -> None:
 def read_key(path: Path) -> bytes:
     try:
         content = path.read_bytes()
+    except FileNotFoundError:
+        raise DamagedKey(
+            f"{path} is missing, and the stored ids were hashed with it. Restore it from a backup, or {_START_ANEW}"
+        ) from None
     except OSError as error:
         raise DamagedKey(f"Cannot read {path}: {error.strerror}. Ask its owner to let you read it.") from error
     if content != _sealed(content[:SECRET_BYTES]):
-        raise DamagedKey(
-            f"{path} is damaged or was edited. Restore it from a backup; or delete it, which gives hospital patients "
-            "new ids and makes their splits stale."
-        )
+        raise DamagedKey(f"{path} is damaged or was edited. Restore it from a backup; or delete it and {_START_ANEW}")
     return content[:SECRET_BYTES]
 
 

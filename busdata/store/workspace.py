@@ -16,7 +16,7 @@ from busdata.errors import BusdataError
 from busdata.store import MARKER
 from busdata.store.atomic import PARTIAL, unwritable
 from busdata.store.cache import Cache, DamagedCache, open_cache
-from busdata.store.key import make_key, read_key
+from busdata.store.key import HASHED, make_key, read_key
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
 from busdata.store.scratch import clear_abandoned
 from busdata.store.tables import Table, read_table, write_table
@@ -68,9 +68,22 @@ class Workspace:
     @cached_property
     def key(self) -> bytes:
         """The secret with which hospital ids are hashed. It is made when first needed, under the lock."""
-        if not self.key_file.exists():
+        if not self.has_had_key():
             make_key(self.key_file)
         return read_key(self.key_file)
+
+    def has_had_key(self) -> bool:
+        """Whether a key was ever made here: its file is there, or something that was hashed with it."""
+        if self.key_file.exists() or any(self.root.glob("renamed/*.csv")):
+            return True
+        tables = (self.read(SAMPLES, name).rows for name in self.names(SAMPLES))
+        return any(rows["links"].map(len).any() or rows["series_id"].str.contains(HASHED).any() for rows in tables)
+
+    def renew_key(self) -> None:
+        """In the place of a lost one. The caller holds the lock."""
+        if self.key_file.exists():
+            raise BusdataError(f"{self.key_file} is there, and is never replaced. Omit --new-key, or delete it first.")
+        make_key(self.key_file)
 
     def require_datasets(self) -> list[str]:
         if not (names := self.names(SAMPLES)):

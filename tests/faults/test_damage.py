@@ -7,6 +7,7 @@ import pytest
 from busdata import BusdataError
 from busdata.decisions.record import Decision, Mention
 from busdata.decisions.sheet import read_decisions, write_decisions
+from busdata.store.schemas import SPLIT
 from busdata.store.workspace import Workspace
 from tests.faults.study import LEAKS, Study
 from tests.faults.trials import flip_bit, seeded
@@ -58,11 +59,32 @@ def test_no_id_is_hashed_with_a_damaged_key(study, content):
     assert study.contents() == before
 
 
-def test_without_its_key_a_hospitals_split_is_stale_and_a_leak_is_still_found(study):
+@pytest.mark.parametrize("exported", [True, False])
+def test_a_lost_key_is_named_and_not_remade(study, exported):
+    if not exported:
+        shutil.rmtree(study.manifests / "renamed")
     Workspace(study.manifests).key_file.unlink()
+    before = study.contents()
+    for work in (lambda: study.call("audit", study.root / "ward"), *map(study.command, ("split", "leaks", "export"))):
+        with pytest.raises(BusdataError, match=r"secret\.key is missing.*--new-key"):
+            work()
+    found = study.call("status")
+    assert [one.name for one in found.artefacts if one.state == "damaged"] == ["ward", "key"]
+    assert not found.ok and study.contents() == before
+
+
+def test_a_new_key_still_finds_a_leak_and_its_splits_can_be_renewed(study):
+    store = Workspace(study.manifests)
+    with pytest.raises(BusdataError, match="never replaced"):
+        study.call("ingest", study.root / "open", new_key=True)
+    store.key_file.unlink()
+    study.call("ingest", study.root / "open", new_key=True)
     assert verdict(study, "patient") == "leaking"
     with pytest.raises(BusdataError, match="is stale"):
         study.command("export")()
+    before = store.read(SPLIT, "main").parameters["fingerprint"]
+    assert study.call("split", "main", from_file=store.path(SPLIT, "main"), force=True).fingerprint == before
+    assert study.command("export")()
 
 
 def test_a_flipped_bit_in_the_decisions_never_drops_one_in_silence(study, ends):

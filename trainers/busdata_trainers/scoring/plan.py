@@ -7,11 +7,11 @@ import pandas as pd
 
 from busdata.duplicates.groups import lacks_patient, unit_ids
 from busdata.errors import BusdataError
-from busdata.exports.privacy import HASHED
 from busdata.ingestion.samples import Reading
 from busdata.sources.tree import Tree
 from busdata.splits.staleness import changes
 from busdata.store.cache import Cache, mask_key
+from busdata.store.key import HASHED
 from busdata.store.schemas import SPLIT
 from busdata.wording import counted
 from busdata_trainers.run import Run
