@@ -84,7 +84,14 @@ def is_column(cell: str) -> bool:
 def candidates(table: Table, field: Field) -> list[int]:
     """The positions of the columns that may give `field`, likeliest first."""
     meanings = ((at, meaning(header)) for at, header in enumerate(table.columns))
-    return [at for _, at in sorted((found[1], at) for at, found in meanings if found and found[0] == field)]
+    columns = [at for _, at in sorted((found[1], at) for at, found in meanings if found and found[0] == field)]
+    return [at for at in columns if not (field == "patient" and _holds_flags(table, at))]
+
+
+def _holds_flags(table: Table, column: int) -> bool:
+    """As patient_guessed and new_patient do, which name nobody."""
+    cells = {row.cells[column].lower() for row in table.rows} - {""}
+    return bool(cells) and cells <= {"true", "false", "yes", "no"}
 
 
 def identifies(header: str) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from busdata.errors import BusdataError
-from busdata.sources.names import extension, words
+from busdata.sources.names import extension, is_media, words
 from busdata.sources.tree import Tree
 from busdata.wording import counted
 
@@ -112,6 +112,12 @@ def _table(name: str, rows: list[Row], is_column: IsColumn) -> Table:
                 "Complete or remove the line, and quote cells that hold the separator; if the file was cut short, "
                 "save or download it again."
             )
+    for row in rows[:start]:
+        if len(row.cells) >= width and _is_like(row, body):
+            raise BusdataError(
+                f"{name}, line {row.line} looks like data, but lies above the header in line {rows[start].line}. "
+                "Move the header to the top, as sorting may have moved it; or remove the line."
+            )
     return Table(name, header[:width], tuple(Row(line, cells[:width]) for line, cells in body))
 
 
@@ -119,6 +125,13 @@ def _likeness(row: Row, is_column: IsColumn) -> tuple[bool, int, int]:
     """How much a row looks like a header. A title fills one cell, or several with one text."""
     cells = set(row.cells) - {""}
     return len(cells) > 1, sum(map(is_column, cells)), len(cells)
+
+
+def _is_like(row: Row, body: list[Row]) -> bool:
+    """Unlike a title, a row of data fills several cells, and has a file's name or a value that its column has too."""
+    pairs = (pair for other in body for pair in zip(row.cells, other.cells, strict=False))
+    several = len(set(row.cells) - {""}) > 1
+    return several and any(cell and (cell == below or (is_media(cell) and is_media(below))) for cell, below in pairs)
 
 
 def _is_comment(row: Row) -> bool:

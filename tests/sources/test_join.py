@@ -27,6 +27,10 @@ def test_columns_are_known_by_many_names(joined, header):
     assert patients(joined(f"{header}\na.png,007\nb.png,007\n")) == ["007", "007"]
 
 
+def test_a_flag_about_patients_is_no_patient(joined):
+    assert patients(joined("image,patient_id,patient_guessed\na.png,,False\nb.png,,False\n")) == [None, None]
+
+
 @pytest.mark.parametrize("cell", ["a", "A.PNG", "a.dcm", "images/a", ".\\images\\a.png", "C:\\us\\images\\a.png"])
 def test_rows_match_by_path_name_or_stem(joined, cell):
     reading = joined(f"image,patient\n{cell},1\nb.png,2\n")

@@ -52,6 +52,8 @@ def test_a_table_as_people_save_it_gives_the_clean_rows(load, text):
         (CLEAN + "\0\0\0", "line 4 holds binary"),
         (CLEAN.replace("7,m", "é,m").encode("cp1252"), "line 3 is not UTF-8"),
         ("\n", "is empty"),
+        ("0.png,1,normal\n" + CLEAN, "line 1 looks like data, but lies above the header in line 2"),
+        ("a,7\nimage,patient\nz,7\n", "line 1 looks like data"),
     ],
 )
 def test_damage_is_named_with_its_line(load, content, cause):
