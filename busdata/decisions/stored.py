@@ -1,5 +1,6 @@
 """The workspace's decisions.csv. Whoever writes it holds the workspace's lock."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -27,7 +28,7 @@ class Intake:
 
 def stored_decisions(workspace: Workspace) -> list[Decision]:
     path = _path(workspace)
-    return read_decisions(path) if path.exists() else []
+    return read_decisions(path) if os.path.lexists(path) else []
 
 
 def decisions_digest(decisions: Sequence[Decision]) -> str:
@@ -92,7 +93,7 @@ def _write(workspace: Workspace, decisions: Sequence[Decision]) -> None:
     path = _path(workspace)
     if path.exists():
         write_whole(path.with_suffix(".previous.csv"), path.read_bytes())
-    write_whole(path, write_decisions(decisions))
+    write_whole(path.resolve(), write_decisions(decisions))  # a link to a shared file stays one
 
 
 def _path(workspace: Workspace) -> Path:

@@ -57,3 +57,13 @@ def test_a_line_copied_for_another_sample_is_not_taken_for_a_rename(decide, work
     file.write_text(text + text.splitlines()[1].replace(C, A), "utf-8")
     with pytest.raises(BusdataError, match=f"line 3 names {A}, but carries the pixels of another"):
         busdata.audit(manifests=workspace)
+
+
+def test_a_link_to_a_shared_file_stays_one_and_is_named_when_broken(tmp_path, workspace):
+    (shared := tmp_path / "shared.csv").write_text(f"decision,sample\nexclude,{C}\n")
+    (workspace / "decisions.csv").symlink_to(shared)
+    assert busdata.audit(manifests=workspace).decision_counts == {"exclude": 1}
+    assert (workspace / "decisions.csv").is_symlink() and "px-" in shared.read_text(encoding="utf-8")
+    shared.unlink()
+    with pytest.raises(BusdataError, match=r"Cannot read the table .*decisions\.csv"):
+        busdata.audit(manifests=workspace)
