@@ -245,3 +245,13 @@ def test_mmotu_has_three_copies_across_its_official_split(real_data, workspace):
     (crossing,) = busdata.leaks("official", manifests=workspace).crossings
     found = {(leak.partner[13:], leak.sample_id[13:], leak.route) for leak in crossing.held_out()}
     assert found == {(f"{train}.JPG", f"{train + step}.JPG", "copy") for train, step in [(357, 1), (716, 2), (1290, 1)]}
+
+
+@pytest.mark.parametrize("format", ["nnunet", "folders"])
+def test_an_export_of_a_clean_split_is_clean(data, workspace, tmp_path, format):
+    save_all(data, strangers(4) | {f"{seed:03}_mask.png": phantom(seed).mask for seed in range(4)})
+    busdata.ingest(data, manifests=workspace)
+    busdata.split("main", ratios="50/25/25", manifests=workspace)
+    busdata.export(format, split="main", out=(out := tmp_path / "Dataset001_main"), manifests=workspace)
+    verdict = busdata.leaks(out, manifests=workspace)
+    assert verdict.clean and verdict.parts == {"train": 2, "val": 1, "test": 1}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.sources.names import bare, extension, parent, stem
+from busdata.sources.names import bare, basename, extension, parent, stem, words
 from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS
 from busdata.sources.tree import Tree
 from busdata.splits.foreign.datalists import NNUNET, read_datalist
@@ -74,7 +74,13 @@ def _whole_folder(tree: Tree) -> Listing:
 
 def _placed_documents(tree: Tree, read: Collection[str] = ()) -> dict[Path, Place]:
     names = (name for name in tree.files if extension(name) in (*_LISTS, "json") and name not in read)
-    return {tree.path(name): place for name in names if (place := place_of(bare(name).split("/")))}
+    return {tree.path(name): place for name in names if (place := _place_named(name))}
+
+
+def _place_named(name: str) -> Place | None:
+    """A file of all the folds stands for the first."""
+    of_folds = basename(name) == NNUNET or not {"fold", "folds", "kfold"}.isdisjoint(words(stem(name)))
+    return place_of(bare(name).split("/")) or (Place("train", 0) if of_folds else None)
 
 
 def _beside(tree: Tree, lists: list[str]) -> dict[Path, list[Entry] | None]:

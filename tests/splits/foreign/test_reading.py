@@ -187,6 +187,8 @@ def test_what_is_unclear_is_refused(write, files, message):
         ("text_removed/BUSI_train/a.png val/b.png test/c.png", "BUSI_train holds .* its path names two"),
         ("a.png val/b.png test/c.png", r"a\.png lies in no part"),
         ("train/a.png test/b.png val.txt", r"val\.txt belongs to a part or fold that the rest"),
+        ("train/a.png test/b.png folds.csv", r"folds\.csv belongs to a part or fold that the rest"),
+        ("D1/imagesTr/a.png D1/imagesTs/b.png D1/splits_final.json", r"final\.json belongs to a part or fold"),
         ("train/a.png test/b.png fold0.txt", r"fold0\.txt belongs to a part or fold that the rest"),
     ],
 )
