@@ -11,6 +11,7 @@ import pandas as pd
 from busdata.api.arguments import Paths, StrPath
 from busdata.api.curation import Curation, curate
 from busdata.api.ingest import DatasetSummary, admit, digests_of, locate, refresh, samples_of, tally
+from busdata.api.staleness import prior_staleness
 from busdata.checks.duplicates import check_duplicates
 from busdata.checks.patients import check_patients
 from busdata.decisions.outcome import outcomes
@@ -26,9 +27,10 @@ from busdata.findings import SEVERITIES, Severity
 from busdata.ingestion.samples import Reading
 from busdata.media.lesions import outlines, unpack_mask
 from busdata.parallel import on_cluster
-from busdata.priors.stored import pictures
+from busdata.priors.stored import pictures, stored_priors
 from busdata.report import Content, render
 from busdata.splits.risk import random_leak
+from busdata.splits.staleness import unwanted_ids
 from busdata.store.atomic import write_whole
 from busdata.store.cache import REVISION, Cache, mask_key, preview_key
 from busdata.store.digests import digest, value_digest
@@ -121,6 +123,12 @@ def rewrite_report(workspace: Workspace, cache: Cache, audit: Audit) -> None:
     workspace.write(FINDINGS, _write_report(workspace, cache, audit, workspace.read(FINDINGS)))
 
 
+def recaption_priors(workspace: Workspace, cache: Cache, audit: Audit, split: str) -> None:
+    """After `split` is written, since the report says whether its priors are stale."""
+    if any(stored.split == split for stored in stored_priors(workspace)):
+        rewrite_report(workspace, cache, audit)
+
+
 def stored_audit(workspace: Workspace) -> list[Table] | None:
     """The pairs, groups and findings, unless one is missing or an interruption left them from different runs."""
     if not all(workspace.path(schema).exists() for schema in AUDIT_TABLES):
@@ -201,6 +209,7 @@ def _content(result: Audit, workspace: Workspace, cache: Cache) -> Content:
     pixels, masks = (
         dict(zip(ids, result.samples[key].fillna("").tolist(), strict=True)) for key in ("pixel_hash", "mask_hash")
     )
+    unwanted = unwanted_ids(result.samples, result.findings)
     return Content(
         result.samples,
         result.pairs,
@@ -212,5 +221,5 @@ def _content(result: Audit, workspace: Workspace, cache: Cache) -> Content:
         preview=lambda sample: cache[preview_key(pixels[sample])],
         outlines=lambda sample: outlines(unpack_mask(cache[mask_key(masks[sample])])) if masks[sample] else [],
         decisions=result.decisions,
-        priors=pictures(workspace),
+        priors=pictures(workspace, lambda prior: prior_staleness(workspace, prior, result.samples, unwanted)),
     )

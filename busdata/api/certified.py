@@ -1,5 +1,7 @@
 """A stored split that is fit to train on: the way in for priors, exports and trainers."""
 
+import os
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,8 +43,12 @@ class Certified:
 
 def require_split(workspace: Workspace, name: str) -> None:
     workspace.require_datasets()
+    if not isinstance(name, str | os.PathLike):
+        raise BusdataError(f"A split is given by its name, not as a {type(name).__name__}. Pass its .name.")
     if name not in (names := workspace.names(SPLIT)):
         choice = f"Choose from {', '.join(names)}" if names else "Make one with busdata split"
+        if os.path.exists(name):  # noqa: PTH110, as Path.exists raises on a name that is too long
+            choice += f", or take that one in with busdata leaks {shlex.quote(os.fspath(name))} --fix NAME"
         raise BusdataError(f"There is no split named {name} in {workspace.root}. {choice}.")
 
 

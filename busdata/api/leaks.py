@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.api.arguments import Paths, StrPath, as_paths
-from busdata.api.audit import Audit, bring_up_to_date
+from busdata.api.audit import Audit, bring_up_to_date, recaption_priors
 from busdata.api.certified import require_known
 from busdata.api.foreign import Subject, take_listing
 from busdata.api.ingest import digests_of, refresh, samples_of
-from busdata.api.split import store_split
+from busdata.api.split import require_split_name, store_split
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
 from busdata.report.leaks import render_leaks
@@ -56,7 +56,7 @@ def leaks(
     given = as_paths(split)
     title, listing = " ".join(fspath(path) for path in given), find_listing(workspace, given, datasets)
     if fix is not None:
-        workspace.path(SPLIT, fix)  # refuses an impossible name before the slow part
+        require_split_name(workspace, fix)
 
     def work(cache: Cache) -> Verdict:
         stored = None if listing or title == OFFICIAL else workspace.read(SPLIT, title)
@@ -89,6 +89,8 @@ def leaks(
             if fix is None
             else _fix(workspace, audit, samples, subject, rounds, _Wish(title, stored, fix, force)),
         )
+        if fix is not None:
+            recaption_priors(workspace, cache, audit, fix)
         write_whole(verdict.page, render_leaks(verdict, samples, lambda pixels: cache[preview_key(pixels)]).encode())
         return verdict
 
@@ -111,9 +113,10 @@ def find_listing(workspace: Workspace, given: Sequence[StrPath], datasets: Seque
     if missing or not given:
         if len(given) == 1 and Path(missing[0]).stem == missing[0]:
             workspace.require_datasets()
+        choice = f"Choose from {', '.join([*ours, OFFICIAL])}" if ours else "Make one with busdata split"
         raise BusdataError(
             f"There is no split named {''.join(missing[:1])} in {workspace.root}, and no such file or folder. "
-            f"Choose from {', '.join([*ours, OFFICIAL])}, or give a path."
+            f"{choice}, or give a path."
         )
     listing = read_listing([Path(path) for path in given])
     if not listing.folders:

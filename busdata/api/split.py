@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from busdata.api.arguments import StrPath, as_names
-from busdata.api.audit import bring_up_to_date
+from busdata.api.audit import bring_up_to_date, recaption_priors
 from busdata.api.certified import require_known, require_split
 from busdata.api.ingest import digests_of, refresh
 from busdata.arrays import Grey
@@ -94,7 +94,7 @@ def split(
     ):
         if wrong:
             raise BusdataError(f"{message}. Omit the options that do not apply.")
-    workspace.path(SPLIT, name)  # refuses an impossible name before the slow part
+    require_split_name(workspace, name)
     _require_known(workspace, rules)
 
     source = None
@@ -106,11 +106,21 @@ def split(
     return workspace.with_cache(lambda cache: _split(workspace, cache, name, Plan(request, rules, source), force))
 
 
+def require_split_name(workspace: Workspace, name: str) -> None:
+    """Refuses a name for a new split before the slow part. One with a slash is a path or ratios given by mistake."""
+    workspace.path(SPLIT, name)
+    if name == "official":
+        raise BusdataError("The name official stands for the publishers' splits. Choose another.")
+    if "/" in name or "\\" in name:
+        raise BusdataError(
+            f"{name} cannot be the new split's name, since it has a slash. Give a name such as main. "
+            "Datasets come in through busdata audit PATH, and shares through --ratios."
+        )
+
+
 def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> Path:
     """Write a table from `split_table`, under the workspace's lock. It replaces a different split only by `force`."""
     path = workspace.path(SPLIT, name)
-    if name == "official":
-        raise BusdataError("The name official stands for the publishers' splits. Choose another.")
     if path.exists() and not force and workspace.read(SPLIT, name).digest != table.digest:
         raise BusdataError(f"A different split is already named {name}. Choose another name, or add --force.")
     workspace.write(SPLIT, table, name)
@@ -125,9 +135,11 @@ def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: boo
     audit = bring_up_to_date(workspace, cache, readings)
     draft = usable(audit.samples, audit.groups, errors_by_sample(audit.samples, audit.findings))
     made = plan.make(draft, audit.pairs, preview, digests_of(readings), unwanted_ids(audit.samples, audit.findings))
+    path = store_split(workspace, name, made.table, force)
+    recaption_priors(workspace, cache, audit, name)
     return Split(
         name=name,
-        path=store_split(workspace, name, made.table, force),
+        path=path,
         fingerprint=made.table.parameters["fingerprint"],
         request=made.request,
         rules=made.rules,

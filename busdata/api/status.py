@@ -12,13 +12,14 @@ from busdata.api.arguments import StrPath
 from busdata.api.audit import AUDIT_TABLES, audit_inputs, stored_audit
 from busdata.api.curation import Curation, curate
 from busdata.api.ingest import reread, samples_of, stored_samples
+from busdata.api.staleness import prior_staleness, split_staleness
 from busdata.decisions.samples import exclusions
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.samples import Reading
 from busdata.parallel import ClusterError, on_cluster
-from busdata.priors.stored import DamagedPrior, staleness, stored_priors
-from busdata.splits.staleness import changes, unwanted_ids, withdrawn
+from busdata.priors.stored import DamagedPrior, stored_priors
+from busdata.splits.staleness import unwanted_ids
 from busdata.store.atomic import unwritable
 from busdata.store.cache import Cache, open_cache
 from busdata.store.digests import digest
@@ -28,9 +29,9 @@ from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
 from busdata.store.scratch import scratch
 from busdata.store.tables import DamagedTable, Table
 from busdata.store.workspace import Workspace
-from busdata.wording import counted
+from busdata.wording import counted, counts
 
-State = Literal["current", "stale", "missing", "damaged"]
+State = Literal["current", "stale", "partial", "missing", "damaged"]
 
 
 @dataclass(frozen=True)
@@ -137,12 +138,6 @@ def _unwanted(curation: Curation) -> set[str]:
     return unwanted_ids(curation.samples, pd.DataFrame(found, columns=["check", "dataset", "path"], dtype="str"))
 
 
-def _withdrawal(split: pd.DataFrame, unwanted: set[str]) -> str | None:
-    if held := withdrawn(split, unwanted):
-        return f"The split holds {counted(len(held), 'sample')} that you have excluded, such as {held[0]}."
-    return None
-
-
 def _splits(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> Iterator[Artefact]:
     for name in workspace.names(SPLIT):
         try:
@@ -150,18 +145,18 @@ def _splits(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> 
         except DamagedTable as error:
             yield Artefact("split", name, "damaged", str(error))
             continue
-        rows = split.rows
-        gone, changed = changes(rows, samples)
-        if gone or changed:
-            detail = f"{len(gone):,} samples are gone and {len(changed):,} changed, such as {min(gone + changed)}."
-            yield Artefact("split", name, "stale", detail)
-        elif withdrawal := _withdrawal(rows, unwanted):
-            yield Artefact("split", name, "stale", withdrawal)
-        else:
-            counts = [f"{count:,} {part}" for part, count in rows["part"].value_counts().items()]
-            later = int((~samples["sample_id"].isin(rows["sample_id"])).sum())
-            detail = ", ".join(counts + [f"{later:,} unassigned"] * bool(later))
-            yield Artefact("split", name, "current", f"{detail}; fingerprint {split.parameters['fingerprint']}")
+        stale = split_staleness(split.rows, samples, unwanted)
+        yield Artefact("split", name, "stale" if stale else "current", stale or _sizes(split, samples))
+
+
+def _sizes(split: Table, samples: pd.DataFrame) -> str:
+    rows = split.rows
+    folds, parts = rows["fold"].dropna(), rows["part"][rows["fold"].isna()]
+    sizes = {f"in {folds.nunique()} folds": len(folds)}
+    sizes |= {part: int((parts == part).sum()) for part in ("train", "val", "test", "excluded")}
+    sizes["unassigned"] = int((~samples["sample_id"].isin(rows["sample_id"])).sum())
+    held = {part: size for part, size in sizes.items() if size}
+    return f"{counts(held)}; fingerprint {split.parameters['fingerprint']}"
 
 
 def _priors(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> Iterator[Artefact]:
@@ -171,7 +166,7 @@ def _priors(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> 
         except DamagedPrior as error:
             yield Artefact("prior", stored.name, "damaged", str(error))
             continue
-        stale = staleness(workspace, prior, samples) or _withdrawal(workspace.read(SPLIT, prior.split).rows, unwanted)
+        stale = prior_staleness(workspace, prior, samples, unwanted)
         yield Artefact("prior", stored.name, "stale" if stale else "current", stale or prior.summary)
 
 

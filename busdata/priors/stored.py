@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from busdata.priors.record import Prior, title
 from busdata.priors.rows import changed_parts, rows_digest
 from busdata.store.atomic import remove, replacing
 from busdata.store.digests import digest
-from busdata.store.schemas import SAMPLES, SPLIT
+from busdata.store.schemas import SPLIT
 from busdata.store.sealed import DAMAGE, seal, unseal
 from busdata.store.tables import DamagedTable
 from busdata.store.workspace import Workspace
@@ -122,16 +122,13 @@ def stored_priors(workspace: Workspace) -> list[StoredPrior]:
     return sorted(found, key=lambda one: (one.split, -1 if one.fold is None else one.fold))
 
 
-def pictures(workspace: Workspace) -> list[PriorPicture]:
+def pictures(workspace: Workspace, why_stale: Callable[[Prior], str | None]) -> list[PriorPicture]:
     """For the report. A stale prior says so. One that cannot be read is left out, and `status` names it."""
-    if not (priors := stored_priors(workspace)):
-        return []
-    samples = pd.concat([workspace.read(SAMPLES, name).rows for name in workspace.require_datasets()])
     found = []
-    for stored in priors:
+    for stored in stored_priors(workspace):
         with suppress(BusdataError):
             prior = stored.read()
-            stale = staleness(workspace, prior, samples)
+            stale = why_stale(prior)
             caption = f"{prior.summary}." + (f" Stale: {stale}" if stale else "")
             found.append(PriorPicture(stored.name, stored.beside("picture").read_bytes(), caption))
     return found

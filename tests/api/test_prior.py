@@ -77,7 +77,7 @@ def test_another_test_lesion_changes_no_byte_but_another_training_lesion_makes_i
     assert busdata.prior("v1", manifests=workspace).paths[0].read_bytes() == before
     redraw("train")
     assert priors_in(busdata.status(manifests=workspace)) == {"v1": "stale"}
-    assert "Stale: The split's train rows have changed" in pictures(Workspace(workspace))[0].caption
+    assert "train rows have changed since" in busdata.audit(manifests=workspace).report.read_text()
     assert busdata.prior("v1", manifests=workspace).priors[0].suspicious.bottom == 1
 
 
@@ -86,7 +86,8 @@ def test_a_damaged_prior_fails_verify_and_is_made_again_without_a_cache(rows, wo
     before = path.read_bytes()
     path.with_suffix(".npy").unlink()
     verified = busdata.verify(manifests=workspace)
-    assert (priors_in(verified), verified.ok, pictures(Workspace(workspace))) == ({"v1": "damaged"}, False, [])
+    assert (priors_in(verified), verified.ok) == ({"v1": "damaged"}, False)
+    assert pictures(Workspace(workspace), lambda _: None) == []
     shutil.rmtree(workspace / "cache")
     busdata.prior("v1", manifests=workspace)
     assert path.read_bytes() == before
@@ -152,3 +153,14 @@ def test_a_prior_is_stale_once_the_user_excludes_a_sample_of_its_split(rows, wor
     sample = rows.loc[rows["part"] == "train", "sample_id"].iloc[0]
     (workspace / "decisions.csv").write_text(f"decision,sample\nexclude,{sample}\n")
     assert priors_in(busdata.status(manifests=workspace)) == {"v1": "stale"}
+    assert "Stale: The split holds 1 sample that you" in busdata.audit(manifests=workspace).report.read_text()
+
+
+@pytest.mark.parametrize("by", ["split", "fix"])
+def test_the_report_calls_the_prior_of_a_replaced_split_stale(rows, workspace, by):
+    report = busdata.prior("v1", manifests=workspace).report
+    assert "Stale:" not in report.read_text()
+    busdata.split("v1" if by == "split" else "v2", manifests=workspace, force=True)
+    if by == "fix":
+        busdata.leaks("v2", manifests=workspace, fix="v1", force=True)
+    assert "Stale:" in report.read_text() and busdata.verify(manifests=workspace).ok

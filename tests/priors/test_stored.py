@@ -34,7 +34,7 @@ def test_what_is_written_is_read_back(stored, marks):
 
 
 def test_priors_are_listed_by_their_splits_own_names(workspace, marks):
-    assert pictures(Workspace(workspace)) == []
+    assert pictures(Workspace(workspace), lambda _: None) == []
     places = [StoredPrior(Workspace(workspace), *name) for name in [("../a.b", None), ("c:v", 2), ("c:v", 10)]]
     for place in places:
         place.write(*marks.estimate(), b"")
