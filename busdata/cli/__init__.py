@@ -31,7 +31,7 @@ app = typer.Typer(
 )
 
 app.command()(ingest.ingest)
-app.command()(audit.audit)
+app.command(cls=audit.AuditCommand)(audit.audit)
 app.command()(split.split)
 app.command()(leaks.leaks)
 app.command()(prior.prior)

@@ -2,14 +2,15 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 import busdata
 from busdata.cli.ingest import show_datasets, show_findings
-from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler
+from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler, command
 from busdata.cli.output import caveat, run, say
 from busdata.wording import counted, counts
 
@@ -28,6 +29,20 @@ class Severity(StrEnum):
     info = "info"
 
 
+class AuditCommand(TyperCommand):
+    """Findings name the options of `ingest`, so people try them here."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        own, of_ingest = (
+            {name for option in one.get_params(ctx) for name in (*option.opts, *option.secondary_opts)}
+            for one in (self, ctx.parent.command.commands["ingest"])
+        )
+        for name in (word.partition("=")[0] for word in args if word.startswith("--")):
+            if name in of_ingest - own:
+                ctx.fail(f"{name} describes a dataset. Give it to busdata ingest PATH, then run busdata audit.")
+        return super().parse_args(ctx, args)
+
+
 def audit(
     paths: Annotated[list[Path] | None, Argument(metavar="[PATH...]", help="Datasets to ingest first.")] = None,
     method: Annotated[Method, Option(help="phash compares perceptual hashes alone.")] = Method.default,
@@ -44,10 +59,21 @@ def audit(
         lambda: busdata.audit(
             paths or (), manifests=manifests, method=method.value, decisions=decisions, scheduler=scheduler
         ),
-        show_audit,
+        lambda result: _show_with_next_steps(result, manifests),
         json,
     )
     raise typer.Exit(int(fail_on is not None and result.fails(fail_on.value)))
+
+
+def _show_with_next_steps(result: "Audit", manifests: Path) -> None:
+    from busdata.sources import SOURCES
+
+    show_audit(result)
+    for one in result.datasets:
+        if one.without_patient and not SOURCES[one.source].card.published:
+            ingest = command(manifests, "ingest", one.root, "--name", one.name, "--table", "FILE")
+            say(f"To keep each patient in one part, list images and their patients in a table: {ingest}", "yellow")
+    say(f"Next: {command(manifests, 'split', 'NAME')}")
 
 
 def show_audit(result: "Audit") -> None:

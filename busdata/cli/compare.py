@@ -7,7 +7,7 @@ from typer import Argument
 
 import busdata
 from busdata.cli.evaluate import METRICS, Datasets, Part, Round, Split, number, span
-from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch
+from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch, known_run
 from busdata.cli.output import run, say, table
 from busdata.wording import counted, counts
 
@@ -36,7 +36,7 @@ def compare(
     """Set runs side by side on the samples that none has seen, with a paired test against the first."""
     run(
         lambda: busdata.compare(
-            folders,
+            [known_run(folder, manifests) for folder in folders],
             split=split,
             part=part,
             datasets=dataset or (),

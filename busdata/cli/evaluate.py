@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import busdata
-from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch
+from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch, known_run
 from busdata.cli.output import run, say, table
 from busdata.wording import by_route, counted, counts
 
@@ -65,7 +65,7 @@ def evaluate(
     """Score a run or anybody's masks, with the samples that the model has seen apart."""
     run(
         lambda: busdata.evaluate(
-            folder,
+            folder and known_run(folder, manifests),
             predictions=predictions,
             split=split,
             part=part,

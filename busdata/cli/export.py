@@ -36,7 +36,10 @@ def export(
 def show_export(result: "Export") -> None:
     kinds = {"image": result.cases - result.volumes, "volume": result.volumes}
     written = " and ".join(counted(count, kind) for kind, count in kinds.items() if count)
-    say(f"Exported {written}: {counts(result.parts)}.")
+    parts = sorted(result.parts.items(), key=lambda part: part[0] == "test")
+    say(f"Exported {written}: {counts(dict(parts))}.")
+    if result.supervision.get("mask"):
+        say("Mask files hold 0 and 1, so a picture viewer shows them black.")
     for kind, words in (("box", "Box-only"), ("none", "Unannotated")):
         if count := result.supervision.get(kind):
             say(f"{words}, and so without a mask: {count:,}.", "yellow")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import busdata
-from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler
+from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler, command
 from busdata.cli.output import run, say
 from busdata.findings import CHECKS
 from busdata.wording import counted, counts
@@ -52,16 +52,16 @@ def ingest(
             new_key=new_key,
             scheduler=scheduler,
         ),
-        show_ingest,
+        lambda result: show_ingest(result, manifests),
         json,
     )
 
 
-def show_ingest(result: "Ingest") -> None:
+def show_ingest(result: "Ingest", manifests: Path) -> None:
     show_datasets(result.datasets)
     examples = {finding.check: finding.message for finding in reversed(result.findings)}
     show_findings(Counter(finding.check for finding in result.findings), examples)
-    say("Next: busdata audit")
+    say(f"Next: {command(manifests, 'audit')}")
 
 
 def show_datasets(datasets: Sequence["DatasetSummary"]) -> None:

@@ -30,9 +30,15 @@ def leaks(
     json: Json = False,
 ) -> None:
     """Check anybody's split against the files as they are now; exit with 1 if it leaks."""
+
+    def show(result: "Verdict") -> None:
+        show_verdict(result)
+        if not (result.clean or result.fix):
+            say("Add --fix NAME to write the nearest clean split.")
+
     verdict = run(
         lambda: busdata.leaks(split, manifests=manifests, datasets=dataset or (), round=turn, fix=fix, force=force),
-        show_verdict,
+        show,
         json,
     )
     raise typer.Exit(int(not verdict.clean))

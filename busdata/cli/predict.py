@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 import busdata
-from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch
+from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch, known_run
 from busdata.cli.output import run, say
 from busdata.wording import counted
 
@@ -29,7 +29,7 @@ def predict(
     """Write a run's masks for new images, videos and volumes, at their own size and geometry."""
     result = run(
         lambda: busdata.predict(
-            folder,
+            known_run(folder, manifests),
             paths,
             out=out,
             manifests=manifests,

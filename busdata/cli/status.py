@@ -1,5 +1,6 @@
 """busdata status and busdata verify"""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import typer
@@ -7,6 +8,7 @@ import typer
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler
 from busdata.cli.output import run, say
+from busdata.wording import counts
 
 if TYPE_CHECKING:
     from busdata.api.status import Status
@@ -14,18 +16,38 @@ if TYPE_CHECKING:
 
 def status(manifests: Manifests = WORKSPACE, json: Json = False) -> None:
     """Show what the workspace holds and what is stale."""
-    run(lambda: busdata.status(manifests=manifests), show_status, json)
+    run(lambda: _with_runs(busdata.status(manifests=manifests), rehash=False), show_status, json)
 
 
 def verify(scheduler: Scheduler = None, manifests: Manifests = WORKSPACE, json: Json = False) -> None:
-    """Rehash every table and file; exit with 1 if one is damaged, changed or gone."""
-    result = run(lambda: busdata.verify(manifests=manifests, scheduler=scheduler), show_status, json)
+    """Rehash every table, file and run; exit with 1 if one is damaged, changed or gone."""
+    result = run(
+        lambda: _with_runs(busdata.verify(manifests=manifests, scheduler=scheduler), rehash=True), show_verified, json
+    )
     raise typer.Exit(int(not result.ok))
+
+
+def _with_runs(result: "Status", *, rehash: bool) -> "Status":
+    if not any((result.workspace / folder).exists() for folder in ("runs", "evaluations")):
+        return result
+    from busdata.cli.runs import with_runs
+
+    return with_runs(result, rehash=rehash)
+
+
+def show_verified(result: "Status") -> None:
+    show_status(result)
+    states = counts(Counter(one.state for one in result.artefacts))
+    if result.ok:
+        say(f"Nothing is damaged, and the datasets are as they were ingested: {states}.", "bold green")
+    else:
+        say(f"Something is damaged, changed or gone: {states}.", "bold red")
 
 
 def show_status(result: "Status") -> None:
     for one in result.artefacts:
         name = one.kind if one.name == one.kind else f"{one.kind} {one.name}"
         say(f"{one.state:8} {name}: {one.detail}", {"current": "", "damaged": "red"}.get(one.state, "yellow"))
-    if not result.artefacts:
-        say(f"The workspace {result.workspace} holds no dataset. Run busdata audit PATH.")
+    if not any(one.kind == "dataset" for one in result.artefacts):
+        remedy = "Run busdata audit PATH, or name your workspace with -m"
+        say(f"The workspace {result.workspace} holds no dataset. {remedy}.")

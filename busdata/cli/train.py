@@ -1,6 +1,5 @@
 """busdata train"""
 
-import shlex
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +8,7 @@ from rich.filesize import decimal
 from typer import Argument, Option
 
 import busdata
-from busdata.cli.options import WORKSPACE, Json, Manifests, MicroBatch
+from busdata.cli.options import WORKSPACE, Json, Manifests, MicroBatch, command
 from busdata.cli.output import run, say, table
 from busdata.errors import BusdataError
 
@@ -54,7 +53,7 @@ def train(
             dry_run=dry_run,
         )
 
-    run(work, lambda result: show_training(result, manifests), json)
+    run(work, lambda result: show_training(result, manifests, smoke=preset == "smoke"), json)
 
 
 def _change(text: str) -> tuple[str, Any]:
@@ -68,7 +67,7 @@ def _change(text: str) -> tuple[str, Any]:
         raise BusdataError(f"--set {text} is not written as in TOML: {error}.") from error
 
 
-def show_training(result: "Training", manifests: Path) -> None:
+def show_training(result: "Training", manifests: Path, *, smoke: bool = False) -> None:
     headers = ["Dataset", "Train on masks", "Train on boxes", "Validate", "Not usable"]
     table(
         headers,
@@ -88,9 +87,10 @@ def show_training(result: "Training", manifests: Path) -> None:
         fold = "" if one.fold is None else f"Fold {one.fold}: "
         time = "It was already finished" if one.resumed_at == one.steps else f"It took {_duration(one.seconds)}"
         say(f"{fold}Best validation Dice {one.dice:.3f}, at epoch {one.epoch}. {time}.", "bold")
-    workspace = [] if manifests == WORKSPACE else ["-m", str(manifests)]
+    if smoke:
+        say("The smoke preset trains for seconds, so its scores mean little.")
     say(f"Run: {result.folder}")
-    say(f"Score it with: {shlex.join(['busdata', 'evaluate', str(result.folder), *workspace])}")
+    say(f"Score it with: {command(manifests, 'evaluate', result.folder)}")
 
 
 def _duration(seconds: float) -> str:
