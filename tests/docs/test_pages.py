@@ -19,6 +19,7 @@ MAKES = {
     "README.md": ["manifests", "masks"],
     "auditing.md": ["manifests"],
     "predicting.md": ["masks"],
+    "python.md": ["manifests"],
     "splits.md": ["manifests/splits"],
     "text-guided.md": ["manifests/splits"],
 }
