@@ -39,7 +39,7 @@ def show_verified(result: "Status") -> None:
     show_status(result)
     states = counts(Counter(one.state for one in result.artefacts))
     if result.ok:
-        say(f"Nothing is damaged, and the datasets are as they were ingested: {states}.", "bold green")
+        say(f"No damage was found, and the datasets are as they were ingested: {states}.", "bold green")
     else:
         say(f"Something is damaged, changed or gone: {states}.", "bold red")
 
