@@ -17,7 +17,7 @@ busdata_trainers.rounds busdata_trainers.fitting busdata_trainers.segmenter busd
 busdata_trainers.engine busdata_trainers.ratnet busdata_trainers.text_guided
 busdata_trainers.learner
 busdata_trainers.data
-busdata_trainers.settings busdata_trainers.run busdata_trainers.outcome busdata_trainers.extra
+busdata_trainers.settings busdata_trainers.run busdata_trainers.outcome busdata_trainers.extra busdata_trainers.colours
 busdata.api
 busdata.report busdata.exports busdata.phantoms
 busdata.splits busdata.priors busdata.checks busdata.decisions

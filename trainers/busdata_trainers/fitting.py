@@ -5,8 +5,7 @@ from typing import Any
 
 from busdata.errors import BusdataError
 from busdata.store.atomic import require_vacant
-from busdata_trainers.run import Card, Run, find_runs
-from busdata_trainers.settings import OF_THE_MACHINE
+from busdata_trainers.run import OF_THE_MACHINE, Card, Run, find_runs
 
 
 def require_fitting(folder: Path, card: Card) -> None:

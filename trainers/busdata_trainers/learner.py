@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -33,6 +33,7 @@ class Study:
 
     rows: pd.DataFrame  # the samples that train and validate, with their `part`
     regions: Callable[[float | None], Regions]  # the training part's prior at a threshold, or at its own
+    shared: Facts = field(default_factory=dict)  # one dict for all folds, to keep what is slow to find and the same
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -22,8 +22,8 @@ from busdata.store.cache import Cache
 from busdata.store.workspace import Workspace
 from busdata_trainers.data.samples import has_lesion
 from busdata_trainers.learner import Facts, Learner, Regions, Study, learner_of
-from busdata_trainers.run import Card, Run
-from busdata_trainers.settings import OF_THE_MACHINE, Settings
+from busdata_trainers.run import OF_THE_MACHINE, Card, Run
+from busdata_trainers.settings import Settings
 
 LIBRARIES = ("torch", "numpy", "monai", "transformers")
 
@@ -37,6 +37,7 @@ class Request:
     split: str
     datasets: Sequence[str]
     dry_run: bool
+    shared: Facts = field(default_factory=dict)  # by the studies of its folds
 
     @property
     def learner(self) -> type[Learner[Any]]:
@@ -75,7 +76,8 @@ class Round:
         offered = pd.concat(parts.values(), ignore_index=True).query("supervision != 'none'")
         rows = request.learner.choose(request.settings, offered).query("part == 'train' or supervision == 'mask'")
         _require_lesions(rows, title(request.split, fold))
-        facts = _recorded_facts(request, run) or request.learner.describe(request.settings, Study(rows, regions))
+        study = Study(rows, regions, request.shared)
+        facts = _recorded_facts(request, run) or request.learner.describe(request.settings, study)
         axes = {certified.readings[name].dataset.axes for name in set(rows["dataset"][rows["frame_index"].notna()])}
         return cls(
             request, fold, parts, rows, _seen(samples, rows), certified.split.digest, facts, sorted(axes, key=str)

@@ -12,6 +12,8 @@ from busdata.store.sealed import DAMAGE, seal, unseal
 
 KIND = "run"
 CARD = "run.json"
+# These settings suit a run to its machine, and may change when it resumes.
+OF_THE_MACHINE = {"device", "precision", "compile", "micro_batch", "checkpoint_minutes"}
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,14 @@ class Run:
 
     def of_fold(self, fold: int | None) -> "Run":
         return self if fold is None else Run(self.folder / f"fold-{fold}")
+
+
+def require_checkpoint(path: Path) -> None:
+    if not path.exists():
+        raise BusdataError(
+            f"{path} is missing. If the run has yet to validate, train it further. "
+            "Otherwise restore the file, or train into a new folder."
+        )
 
 
 def find_runs(folder: Path) -> list[Run]:

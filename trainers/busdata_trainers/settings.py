@@ -10,9 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from busdata.errors import BusdataError
 
-# These suit a run to its machine, and may change when it resumes.
-OF_THE_MACHINE = {"device", "precision", "compile", "micro_batch", "checkpoint_minutes"}
-
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

@@ -31,9 +31,8 @@ from busdata_trainers.fitting import require_fitting
 from busdata_trainers.learner import Facts, Learner
 from busdata_trainers.outcome import Estimate, Trained, Training
 from busdata_trainers.rounds import Request, Round
-from busdata_trainers.run import Card, Run
+from busdata_trainers.run import OF_THE_MACHINE, Card, Run
 from busdata_trainers.seen import write_seen
-from busdata_trainers.settings import OF_THE_MACHINE
 
 SEEN_BYTES = 30_000  # of a sample's fingerprint in the run, at most
 SIDE_BYTES = 2_000_000  # of a run's pictures, tables and logs
@@ -81,7 +80,7 @@ def _prepare(
         raise BusdataError(f"The split {request.split} has folds. Choose --fold from {ranges(folds)}, or --fold all.")
     wanted = chosen_folds(certified.split.rows, request.split, fold if isinstance(fold, int) else None)
     rounds = [Round.of(request, certified, cache, one, Run(folder).of_fold(one)) for one in wanted]
-    cards = [_card(one, hardware) for one in rounds]
+    cards = [_card(one, _outline(one), hardware) for one in rounds]
     for card in cards:
         require_fitting(folder, card)
     files: dict[str, FrameFile] = {}
@@ -97,8 +96,13 @@ def _prepare(
     return rounds, files
 
 
-def _card(one: Round, hardware: Hardware) -> Card:
-    learner = one.request.learner(one.request.settings, one.facts)
+def _outline(one: Round) -> Learner[Any]:
+    """The model's shapes, without the time and memory that its weights take."""
+    with torch.device("meta"):
+        return one.request.learner(one.request.settings, one.facts)
+
+
+def _card(one: Round, learner: Learner[Any], hardware: Hardware) -> Card:
     machine = {"device": hardware.name, "processes": hardware.processes, "bfloat16": hardware.bfloat16}
     return one.card(learner.parameter_count(), machine)
 
@@ -118,8 +122,8 @@ def _train(run: Run, one: Round, files: dict[str, FrameFile], hardware: Hardware
             return Trained(run.folder, one.fold, resumed_at=result["steps"], **result)
         last = _last_checkpoint(run, hardware)
         # A first attempt may have failed on other weights or on another machine.
-        card = run.card if last else _card(one, hardware)
-        learner = _build(one.request, card.facts, new=not last)
+        learner = _build(one.request, run.card.facts if last else one.facts, new=not last)
+        card = run.card if last else _card(one, learner, hardware)
         if hardware.leads:
             run.write(card)
         train, val = (Samples(one.of_part(part), one.parts[part], files, learner.slices) for part in ("train", "val"))

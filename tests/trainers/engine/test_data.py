@@ -63,6 +63,19 @@ def test_a_neighbour_outside_the_part_is_never_shown():
     assert [sample[-1] for sample in _neighbours(part, part, -1)] == list("00345")
 
 
+def test_forked_workers_decode_the_same_frames(study, monkeypatch):
+    def decoded():
+        ManifestDataset("main", manifests=study, size=32)
+        (path,) = (study / "cache" / "frames").iterdir()
+        content = path.read_bytes()
+        path.unlink()
+        return content
+
+    threaded = decoded()
+    monkeypatch.setattr("busdata.parallel.WORTH_FORKING", 1)
+    assert decoded() == threaded
+
+
 def test_frames_are_decoded_once_and_damage_is_found(study, monkeypatch):
     def read():
         return torch.stack([item["image"] for item in ManifestDataset("main", manifests=study, size=32)])

@@ -112,6 +112,9 @@ def test_compare_evaluates_what_is_new_or_stale(sweeps, model, tmp_path):
     _, second = busdata.compare(runs, manifests=sweeps[0]).entrants
     assert (second.settings, second.against_first["dice"].value) == ({"seed": 1}, -1)
     assert kept.stat().st_mtime_ns == stamp
+    script = "import busdata, sys; print(busdata.compare(sys.argv[2:], manifests=sys.argv[1]).samples, *sys.modules)"
+    compared, *imported = subprocess.check_output([sys.executable, "-c", script, sweeps[0], *runs], text=True).split()
+    assert int(compared) == second.scores.samples and "torch" not in imported
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")

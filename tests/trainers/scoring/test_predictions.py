@@ -74,6 +74,19 @@ def test_masks_as_people_save_them(evaluate, masks, pattern, encode):
     assert (len(result.rows), errors(result)) == (4, 0)
 
 
+def test_forked_workers_give_the_same_scores_notes_and_errors(evaluate, masks, monkeypatch):
+    write(masks, encode=lambda mask: np.kron(np.roll(mask, 6, 1), np.ones((2, 3), np.uint8)))
+    threaded = evaluate()
+    monkeypatch.setattr("busdata.parallel.WORTH_FORKING", 1)
+    forked = evaluate()
+    assert forked.rows.equals(threaded.rows) and forked.notes == threaded.notes
+    assert any("Stretched to the whole frame: 4" in note for note in forked.notes)
+    np.save(masks / "benign/3.npy", np.zeros((2, 8, 8), np.uint8))
+    (masks / "benign/3.png").unlink()
+    with pytest.raises(BusdataError, match=r"3\.npy cannot be used: it has 2 frames"):
+        evaluate()
+
+
 def test_small_jpeg_masks_in_a_zip_file(evaluate, masks):
     write(masks, "{}.jpg", lambda mask: cv2.resize(mask * np.uint8(255), (128, 128)))
     result = evaluate(predictions=shutil.make_archive(masks, "zip", masks))

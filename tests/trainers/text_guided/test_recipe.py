@@ -6,6 +6,7 @@ import pytest
 import torch
 from busdata_trainers.engine.checkpoints import Checkpoint
 from busdata_trainers.run import Run
+from busdata_trainers.text_guided import families
 from busdata_trainers.text_guided.learner import TextGuidedLearner
 
 import busdata
@@ -78,6 +79,27 @@ def test_a_run_resumes_and_repeats_without_its_pretrained_files(manifests, tmp_p
     assert train(manifests, "whole", "R6", backbone=str(folder), device="cpu").card == card
     with pytest.raises(BusdataError, match="holds a run with backbone"):
         train(manifests, "whole", "R6")
+
+
+def test_folds_build_one_model_each_and_try_their_backbone_once(manifests, tmp_path, monkeypatch):
+    def build(learner, *arguments, original=TextGuidedLearner.__init__):
+        original(learner, *arguments)
+        devices.append(next(learner.parameters()).device.type)
+
+    def read(*arguments, original=families.read):
+        reads.append(arguments)
+        return original(*arguments)
+
+    devices, reads = [], []
+    monkeypatch.setattr(TextGuidedLearner, "__init__", build)
+    monkeypatch.setattr(families, "read", read)
+    saved(folder := tmp_path / "vit", "ViTModel")
+    busdata.split("cv", manifests=manifests, datasets=["bus-bra"], folds=2)
+    settings = {"backbone": str(folder), "epochs": 1, "steps_per_epoch": 1}
+    result = busdata.train(
+        "text-guided", split="cv", fold="all", manifests=manifests, preset="smoke", settings=settings
+    )
+    assert (len(result.runs), devices.count("cpu"), len(reads)) == (2, 2, 3)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def test_a_share_of_training_groups_is_reduced_to_boxes():
     assert reduced["part"].tolist() == ["train"] * 80
     assert set(reduced["split_group"].value_counts()) == {4}
     assert chosen("box") == set()
-    assert len(chosen("box", ROWS.drop(columns="split_group"), box_share=0.33)) == 33
+    assert len(chosen("box", ROWS.assign(split_group=range(120)), box_share=0.33)) == 33
 
 
 def test_a_share_that_leaves_no_mask_is_named():

@@ -1,5 +1,6 @@
 """Set runs or evaluations side by side."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from busdata_trainers.run import find_runs
 from busdata_trainers.scoring.comparison import Comparison, side_by_side
 from busdata_trainers.scoring.evaluation import SUMMARY, TABLE, Evaluation
 from busdata_trainers.scoring.placing import Choice
+from busdata_trainers.scoring.task import Task
 
 __all__ = ["Comparison", "compare"]
 
@@ -37,17 +39,24 @@ def compare(
     choice = Choice.of(manifests, split, part, datasets, round)
     evaluations = {folder: Evaluation.read(folder) for folder in given if _is_evaluation(folder)}
     runs = {folder: checked_runs(folder) for folder in given if folder not in evaluations}
-    if runs:
-        with train_extra():
-            from busdata_trainers.engine.hardware import open_hardware
-            from busdata_trainers.scoring.inference import score_runs
-
-            with open_hardware(device) as hardware:
-                for folder, own in runs.items():
-                    evaluations[folder] = score_runs(folder, own, choice, hardware, micro_batch, reuse=True)
-    elif choice.split or part or datasets or round:
+    if not runs and (choice.split or part or datasets or round):
         raise BusdataError("Evaluations are compared as they are. Choose their samples in busdata evaluate.")
+    tasks = [Task(folder, own, choice, reuse=True) for folder, own in runs.items()]
+    evaluations |= zip(runs, _evaluated(tasks, device, micro_batch), strict=True)
     return side_by_side([evaluations[folder] for folder in given])
+
+
+def _evaluated(tasks: Sequence[Task], device: str, micro_batch: int | None) -> list[Evaluation]:
+    """Without torch if all are current. Under torchrun only the leader may look, and torch tells which that is."""
+    stored = [task.prepared for task in tasks if "RANK" not in os.environ and isinstance(task.prepared, Evaluation)]
+    if len(stored) == len(tasks):
+        return stored
+    with train_extra():
+        from busdata_trainers.engine.hardware import open_hardware
+        from busdata_trainers.scoring.inference import score_runs
+
+        with open_hardware(device) as hardware:
+            return [score_runs(task, hardware, micro_batch) for task in tasks]
 
 
 def _is_evaluation(folder: Path) -> bool:

@@ -12,10 +12,10 @@ from busdata_trainers.extra import train_extra
 from busdata_trainers.run import Run, find_runs
 from busdata_trainers.scoring.conclusion import conclude, folder_in_workspace, samples_digest
 from busdata_trainers.scoring.evaluation import Evaluation, Subject, require_writable
-from busdata_trainers.scoring.marking import mark
 from busdata_trainers.scoring.placing import Choice
 from busdata_trainers.scoring.plan import plan_predictions
 from busdata_trainers.scoring.predictions.folder import Predictions
+from busdata_trainers.scoring.task import Task
 
 __all__ = ["Evaluation", "evaluate"]
 
@@ -49,13 +49,13 @@ def evaluate(
     if threshold is not None:
         raise BusdataError("--threshold is for --predictions; a run's masks are cut at a half. Omit it.")
     folder = Path(run).expanduser()
-    runs = checked_runs(folder)
+    task = Task(folder, checked_runs(folder), choice, target)
     with train_extra():
         from busdata_trainers.engine.hardware import open_hardware
         from busdata_trainers.scoring.inference import score_runs
 
         with open_hardware(device) as hardware:
-            return score_runs(folder, runs, choice, hardware, micro_batch, target)
+            return score_runs(task, hardware, micro_batch)
 
 
 def checked_runs(folder: Path) -> list[Run]:
@@ -80,6 +80,6 @@ def _of_predictions(folder: Path, choice: Choice, threshold: float | None, out: 
     target = out or folder_in_workspace(plan, subject)
     require_writable(target)
     predictions = Predictions(tree, plan, threshold)
-    marks = mark(predictions.masks(), plan.masks, len(plan.rows))
+    marks = predictions.marks()
     plan = replace(plan, notes=(*plan.notes, *predictions.notes()))
     return conclude(plan, marks, subject, {"samples": samples_digest(plan)}, target)

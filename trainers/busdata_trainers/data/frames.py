@@ -1,6 +1,5 @@
 """A dataset's frames and masks at one size: decoded once into the workspace's cache, then mapped into memory."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from busdata.arrays import Grey, Mask
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
-from busdata.ingestion.again import Row, audited_frames
+from busdata.ingestion.again import audited_frames
 from busdata.ingestion.samples import Reading
 from busdata.media.lesions import unpack_mask
 from busdata.media.resize import resize
@@ -57,17 +56,20 @@ class FrameFile:
     def write(self, reading: Reading, cache: Cache) -> None:
         """In place of the file from before the dataset changed. The caller holds the workspace's lock."""
 
-        def records(rows: Sequence[Row]) -> list[bytes]:
+        files = [list(rows) for _, rows in groupby(self.rows.itertuples(), lambda row: row.path)]
+        packed = {one: cache[mask_key(one)] for one in self.rows["mask_hash"].dropna().unique()}
+
+        def records(number: int) -> list[bytes]:
+            rows = files[number]
             frames = audited_frames({reading.dataset.name: reading}, rows)
-            masks = (unpack_mask(cache[mask_key(row.mask_hash)]) if pd.notna(row.mask_hash) else None for row in rows)
+            masks = (unpack_mask(packed[row.mask_hash]) if pd.notna(row.mask_hash) else None for row in rows)
             return list(map(self._record, frames, masks))
 
         for earlier in self.path.parent.glob(f"*{self.path.name.rpartition('-')[0]}-*"):
             earlier.unlink()
-        files = [list(rows) for _, rows in groupby(self.rows.itertuples(), lambda row: row.path)]
         batch = 8 if len(files) == len(self.rows) else 1
         with replacing(self.path) as file:
-            for decoded in each(records, files, f"Decoding {reading.dataset.name}", batch=batch):
+            for decoded in each(records, range(len(files)), f"Decoding {reading.dataset.name}", batch=batch, pure=True):
                 file.writelines(decoded)
 
     def read(self, position: int) -> tuple[Grey, NDArray[np.uint8]]:

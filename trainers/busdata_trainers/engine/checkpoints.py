@@ -14,6 +14,7 @@ from torch import Tensor
 
 from busdata.errors import BusdataError
 from busdata.store.atomic import write_whole
+from busdata_trainers.run import require_checkpoint
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,6 @@ class Checkpoint:
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise BusdataError(f"{path} is damaged. Restore it from a backup, or train into a new folder.") from error
         return cls(tensors, json.loads(header["state"]))
-
-
-def require_checkpoint(path: Path) -> None:
-    if not path.exists():
-        raise BusdataError(
-            f"{path} is missing. If the run has yet to validate, train it further. "
-            "Otherwise restore the file, or train into a new folder."
-        )
 
 
 def _checksum(tensors: Mapping[str, Tensor], state: str) -> str:

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from busdata.arrays import Grey, Integers, Mask
 from busdata.media.lesions import outlines
+from busdata_trainers.colours import PREDICTED, TRUE
 
 NO_CURVE = {"epoch", "seconds", "val_samples"}
-TRUE, FOUND = (115, 200, 0), (0, 159, 255)  # blue, green and red: a green and an orange that the colour-blind can part
 TILE, ACROSS = 256, 4
 
 
@@ -34,8 +34,8 @@ def curves(history: pd.DataFrame) -> bytes:
 
 def overlay(frame: Grey, true: Mask, found: Mask) -> Integers:
     tile = cv2.cvtColor(cv2.resize(frame, (TILE, TILE)), cv2.COLOR_GRAY2BGR)
-    for mask, colour in ((true, TRUE), (found, FOUND)):
-        cv2.polylines(tile, outlines(cv2.resize(mask, (TILE, TILE))), True, colour)
+    for mask, colour in ((true, TRUE), (found, PREDICTED)):
+        cv2.polylines(tile, outlines(cv2.resize(mask, (TILE, TILE))), True, colour[::-1])
     return tile
 
 

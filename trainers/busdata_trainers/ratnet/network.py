@@ -1,5 +1,6 @@
 """RAT-Net, assembled as its switches say, and the U-Net that it is measured against."""
 
+import torch
 from torch import Tensor, nn
 
 from busdata_trainers.learner import Regions
@@ -38,6 +39,7 @@ class RatNet(nn.Module):
 
 def unet(settings: RatNetSettings) -> nn.Module:
     """With batch norm like RAT-Net, so that the two differ in their layers alone."""
-    from monai.networks.nets.unet import UNet
+    with torch.device("cpu"):  # even while a model is only outlined, any tensor that an import makes must be real
+        from monai.networks.nets.unet import UNet
 
     return UNet(2, SLICES, 1, settings.unet_widths, strides=(2, 2, 2, 2), num_res_units=2, norm="batch")

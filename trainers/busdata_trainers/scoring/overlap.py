@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from busdata.arrays import Floats, Mask
 
@@ -50,6 +49,8 @@ def _detection(truth: Mask, predicted: Mask) -> tuple[int, int]:
 
 def _hd95(truth: Mask, predicted: Mask, spacing: Spacing) -> float:
     """The larger of the two directions' 95th percentiles, as in MONAI."""
+    from scipy.spatial import KDTree
+
     first, second = (_edge(mask) * spacing for mask in (truth, predicted))
     return max(float(np.percentile(KDTree(b).query(a)[0], 95)) for a, b in ((first, second), (second, first)))
 

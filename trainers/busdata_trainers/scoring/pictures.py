@@ -11,12 +11,12 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from busdata.ingestion.again import Row
 from busdata.media.lesions import unpack_mask
 from busdata.store.cache import Cache, preview_key
+from busdata_trainers.colours import PREDICTED, TRUE
 from busdata_trainers.scoring.marking import from_sketch
 
 NAMES = ("best.png", "worst.png", "false-alarms.png")
 CASES, ACROSS = 12, 4
 SIDE, LINE, MARGIN = 320, 16, 6  # pixels: a picture's longer side, a line of text, and the gap
-TRUE, PREDICTED = (60, 220, 90), (255, 70, 220)
 
 
 def draw_cases(rows: pd.DataFrame, masks: Mapping[str, bytes], cache: Cache) -> dict[str, bytes]:

@@ -28,8 +28,9 @@ def describe_backbone(settings: TextGuidedSettings) -> Facts:
         with loading("backbone", name):
             shape, source = families.shape_of(name), origin(name)
     facts: Facts = source | {"shape": asdict(shape), "blocks": _fitting_blocks(settings, shape)}
-    with torch.random.fork_rng([]):
-        load_backbone(ViT(shape, settings.size, facts["blocks"]), facts)
+    with torch.device("meta"):  # only the names and shapes are tried
+        vit = ViT(shape, settings.size, facts["blocks"])
+    load_backbone(vit, facts)
     return facts
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from busdata_trainers.learner import Facts
+from busdata_trainers.learner import Facts, Study
 from busdata_trainers.text_guided import usfm
 from busdata_trainers.text_guided.backbone import describe_backbone
 from busdata_trainers.text_guided.prompts import require_prompts, with_added
@@ -13,12 +13,17 @@ from busdata_trainers.text_guided.settings import UNTRAINED, TextGuidedSettings
 from busdata_trainers.text_guided.text import describe_text
 
 
-def gather_facts(settings: TextGuidedSettings, rows: pd.DataFrame) -> Facts:
-    facts = {"backbone": describe_backbone(settings), "paper_counts": paper_counts(rows)}
+def gather_facts(settings: TextGuidedSettings, study: Study) -> Facts:
+    """The pretrained files are hashed and tried for the first fold alone."""
+    rows, weights = study.rows, study.shared
+    if "backbone" not in weights:
+        weights["backbone"] = describe_backbone(settings)
     if settings.text:
         prompts = with_added(settings.prompts)
         require_prompts([settings.organ, *rows["organ"].dropna().unique()], list(prompts))
-        facts["text_encoder"] = describe_text(settings.text_encoder, prompts)
+        if "text_encoder" not in weights:
+            weights["text_encoder"] = describe_text(settings.text_encoder, prompts)
+    facts = weights | {"paper_counts": paper_counts(rows)}
     return {**facts, "notes": [*_weight_notes(facts), *_data_notes(settings, rows), *_count_notes(facts)]}
 
 

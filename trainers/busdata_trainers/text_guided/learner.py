@@ -41,7 +41,7 @@ class TextGuidedLearner(Learner[TextGuidedSettings]):
 
     @classmethod
     def describe(cls, settings: TextGuidedSettings, study: Study) -> Facts:
-        return gather_facts(settings, study.rows)
+        return gather_facts(settings, study)
 
     def initialise(self) -> None:
         load_backbone(self.pair.student.backbone, self.facts["backbone"])

@@ -36,7 +36,7 @@ def choose_rows(settings: TextGuidedSettings, rows: pd.DataFrame) -> pd.DataFram
 def _reduced(rows: pd.DataFrame, settings: TextGuidedSettings) -> "pd.Series[bool]":
     """Whole groups in a seeded order, as near to the share as they come, lest a copy's mask stand in for a box."""
     masked = (rows["part"] == "train") & (rows["supervision"] == "mask")
-    groups = rows["split_group" if "split_group" in rows else "sample_id"]
+    groups = rows["split_group"]
     members = rows["sample_id"][masked].groupby(groups[masked]).agg(["min", "size"]).sort_values("min")
     sizes = members["size"].iloc[np.random.default_rng(settings.seed).permutation(len(members))]
     return masked & groups.isin(sizes.index[sizes.cumsum() - sizes / 2 < settings.box_share * sizes.sum()])

@@ -45,8 +45,8 @@ class PromptBank(nn.Module):
         self.facts, self.organs = facts, sorted(facts["prompts"])
         counts = [len(facts["prompts"][organ]) for organ in self.organs]
         self.spans = dict(zip(self.organs, zip(accumulate([0, *counts]), counts, strict=False), strict=True))
-        lengths = torch.tensor([length for organ in self.organs for length in facts["lengths"][organ]])
-        self.register_buffer("real", torch.arange(int(lengths.max())) < lengths[:, None], persistent=False)
+        lengths = [length for organ in self.organs for length in facts["lengths"][organ]]
+        self.register_buffer("real", torch.arange(max(lengths)) < torch.tensor(lengths)[:, None], persistent=False)
         self.register_buffer("tokens", torch.zeros(*self.real.shape, facts["width"]))
 
     @torch.no_grad()

@@ -14,9 +14,11 @@ from busdata.ingestion.again import Row
 from busdata.media.masks import fitted_masks
 from busdata.media.pixels import Misfit, Pixels, Unreadable
 from busdata.media.stack import AS_STORED, NO_SPACING, Stack, parse_axes
+from busdata.parallel import each
 from busdata.sources.tree import Tree
 from busdata.store.digests import frame_digest
 from busdata.wording import counted
+from busdata_trainers.scoring.marking import Mark, mark
 from busdata_trainers.scoring.plan import Plan
 from busdata_trainers.scoring.predictions.matching import Source, match
 from busdata_trainers.scoring.predictions.values import Range, open_values, reading
@@ -38,15 +40,16 @@ class Predictions:
             for dtype, own in ranges.items()
         }
 
-    def masks(self) -> Iterator[tuple[Row, Mask]]:
-        for source, rows in self._rows.items():
-            with reading(self._tree, source.file):
-                for sample, mask in self._laid(source, rows):
-                    if sample in rows:
-                        yield rows[sample], mask
+    def marks(self) -> list[Mark]:
+        marks = []
+        batch = 8 if len(self._rows) == len(self._plan.rows) else 1
+        for own, resized in each(self._marked, list(self._rows), "Scoring", batch=batch, pure=True):
+            marks += own
+            self._resized |= resized
+        return marks
 
     def notes(self) -> Iterator[str]:
-        """What was assumed, once `masks` has ended."""
+        """What was assumed, once `marks` has ended."""
         for threshold, meaning in sorted(set(self._thresholds.values())):
             if meaning != "masks":
                 yield f"Values above {threshold:g} mark a lesion ({meaning})."
@@ -68,6 +71,13 @@ class Predictions:
                             f"{self._tree.path(source.file)} is the scan itself. Give the folder of predicted masks."
                         )
         return ranges
+
+    def _marked(self, source: Source) -> tuple[list[Mark], set[str]]:
+        """With the file's name if it was stretched, which a forked worker could not otherwise make known."""
+        rows = self._rows[source]
+        with reading(self._tree, source.file):
+            masks = ((rows[sample], mask) for sample, mask in self._laid(source, rows) if sample in rows)
+            return mark(masks, self._plan.masks, None), self._resized & {source.file}
 
     def _laid(self, source: Source, rows: dict[str, Row]) -> Iterator[tuple[str, Mask]]:
         stack, ids, first = open_values(self._tree, source.file), source.target.samples, next(iter(rows.values()))
