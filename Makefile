@@ -41,6 +41,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.accuracy "$(BUSDATA_TEST_DATA)"
 	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)" $(SCRATCH)
 	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)" $(SCRATCH) 7800
+	for images in 780 7800; do $(BIN)/python -m benchmarks.models $(SCRATCH) $$images || exit; done
 	$(BIN)/python -m benchmarks.series
 	$(BIN)/python -m benchmarks.splits balance
 	$(BIN)/python -m benchmarks.splits speed
