@@ -174,7 +174,7 @@ def main(folder: Path, count: int) -> None:
     root, workspace = curate(folder, count)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         lay_out(root, workspace, Path(scratch))
-        report(race(steps(workspace, Path(scratch)), rounds=2 if count < 2000 else 1), count)
+        report(race(steps(workspace, Path(scratch)), rounds=1), count)
 
 
 if __name__ == "__main__":
