@@ -10,6 +10,7 @@ import pandas as pd
 from busdata.api.arguments import StrPath
 from busdata.api.certified import Certified, certify, require_known, require_split
 from busdata.api.ingest import tally
+from busdata.api.split import Split, name_of
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
 from busdata.exports import FORMATS
@@ -48,7 +49,7 @@ class Export:
 def export(
     format: str,
     *,
-    split: str,
+    split: str | Split,
     out: StrPath,
     manifests: StrPath = "manifests",
     datasets: Sequence[str] = (),
@@ -58,6 +59,7 @@ def export(
 
     A leaking or stale split is refused. With `datasets`, only those are exported. `slices` makes 2D images of volumes.
     """
+    split = name_of(split, manifests)
     if format not in FORMATS:
         raise BusdataError(f"There is no format '{format}'. Choose from {', '.join(FORMATS)}.")
     form, workspace, target = FORMATS[format], Workspace(Path(manifests)), Path(out).expanduser()

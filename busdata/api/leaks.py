@@ -13,7 +13,7 @@ from busdata.api.audit import Audit, bring_up_to_date, recaption_priors
 from busdata.api.certified import require_known
 from busdata.api.foreign import Subject, take_listing
 from busdata.api.ingest import digests_of, refresh, samples_of
-from busdata.api.split import require_split_name, store_split
+from busdata.api.split import Split, name_of, require_split_name, store_split
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
 from busdata.report.leaks import render_leaks
@@ -38,7 +38,7 @@ OFFICIAL = "official"
 
 
 def leaks(
-    split: Paths,
+    split: Paths | Split,
     *,
     manifests: StrPath = "manifests",
     datasets: Sequence[str] = (),
@@ -53,7 +53,7 @@ def leaks(
     `fix` names the nearest clean split, which is then written; it replaces a different one only under `force`.
     """
     workspace = Workspace(Path(manifests))
-    given = as_paths(split)
+    given = as_paths(name_of(split, manifests))
     title, listing = " ".join(fspath(path) for path in given), find_listing(workspace, given, datasets)
     if fix is not None:
         require_split_name(workspace, fix)

@@ -7,6 +7,7 @@ from pathlib import Path
 from busdata.api.arguments import StrPath, as_names
 from busdata.api.audit import rewrite_report
 from busdata.api.certified import Certified, certify, chosen_folds, require_split
+from busdata.api.split import Split, name_of
 from busdata.arrays import Floats
 from busdata.priors.estimate import THRESHOLD, Request, estimate
 from busdata.priors.lesions import with_lesion
@@ -27,7 +28,7 @@ class Priors:
 
 
 def prior(
-    split: str,
+    split: str | Split,
     *,
     manifests: StrPath = "manifests",
     threshold: float = THRESHOLD,
@@ -41,6 +42,7 @@ def prior(
     `per_volume` counts a volume or video once wherever any of its frames shows a lesion. The rectangles' coverage is
     measured on the validation lesions, and under `test` on the test part's too.
     """
+    split = name_of(split, manifests)
     workspace = Workspace(Path(manifests))
     request = Request(split, as_names(datasets), float(threshold), per_volume, test)
     require_split(workspace, split)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -27,6 +28,8 @@ from busdata.store.cache import Cache, preview_key
 from busdata.store.schemas import SAMPLES, SPLIT
 from busdata.store.tables import Table
 from busdata.store.workspace import Workspace
+
+Given = TypeVar("Given")
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,15 @@ def require_split_name(workspace: Workspace, name: str) -> None:
             f"{name} cannot be the new split's name, since it has a slash. Give a name such as main. "
             "Datasets come in through busdata audit PATH, and shares through --ratios."
         )
+
+
+def name_of(split: Split | Given, manifests: StrPath) -> str | Given:
+    """A result of `split` stands for its name, but only in its own workspace."""
+    if not isinstance(split, Split):
+        return split
+    if split.path.resolve() != Workspace(Path(manifests)).path(SPLIT, split.name).resolve():
+        raise BusdataError(f"The split {split.name} is not of {manifests}. Give manifests='{split.path.parents[1]}'.")
+    return split.name
 
 
 def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> Path:

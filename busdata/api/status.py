@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 import pandas as pd
 
@@ -47,6 +47,9 @@ class Status:
     workspace: Path
     artefacts: tuple[Artefact, ...]
     ok: bool  # nothing is damaged, and every dataset's files are as they were ingested
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A status is neither true nor false. Test its .ok, as in: assert verify(...).ok")
 
 
 def status(*, manifests: StrPath = "manifests") -> Status:

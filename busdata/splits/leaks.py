@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,9 @@ class Leaks:
     excluded: int
     unassigned: int  # samples that the split does not list
     without_patients: tuple[str, ...]
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A verdict is neither true nor false. Test its .clean, as in: assert leaks(...).clean")
 
     def leaking_ids(self) -> set[str]:
         return {leak.sample_id for crossing in self.crossings for leak in crossing.leaks}

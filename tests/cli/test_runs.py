@@ -96,3 +96,15 @@ def test_without_torch_verify_says_what_it_has_not_checked(monkeypatch):
 def test_a_mistaken_run_is_answered_with_those_that_exist(words):
     words = [*words, RUN.name] + ["."] * (words[0] == "predict")
     assert call(*words).stderr == f"Error: There is no run at {RUN.name}. Choose from {RUN}.\n"
+
+
+def test_a_folder_of_masks_is_sent_to_predictions(trained):
+    result = call("evaluate", trained / "data/masks")
+    assert result.exit_code == 2 and "give it with --predictions" in result.stderr
+
+
+def test_results_stand_for_their_split_and_their_run(trained):
+    split = busdata.split("main")
+    training = busdata.train("ratnet", split=split, preset="smoke")
+    assert busdata.evaluate(training, split=split).split == "main"
+    assert busdata.predict(training, trained / "data/images/000.png", out="masks").files == 1

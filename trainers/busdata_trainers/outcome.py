@@ -31,3 +31,7 @@ class Training:
     notes: tuple[str, ...]
     runs: tuple[Trained, ...]  # one for each fold; none in a dry run
     estimate: Estimate | None  # in a dry run
+
+    def __fspath__(self) -> str:
+        """It stands for its folder wherever a run is wanted."""
+        return str(self.folder)

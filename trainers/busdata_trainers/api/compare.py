@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from busdata.api.arguments import Paths, StrPath, as_paths
+from busdata.api.split import Split, name_of
 from busdata.errors import BusdataError
 from busdata_trainers.api.evaluate import checked_runs
 from busdata_trainers.extra import train_extra
@@ -20,7 +21,7 @@ __all__ = ["Comparison", "compare"]
 def compare(
     folders: Paths,
     *,
-    split: Paths | None = None,
+    split: Paths | Split | None = None,
     part: str | None = None,
     datasets: Sequence[str] = (),
     round: str | None = None,
@@ -36,7 +37,7 @@ def compare(
     given = [Path(one).expanduser() for one in as_paths(folders)]
     if len(given) < 2:
         raise BusdataError("A comparison needs at least two runs or evaluations. For one, use busdata evaluate.")
-    choice = Choice.of(manifests, split, part, datasets, round)
+    choice = Choice.of(manifests, name_of(split, manifests), part, datasets, round)
     evaluations = {folder: Evaluation.read(folder) for folder in given if _is_evaluation(folder)}
     runs = {folder: checked_runs(folder) for folder in given if folder not in evaluations}
     if not runs and (choice.split or part or datasets or round):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from busdata.api.arguments import Paths, StrPath
+from busdata.api.split import Split, name_of
 from busdata.errors import BusdataError
 from busdata.sources.tree import Tree
 from busdata_trainers.extra import train_extra
@@ -24,7 +25,7 @@ def evaluate(
     run: StrPath | None = None,
     *,
     predictions: StrPath | None = None,
-    split: Paths | None = None,
+    split: Paths | Split | None = None,
     part: str | None = None,
     datasets: Sequence[str] = (),
     round: str | None = None,
@@ -40,7 +41,7 @@ def evaluate(
     test, or val where there is none. Any of the `datasets` that lies outside the split is scored whole.
     `threshold` is the value above which a pixel of the `predictions` is a lesion's, where they do not tell.
     """
-    choice = Choice.of(manifests, split, part, datasets, round)
+    choice = Choice.of(manifests, name_of(split, manifests), part, datasets, round)
     target = None if out is None else Path(out).expanduser()
     if predictions is not None and run is None:
         return _of_predictions(Path(predictions), choice, threshold, target)
@@ -61,6 +62,11 @@ def evaluate(
 def checked_runs(folder: Path) -> list[Run]:
     """Refuses a wrong folder before the slow parts."""
     runs = find_runs(folder)
+    if not runs[0].exists:
+        raise BusdataError(
+            f"{folder} is no run. Name a folder that busdata train wrote; "
+            "or, if it holds predicted masks, give it with --predictions, and their --split."
+        )
     folds = {run.card.fold for run in runs}
     if len(folds) < len(runs) or (len(runs) > 1 and None in folds) or len({run.card.split for run in runs}) > 1:
         raise BusdataError(f"The runs in {folder} are not the folds of one split. Name one of them.")

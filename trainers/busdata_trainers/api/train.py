@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from busdata.api.arguments import StrPath, as_names
+from busdata.api.split import Split, name_of
 from busdata.errors import BusdataError
 from busdata.store.workspace import Workspace
 from busdata_trainers.extra import train_extra
@@ -14,7 +15,7 @@ from busdata_trainers.outcome import Training
 def train(
     model: str,
     *,
-    split: str,
+    split: str | Split,
     manifests: StrPath = "manifests",
     fold: int | str | None = None,
     datasets: Sequence[str] = (),
@@ -29,6 +30,7 @@ def train(
     The `preset` is changed by the TOML file `config`, then by `settings`. A split with folds needs a `fold`: its
     number, or "all". A `dry_run` trains nothing, and estimates the hours, disk and memory.
     """
+    split = name_of(split, manifests)
     with train_extra():
         from busdata_trainers.learner import learner_of
         from busdata_trainers.rounds import Request
