@@ -17,7 +17,7 @@ LABEL_WORDS = {word: label for label, spellings in _SPELLINGS.items() for word i
 _INITIALS: dict[str, Label] = {"b": "benign", "m": "malignant"}  # N may as well mean "no"
 _STRUCTURE = IMAGE_WORDS | PART_WORDS | {"data", "dataset", "set", "all"}
 _FILLER = _STRUCTURE | {"breast", "case", "cases", "class", "lesion", "lesions", "mass", "masses", "tumor", "tumors"}
-_MOST_CLASSES = 12  # more sibling folders than this are patients or studies; BI-RADS with its sub-classes has 10
+MOST_CLASSES = 12  # more sibling folders than this are patients or studies; BI-RADS with its sub-classes has 10
 
 
 def label_of(text: str) -> Label | None:
@@ -53,7 +53,7 @@ def class_folders(images: Iterable[str], root_name: str) -> dict[str, tuple[Labe
 
 def _are_classes(siblings: set[str]) -> bool:
     """Numbered folders such as P001 are patients or studies, whereas 0, 1 and BIRADS 4a may be classes."""
-    if not 2 <= len(siblings) <= _MOST_CLASSES:
+    if not 2 <= len(siblings) <= MOST_CLASSES:
         return False
     return all(len(name) == 1 or "rads" in fold(name) or not any(map(str.isdigit, name)) for name in siblings)
 

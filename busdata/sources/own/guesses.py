@@ -6,8 +6,12 @@ from dataclasses import replace
 
 from busdata.findings import Finding
 from busdata.sources.names import fold
+from busdata.sources.own.facts import Facts, Join
+from busdata.sources.own.folder_names import may_identify, people_in
 from busdata.sources.record import Record
 from busdata.wording import counted
+
+_MOST_STATED = 3  # one patient may be filed under a few ids; a folder that holds more is a batch
 
 
 def with_guesses(records: Sequence[Record], owners: Mapping[str, Sequence[str]]) -> list[Record]:
@@ -24,7 +28,24 @@ def with_guesses(records: Sequence[Record], owners: Mapping[str, Sequence[str]])
         patient, *aliases = dict.fromkeys([*in_tables, *own, *(patient for _, patient in stated), *series])
         return replace(record, patient=patient, aliases=tuple(aliases), guessed=True)
 
-    return [one if one.patient or not owners.get(one.path) else guess(one, owners[one.path]) for one in records]
+    unknown = (record.path for record in records if not record.patient)
+    ids = {path: [one for one in owners.get(path, ()) if len(known[fold(one)]) <= _MOST_STATED] for path in unknown}
+    return [guess(record, ids[record.path]) if ids.get(record.path) else record for record in records]
+
+
+def with_discretion(records: Sequence[Record], join: Join) -> list[Record]:
+    """A guess that may hold a name or a hospital's number is private, and a patient's folder is no class."""
+    guessed, stated = [one for one in records if one.guessed], {one.patient for one in records if not one.guessed}
+    private = {one.patient for one in guessed if any(map(may_identify, (one.patient or "", *one.aliases)))} - stated
+
+    def discreet(record: Record) -> Record:
+        in_table = "label" in join.facts.get(record.path, Facts()).values
+        folder = "" if record.label or in_table else record.source_label or ""
+        ids = {fold(one or "") for one in (record.patient, *record.aliases)}
+        label = record.source_label if ids.isdisjoint(map(fold, people_in(folder))) else None
+        return replace(record, source_label=label, private=record.private or record.patient in private)
+
+    return [discreet(record) if record.guessed else record for record in records]
 
 
 def report_guesses(records: Sequence[Record]) -> Iterator[Finding]:

@@ -8,17 +8,17 @@ from busdata.sources.labels import label_of
 from busdata.sources.names import MEDIUM_WORDS, PART_WORDS, common_folder, words
 from busdata.sources.own.paths import FRAME_WORDS, PATIENT_WORDS, is_case, side_and_view, without_view
 
-_MOST_VISITS = 8  # a folder with more takes of one view is a batch; binding a smaller batch costs a split little
-_OCCASIONS = MEDIUM_WORDS | PART_WORDS | FRAME_WORDS | {"abus", "breast", "series", "visit", "exam", "study", "session"}
-_OCCASIONS |= {"ses", "baseline", "followup", "pre", "post", "day", "run", "batch", "site", "center", "centre", "fold"}
+MOST_VISITS = 8  # a folder with more takes of one view is a batch; binding a smaller batch costs a split little
+OCCASIONS = MEDIUM_WORDS | PART_WORDS | FRAME_WORDS | {"abus", "breast", "series", "visit", "exam", "study", "session"}
+OCCASIONS |= {"ses", "baseline", "followup", "pre", "post", "day", "run", "batch", "site", "center", "centre", "fold"}
 _START, _END, _GAP = r"(?<![^\W_])", r"(?![^\W_])", r"[-_. ]?"
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
 _TIME = r"(?:[01]\d|2[0-3])[0-5]\d[0-5]\d"
 _DATE = rf"{_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}(?:[-_ T]?{_TIME})?|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}|^{_YEAR}(?:-{_MONTH})?$"
-_OCCASION = re.compile(rf"(?i){_START}(?:{_DATE}|(?:{'|'.join(sorted(_OCCASIONS))})(?:{_GAP}\d{{1,4}})?){_END}")
-_PATIENT = re.compile(rf"(?i){_START}(?:{'|'.join(sorted(PATIENT_WORDS))}){_GAP}\d[^\W_]*(?:-\d{{1,4}}{_END})*")
-_COUNTER = re.compile(r"\d\d?|[^\W\d_]\d?")
-_HOSPITAL_NUMBER = re.compile(r"[^\W\d_]{0,3}\d{5,}")
+OCCASION = re.compile(rf"(?i){_START}(?:{_DATE}|(?:{'|'.join(sorted(OCCASIONS))})(?:{_GAP}\d{{1,4}})?){_END}")
+PATIENT = re.compile(rf"(?i){_START}(?:{'|'.join(sorted(PATIENT_WORDS))}){_GAP}\d[^\W_]*(?:-\d{{1,4}}{_END})*")
+COUNTER = re.compile(r"\d\d?|[^\W\d_]\d?")
+HOSPITAL_NUMBER = re.compile(r"[^\W\d_]{0,3}\d{5,}")
 _EDGES = "_- ."
 
 Level = tuple[str, str]  # a file or folder, and whom its name may mean
@@ -61,14 +61,14 @@ def _stated(levels: list[Level], batches: Collection[str]) -> tuple[str, ...]:
     patients = _patients(levels)
     (inner, name), outer = patients[-1], _people([level for level in levels if level[0] not in batches])
     counts = sum(map(str.isdigit, name)) == 1
-    around = [one for path, one in outer if len(path) < len(inner) and not _COUNTER.fullmatch(one)]
-    others = [one for one in around if counts or _HOSPITAL_NUMBER.fullmatch(one)]
+    around = [one for path, one in outer if len(path) < len(inner) and not COUNTER.fullmatch(one)]
+    others = [one for one in around if counts or HOSPITAL_NUMBER.fullmatch(one)]
     return tuple(dict.fromkeys([*(one for _, one in reversed(patients)), *others]))
 
 
 def _likeliest_first(names: list[str]) -> tuple[str, ...]:
     """The innermost. A mere count within a folder, as in Doe/1 and Roe/1, is nobody's id."""
-    ids = names[:1] + [name for name in names[1:] if not _COUNTER.fullmatch(name)]
+    ids = names[:1] + [name for name in names[1:] if not COUNTER.fullmatch(name)]
     return tuple(dict.fromkeys(reversed(ids)))
 
 
@@ -76,7 +76,7 @@ def _levels(view: str) -> Iterator[Level]:
     names = view.split("/")
     for depth, name in enumerate(names, 1):
         owner = without_view(name)
-        if (stated := _PATIENT.search(name)) and not _PATIENT.search(owner):
+        if (stated := PATIENT.search(name)) and not PATIENT.search(owner):
             owner = stated[0]
         if owner and (is_case(owner) or not label_of(owner)):
             yield "/".join(names[:depth]), owner
@@ -84,7 +84,7 @@ def _levels(view: str) -> Iterator[Level]:
 
 def _patients(levels: list[Level]) -> list[Level]:
     """Those that say they are one, such as P03 and case_7."""
-    return [(path, found[0]) for path, name in levels if (found := _PATIENT.search(_without_occasion(name) or name))]
+    return [(path, found[0]) for path, name in levels if (found := PATIENT.search(_without_occasion(name) or name))]
 
 
 def _people(levels: list[Level]) -> list[Level]:
@@ -93,8 +93,8 @@ def _people(levels: list[Level]) -> list[Level]:
 
 def _without_occasion(name: str) -> str:
     """Six digits are a time only after another id: alone, they may as well be a hospital's number."""
-    rest = _OCCASION.sub("", name).strip(_EDGES)
-    if (number := re.match(_HOSPITAL_NUMBER.pattern + _END, rest)) and not re.fullmatch(_TIME, number[0]):
+    rest = OCCASION.sub("", name).strip(_EDGES)
+    if (number := re.match(HOSPITAL_NUMBER.pattern + _END, rest)) and not re.fullmatch(_TIME, number[0]):
         return number[0]  # what follows it tells her exams apart
     return re.sub(rf"(?<=\d{{3}})[-_ ]+{_TIME}$", "", rest)
 
@@ -106,4 +106,4 @@ def _batches(views: Collection[str]) -> set[str]:
         levels = list(_levels(view))
         for depth, (folder, _) in enumerate(levels[:-1], 1):
             takes[folder, side_and_view(view)].add(levels[depth][1])
-    return {folder for (folder, _), found in takes.items() if len(found) > _MOST_VISITS}
+    return {folder for (folder, _), found in takes.items() if len(found) > MOST_VISITS}

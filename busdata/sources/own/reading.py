@@ -36,7 +36,8 @@ def read_own(tree: Tree, options: Options, abus: bool = False) -> Iterator[Recor
     records = [_with_shapes(one, drawn) for one in describe(tree.name, pairing, contents, sweeps, subjects, join)]
     if options.lesion_free:
         _require_all_paired(pairing, drawn)
-    inherited = {image for image, facts in join.facts.items() if facts.inherited}
+    views = (one.path for one in records if one.frame_index is not None or not contents.is_still(one.path))
+    inherited = {image for image in views if join.facts.get(image, Facts()).inherited}
     doubtful = {image for image, facts in join.facts.items() if facts.doubtful} | pairing.unused | drawn.unused
     rowless = _rowless(records, join) if options.lesion_free else []
     settled = [

@@ -1,8 +1,8 @@
 """Putting together what its path, its header and the tables say about each image."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -12,9 +12,10 @@ from busdata.sources.masks import Pairing
 from busdata.sources.names import bare, fold, is_picture, parent
 from busdata.sources.own.contents import Contents
 from busdata.sources.own.facts import Facts, Join
-from busdata.sources.own.guesses import with_guesses
-from busdata.sources.own.owners import owners_in_paths
+from busdata.sources.own.guesses import with_discretion, with_guesses
+from busdata.sources.own.owners import PATIENT, owners_in_paths
 from busdata.sources.own.paths import side_and_view, side_in_table
+from busdata.sources.own.patient_folders import owners_of_folders
 from busdata.sources.own.patient_rows import Subject
 from busdata.sources.own.sweeps import Sweep
 from busdata.sources.record import Record
@@ -63,7 +64,7 @@ def describe(
     records = [_with_one_spelling(record, spellings) for record in records]
     records = [_with_one_spelling(one, spellings) for one in with_guesses(records, _owners(pairing.masks, views))]
     records = [_in_series(one, sweep_of.get(one.path), one.path in views) for one in _with_distinct_series(records)]
-    records = _with_stacks(records)
+    records = _with_stacks(with_discretion(records, join))
     return _without_patient_folders(records, join) if join.private else records
 
 
@@ -73,11 +74,21 @@ def _own_patient(record: Record, join: Join) -> str | None:
     return named[1] if named else record.hospital_id
 
 
-def _owners(images: Iterable[str], views: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
-    """The ids in each image's path. Of a still, only a folder that calls itself a patient counts."""
+def _owners(images: Collection[str], views: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    """The ids in each image's path. A view that names its patient or its side needs its folder's only beside stills."""
     in_paths = owners_in_paths(set(views.values()))
-    owners = {image: (named[1],) for image in images if (named := _PATIENT_FOLDER.search(image))}
-    return owners | {image: in_paths[view] for image, view in views.items() if view in in_paths}
+    takes = {(parent(image), views.get(image, image)) for image in images}
+    in_folders = owners_of_folders(Counter(folder for folder, _ in takes))
+    of_stills = {one for image in images if image not in views for one in in_folders.get(parent(image), ())}
+    owners = {}
+    for image in images:
+        own = in_paths.get(views[image], ()) if image in views else ()
+        around = in_folders.get(parent(image), ())
+        if own and of_stills.isdisjoint(around) and (PATIENT.match(own[0]) or any(side_and_view(views[image]))):
+            around = ()
+        named = None if own else _PATIENT_FOLDER.search(image)
+        owners[image] = (named[1],) if named else tuple(dict.fromkeys(own + around))
+    return owners
 
 
 def _with_facts(record: Record, facts: Facts) -> Record:

@@ -15,8 +15,9 @@ def settle_unmasked(
 ) -> Iterator[Record | Finding]:
     """A breast's lesion need not show in each of its views, so a view without a mask does not inherit its label.
 
-    `inherited` images got their label from a row for their breast or patient. `doubtful` ones have an annotation
-    that could not be used, and are never taken for lesion-free.
+    `inherited` are the volumes, videos and slices that got their label from a row for their breast or patient; a still
+    was taken to show the lesion, and keeps it. `doubtful` images have an annotation that could not be used, and are
+    never taken for lesion-free.
     """
     marked = [record for record in records if record.masks or _draws(record.shapes)]
     views, breasts = set(map(_view, marked)), {_breast(record) for record in marked if record.patient}
@@ -46,8 +47,8 @@ def settle_unmasked(
     )
     yield from _count(
         unlabelled,
-        "no mask while another view of the breast has one, such as {}; left without label and annotation. "
-        "Add masks, or give --lesion-free if such views show no lesion.",
+        "no mask while another of the same breast has one, such as {}. A volume or video may miss the lesion, so the "
+        "table's label is not used for it. Add masks, or give --lesion-free if such scans show no lesion.",
     )
 
 
@@ -67,5 +68,5 @@ def _breast(record: Record) -> tuple[str | None, str | None, str | None]:
 def _count(records: list[Record], text: str) -> Iterator[Finding]:
     if records:
         count = len(set(map(_view, records)))
-        message = f"{counted(count, 'view')} {'has' if count == 1 else 'have'} {text.format(records[0].path)}"
+        message = f"{counted(count, 'scan')} {'has' if count == 1 else 'have'} {text.format(records[0].path)}"
         yield Finding("annotation", message, records[0].path)

@@ -37,6 +37,11 @@ def test_a_breast_s_label_reaches_only_its_masked_view(study, column, cell):
     ]
 
 
+def test_a_still_without_a_mask_keeps_its_patient_s_label(lay_out, own):
+    reading = own(lay_out("P1/a.png", "P1/a_mask.png", "P1/b.png", texts={"t.csv": "patient,label\nP1,M\n"}))
+    assert (reading.values("label", "shapes"), reading.findings) == ([("malignant", None)] * 2, [])
+
+
 def test_views_without_a_mask_are_lesion_free_on_request(study):
     reading = study("patient,side,label\nP1,L,M\n", lesion_free=True)
     assert reading.values("label", "shapes") == [("malignant", None), ("normal", LESION_FREE), ("normal", LESION_FREE)]
