@@ -108,5 +108,5 @@ def test_a_list_of_unknown_name_is_not_passed_over(tmp_path, data, workspace):
         (lists / f"{name}.txt").write_text(text)
     assert busdata.leaks(lists, manifests=workspace).clean
     (lists / "unseen.txt").write_text("002.png\n")
-    with pytest.raises(BusdataError, match=r"unseen\.txt lists images"):
+    with pytest.raises(BusdataError, match=r"unseen\.txt may list images"):
         busdata.leaks(lists, manifests=workspace)

@@ -255,3 +255,66 @@ def test_an_export_of_a_clean_split_is_clean(data, workspace, tmp_path, format):
     busdata.export(format, split="main", out=(out := tmp_path / "Dataset001_main"), manifests=workspace)
     verdict = busdata.leaks(out, manifests=workspace)
     assert verdict.clean and verdict.parts == {"train": 2, "val": 1, "test": 1}
+
+
+@pytest.fixture
+def parted(tmp_path):
+    """train/b.png mirrors train/a.png."""
+    images = {"train/a.png": phantom(0).image, "train/b.png": phantom(0).image[:, ::-1].copy()}
+    return save_all(tmp_path / "data", images | {"test/c.png": phantom(1).image})
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("split.csv", "image,split\na.png,train\nb.png,test\nc.png,test\n"),
+        ("labels.csv", "image,split\ntrain/a.png,train\ntrain/b.png,val\ntest/c.png,test\n"),
+        ("train/labels.csv", "image,fold\na.png,0\nb.png,1\n"),
+        ("test.txt", "b\nc\n"),
+        ("dataset.json", '{"train": ["a.png"], "test": ["b.png", "c.png"]}'),
+    ],
+)
+def test_another_split_beside_the_folders_is_refused(parted, workspace, name, text):
+    (parted / name).write_text(text)
+    with pytest.raises(BusdataError, match=f"{name}.* two splits"):
+        busdata.leaks(parted, manifests=workspace)
+
+
+def test_a_split_s_table_that_repeats_the_folders_passes(parted, workspace):
+    (parted / "split.csv").write_text("image,split\na.png,train\nb.png,train\nc.png,test\n")
+    verdict = busdata.leaks(parted, manifests=workspace)
+    assert (verdict.clean, verdict.parts) == (True, {"train": 2, "test": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("split.csv", "image,patient,split\na.png,A,train\nb.png,B,train\nc.png,A,test\n"),
+        ("ids.csv", "image,patient\na.png,A\nb.png,B\nc.png,A\n"),
+    ],
+)
+def test_a_table_beside_parts_that_were_ingested_apart_binds_them(parted, workspace, name, text):
+    busdata.ingest([parted / "train", parted / "test"], manifests=workspace)
+    (parted / name).write_text(text)
+    verdict = busdata.leaks(parted, manifests=workspace)
+    assert (verdict.leaking, verdict.parts) == (3, {"train": 2, "test": 1})
+
+
+def test_a_verdict_has_no_truth_value(parted, workspace):
+    verdict = busdata.leaks(parted, manifests=workspace)
+    for result, field in (
+        (verdict, "clean"),
+        (verdict.rounds[0], "clean"),
+        (busdata.verify(manifests=workspace), "ok"),
+    ):
+        with pytest.raises(TypeError, match=rf"Test its \.{field}"):
+            bool(result)
+
+
+def test_a_split_s_result_stands_for_its_name_in_its_workspace(tmp_path, workspace):
+    busdata.ingest(save_all(tmp_path / "data", strangers(6)), manifests=workspace)
+    made = busdata.split("main", manifests=workspace)
+    assert busdata.leaks(made, manifests=workspace).split == "main"
+    assert busdata.export("csv", split=made, out=tmp_path / "out", manifests=workspace).split == "main"
+    with pytest.raises(BusdataError, match="Give manifests="):
+        busdata.prior(made, manifests=tmp_path / "other")

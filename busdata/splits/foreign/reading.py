@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from busdata.errors import BusdataError
 from busdata.sources.names import bare, basename, extension, parent, stem, words
 from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS
 from busdata.sources.tree import Tree
+from busdata.splits.foreign.beside import with_listed
 from busdata.splits.foreign.datalists import NNUNET, read_datalist
 from busdata.splits.foreign.entries import Entry, Place
 from busdata.splits.foreign.folders import images_in, read_folder, require_parts
@@ -59,7 +61,7 @@ def _whole_folder(tree: Tree) -> Listing:
     if len(set(pictured.values())) > 1:
         require_parts(tree, entries)
         require_every_part(entries, _placed_documents(tree))
-        return Listing(entries, (f"the folders in {tree.root}",), (tree,))
+        return Listing(with_listed(entries, _told_beside(tree)), (f"the folders in {tree.root}",), (tree,))
     lists = [name for name in tree.files if extension(name) in _LISTS and place_of([stem(name)])]
     if not lists:
         raise BusdataError(
@@ -70,6 +72,25 @@ def _whole_folder(tree: Tree) -> Listing:
     require_every_part(listing.entries, pictured | _placed_documents(tree, lists))
     require_no_other_list(listing.entries, _beside(tree, lists))
     return listing
+
+
+def _told_beside(tree: Tree) -> Iterator[Entry]:
+    """What the tables and lists among part folders say. The rows of one that gives no parts count as excluded."""
+    for name in tree.files:
+        of_split, kind = not {"split", "splits"}.isdisjoint(words(stem(name))), extension(name)
+        if kind in _LISTS - _TEXTS or (kind in (*_TEXTS, "json") and (of_split or _is_list(name))):
+            place = place_of(bare(name).split("/"))
+            for given in [place] if place or of_split else [None, Place("excluded")]:
+                with nullcontext() if of_split else suppress(BusdataError):
+                    yield from _file(tree.path(name), given)
+                    break
+
+
+def _is_list(name: str) -> bool:
+    """Within a part, a text or JSON file is one image's annotation; and trainval.txt names two parts."""
+    if place_of(parent(name).split("/")) or is_trainval(stem(name)):
+        return False
+    return extension(name) == "json" or place_of([stem(name)]) is not None
 
 
 def _placed_documents(tree: Tree, read: Collection[str] = ()) -> dict[Path, Place]:
