@@ -21,8 +21,10 @@ from busdata.cli import (
     status,
     train,
 )
+from busdata.cli.plain import PlainCommand, PlainGroup
 
 app = typer.Typer(
+    cls=PlainGroup,
     help="Find and prove duplicates in ultrasound datasets, and build leak-free splits.",
     epilog="Exit codes: 0 done; 1 a gate failed; 2 bad input or usage.",
     no_args_is_help=True,
@@ -30,20 +32,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-app.command()(ingest.ingest)
+app.command(cls=PlainCommand)(ingest.ingest)
 app.command(cls=audit.AuditCommand)(audit.audit)
-app.command()(split.split)
-app.command()(leaks.leaks)
-app.command()(prior.prior)
-app.command()(export.export)
-app.command()(train.train)
-app.command()(evaluate.evaluate)
-app.command()(compare.compare)
-app.command()(predict.predict)
-app.command()(status.status)
-app.command()(status.verify)
-app.command()(sources.sources)
-app.command()(demo.demo)
+app.command(cls=PlainCommand)(split.split)
+app.command(cls=PlainCommand)(leaks.leaks)
+app.command(cls=PlainCommand)(prior.prior)
+app.command(cls=PlainCommand)(export.export)
+app.command(cls=PlainCommand)(train.train)
+app.command(cls=PlainCommand)(evaluate.evaluate)
+app.command(cls=PlainCommand)(compare.compare)
+app.command(cls=PlainCommand)(predict.predict)
+app.command(cls=PlainCommand)(status.status)
+app.command(cls=PlainCommand)(status.verify)
+app.command(cls=PlainCommand)(sources.sources)
+app.command(cls=PlainCommand)(demo.demo)
 
 
 def _print_version(asked: bool) -> None:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
-from typer.core import TyperCommand
 
 import busdata
 from busdata.cli.ingest import show_datasets, show_findings
 from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler, command
 from busdata.cli.output import caveat, run, say
+from busdata.cli.plain import PlainCommand
 from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Severity(StrEnum):
     info = "info"
 
 
-class AuditCommand(TyperCommand):
+class AuditCommand(PlainCommand):
     """Findings name the options of `ingest`, so people try them here."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -74,3 +74,9 @@ def test_help_imports_nothing_heavy():
     )
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert "audit" in run.stdout and "typer" in imported and not imported & {"numpy", "pandas", "pyarrow", "cv2"}
+
+
+@pytest.mark.parametrize("command", [[], ["split"], ["audit"]])
+def test_help_shows_no_type_beside_a_flag(command):
+    text = CliRunner().invoke(app, [*command, "--help"]).stdout
+    assert "--help" in text and "<bool>" not in text and "<list[str]>" not in text
