@@ -1,5 +1,7 @@
 """Describe a patch by its lowest DCT terms, on which mirrors and quarter turns only swap terms and change signs."""
 
+from pathlib import Path
+
 import numpy as np
 
 from busdata.arrays import Floats, Integers
@@ -7,7 +9,8 @@ from busdata.arrays import Floats, Integers
 PATCH = 16
 TERMS = [(u, v) for u in range(6) for v in range(6) if 0 < u * u + v * v <= 34]  # 32 of them; u counts along x
 LENGTH = 127  # of a stored descriptor, whose terms are int8
-LAYER_WEIGHT = 0.7  # of the terms that vary with depth alone: every breast has layers, so they tell less
+# Discounts what an edit changes and what all tissue shares, such as layers; benchmarks/centres.py makes it.
+METRIC = Path(__file__).with_name("metric.npy")
 
 _U, _V = np.array(TERMS).T
 _TRANSPOSED = np.array([TERMS.index((v, u)) for u, v in TERMS])
@@ -42,7 +45,8 @@ def standard_pose(descriptors: Integers) -> Integers:
 
 
 def searchable(descriptors: Integers) -> Integers:
-    return _quantise(descriptors * np.where(_U == 0, LAYER_WEIGHT, 1).astype(np.float32))
+    """Vectors in which a patch's twin stands out from strangers. The metric is whole numbers, so this is exact."""
+    return _quantise(descriptors @ np.load(METRIC).astype(np.float32))
 
 
 def _quantise(vectors: Floats) -> Integers:

@@ -24,6 +24,7 @@ OUTSIDE = -128  # marks what is not tissue in a stored texture
 SCALES = (0.56, 0.46, 0.38, 0.3)  # close enough that a cropped copy shares some scale with its original
 SQUASHED_SCALES = (0.42, 0.32)  # the frame is also described as it would look once resized to a square
 SQUARE_ENOUGH = 1.2
+UNSQUASHED_SCALE, UNSQUASHED_ASPECT = 0.36, 1.65  # and an exact square as it may have looked before, wide or tall
 BLOBS = 24  # per scale; 40 cost twice the search for the same edited copies
 GIST = 10  # the gist is this many DCT terms along each axis
 
@@ -95,9 +96,7 @@ def _texture(scan: Grey, tissue: Floats) -> Floats:
 
 def _landmarks(texture: Floats, aspect: float) -> Integers:
     height, width = texture.shape
-    zooms = [(scale, scale) for scale in SCALES]
-    if not 1 / SQUARE_ENOUGH < aspect < SQUARE_ENOUGH:
-        zooms += [(scale / math.sqrt(aspect), scale * math.sqrt(aspect)) for scale in SQUASHED_SCALES]
+    zooms = [(scale / math.sqrt(squash), scale * math.sqrt(squash)) for scale, squash in _views(aspect)]
     sizes = [(max(round(width * x), PATCH + 2), max(round(height * y), PATCH + 2)) for x, y in zooms]
     smooth = cv2.GaussianBlur(texture, (5, 5), 0.8)
     centres, patches = zip(*(_blobs(cv2.resize(smooth, size)) for size in sizes), strict=True)
@@ -107,6 +106,16 @@ def _landmarks(texture: Floats, aspect: float) -> Integers:
     landmarks["descriptor"] = describe(np.concatenate(patches))
     landmarks["scale"] = scale
     return landmarks
+
+
+def _views(aspect: float) -> list[tuple[float, float]]:
+    """The scales at which a frame of this shape is described, each with the factor by which it is narrowed."""
+    views = [(scale, 1.0) for scale in SCALES]
+    if aspect == 1:
+        return [*views, (UNSQUASHED_SCALE, UNSQUASHED_ASPECT), (UNSQUASHED_SCALE, 1 / UNSQUASHED_ASPECT)]
+    if 1 / SQUARE_ENOUGH < aspect < SQUARE_ENOUGH:
+        return views
+    return views + [(scale, aspect) for scale in SQUASHED_SCALES]
 
 
 def _kernel(sigma: float) -> Floats:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from busdata.duplicates.descriptors import BETWEEN, describe, posed, standard_pose
+from busdata.duplicates.descriptors import BETWEEN, describe, posed, searchable, standard_pose
 
 PATCHES = np.random.default_rng(0).normal(size=(50, 16, 16)).astype(np.float32)
 
@@ -20,3 +20,8 @@ def test_posing_a_descriptor_is_describing_the_posed_patch(pose):
 def test_standard_poses_tell_how_a_frame_was_turned(pose):
     upright = describe(PATCHES)
     assert np.mean(BETWEEN[standard_pose(upright), standard_pose(posed(upright, pose))] == pose) > 0.85
+
+
+def test_a_vector_does_not_depend_on_those_made_with_it():
+    descriptors = describe(PATCHES)
+    assert np.array_equal(searchable(descriptors), np.vstack([searchable(one[None]) for one in descriptors]))
