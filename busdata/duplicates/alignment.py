@@ -13,6 +13,7 @@ TOLERANCE = 4  # pixels of texture by which a matched landmark may miss
 FEWEST_INLIERS = 6  # any three matches fit an affine map; the weakest same-view pair measured has 15
 GIST_SIMILARITY = 0.55  # a frame's nearest stranger typically has 0.45, and another frame of its view 0.6 to 0.95
 LAYOUT, SLIDE = (56, 56), 7  # the size at which fields are slid, and by how many pixels at most
+EDGES_ALIKE = 0.2  # once slid; nine in ten strangers with close gists stay under it, and frames of one view reach 0.27
 LARGEST_ZOOM = 3
 LARGEST_SKEW = 0.5  # tangent of the turn or shear left over by the pose; a patch does not survive more
 
@@ -40,7 +41,9 @@ def match_layout(first: Fingerprint, second: Fingerprint, pose: int) -> Affine |
         return None
     a, b = resize(first.floats(), LAYOUT), resize(second.floats(), LAYOUT)
     inner = cv2.Sobel(a, -1, 1, 0)[SLIDE:-SLIDE, SLIDE:-SLIDE]  # lateral edges: layers would fit at any shift
-    x, y = cv2.minMaxLoc(cv2.matchTemplate(cv2.Sobel(b, -1, 1, 0), inner, cv2.TM_CCORR))[3]
+    _, alike, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(cv2.Sobel(b, -1, 1, 0), inner, cv2.TM_CCORR_NORMED))
+    if alike < EDGES_ALIKE:
+        return None
     shift = np.array([[1, 0, x - SLIDE], [0, 1, y - SLIDE], [0, 0, 1]])
     return np.asarray(scaling(LAYOUT, second.texture.shape[::-1]) @ shift @ scaling(first.texture.shape[::-1], LAYOUT))
 
