@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from busdata.arrays import Integers
+from busdata.arrays import Floats, Integers
 from busdata.duplicates.cells import Cells
 from busdata.duplicates.descriptors import TERMS, posed, searchable, standard_pose
-from busdata.duplicates.fingerprint import GIST, Fingerprint
+from busdata.duplicates.fingerprint import BLOBS, GIST, SCALES, SQUASHED_SCALES, Fingerprint
 from busdata.duplicates.frames import Frames
 from busdata.parallel import each
 
 CENTRES = Path(__file__).with_name("centres.npy")  # by k-means over phantoms, whose landmarks lie as real scans' do
 AS_THEY_LIE = (2, 3)  # scales also searched in their own pose: new speckle often changes a patch's standard pose
 USUAL_VECTORS = 160  # of a frame
+MOST_VECTORS = BLOBS * (len(SCALES) + len(SQUASHED_SCALES) + len(AS_THEY_LIE))
+STEP = 2  # pixels of texture, so that a byte holds a coordinate
 BATCH = 64  # frames indexed at once
 
 
@@ -26,6 +29,7 @@ class Entries:
     sizes: Integers  # its number of vectors
     vectors: Integers  # of the landmarks, frame after frame
     poses: Integers  # in which each vector shows its landmark
+    points: Integers  # where it lies, in steps
     visits: Integers  # the cells of each vector
 
     @classmethod
@@ -33,7 +37,7 @@ class Entries:
         cells = Cells(USUAL_VECTORS * len(frames), len(TERMS), np.load(CENTRES))
         row = _row(cells)
         batches = [range(start, min(start + BATCH, len(frames))) for start in range(0, len(frames), BATCH)]
-        gists, sizes, columns = bytearray(), [], {name: bytearray() for name in ("vector", "pose", "visits")}
+        gists, sizes, columns = bytearray(), [], {name: bytearray() for name in row.names or ()}
         for entries in each(lambda batch: _cached(frames, batch, cells), batches, "Indexing", batch=1):
             gists += b"".join(entry[: GIST**2] for entry in entries)
             sizes += [(len(entry) - GIST**2) // row.itemsize for entry in entries]
@@ -42,6 +46,20 @@ class Entries:
                 column += rows[name].tobytes()  # grows in place, where joining parts would take twice the memory
         arrays = (np.frombuffer(column, row[name]) for name, column in columns.items())
         return cls(cells, np.frombuffer(gists, np.int8).reshape(-1, GIST**2), np.array(sizes), *arrays)
+
+    def rows(self, frames: Integers) -> Integers:
+        """Of each frame's vectors, filled up to one length with its last."""
+        return np.asarray(
+            self._starts[frames, None] + np.minimum(np.arange(MOST_VECTORS), self.sizes[frames, None] - 1)
+        )
+
+    def places(self, rows: Integers) -> Floats:
+        """In pixels of texture."""
+        return np.asarray(self.points.take(rows, 0) * np.float32(STEP))
+
+    @cached_property
+    def _starts(self) -> Integers:
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
 
 def searched(landmarks: Integers) -> tuple[Integers, Integers, Integers]:
@@ -54,7 +72,7 @@ def searched(landmarks: Integers) -> tuple[Integers, Integers, Integers]:
 
 
 def _row(cells: Cells) -> np.dtype[np.void]:
-    return np.dtype([("vector", np.int8, len(TERMS)), ("pose", np.uint8), ("visits", cells.visit)])
+    return np.dtype([("vector", "i1", len(TERMS)), ("pose", "u1"), ("point", "u1", 2), ("visits", cells.visit)])
 
 
 def _cached(frames: Frames, batch: range, cells: Cells) -> list[bytes]:
@@ -68,8 +86,10 @@ def _cached(frames: Frames, batch: range, cells: Cells) -> list[bytes]:
 
 def _packed(prints: Sequence[Fingerprint], cells: Cells) -> list[bytes]:
     """Each frame's gist, and then its rows."""
-    vectors, poses, landmark = searched(np.concatenate([one.landmarks for one in prints]))
+    landmarks = np.concatenate([one.landmarks for one in prints])
+    vectors, poses, landmark = searched(landmarks)
     rows = np.empty(len(vectors), _row(cells))
     rows["vector"], rows["pose"], rows["visits"] = vectors, poses, cells.visits(vectors)
+    rows["point"] = np.rint(landmarks["point"][landmark] / STEP)
     ends = np.searchsorted(landmark, np.cumsum([len(one.landmarks) for one in prints]))
     return [one.gist.tobytes() + own.tobytes() for one, own in zip(prints, np.split(rows, ends[:-1]), strict=True)]

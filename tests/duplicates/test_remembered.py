@@ -6,17 +6,10 @@ from busdata.duplicates.cells import Cells
 from busdata.duplicates.frames import Frames
 from busdata.duplicates.nearest import Index
 from busdata.duplicates.remembered import remembered_nearest
-from busdata.store.cache import open_cache
 
 FRAMES = 300
 RNG = np.random.default_rng(0)
 VECTORS = [RNG.integers(-2, 3, (size, 8), np.int8) for size in RNG.integers(0, 20, FRAMES)]  # coarse, so many tie
-
-
-@pytest.fixture
-def cache(tmp_path):
-    with open_cache(tmp_path) as cache:
-        yield cache
 
 
 def ask(cache, present, asking, owners):
