@@ -10,7 +10,7 @@ from busdata.arrays import Floats, Grey
 
 SIDE = 32  # to which imagehash shrinks a picture
 UNIT = 2**22  # Pillow's weights are multiples of one over this; with the same ones the result is the same
-ROWS = 128  # converted to floats at once, which keeps them in the processor's cache
+BANDS = 4  # of columns, shrunk apart, since most weights are zero; more cost more calls than they save
 TIE = 1e-6  # with terms this close to their median, rounding decides, so imagehash itself is asked
 
 _COSINES = np.cos(np.pi * np.arange(8)[:, None] * (np.arange(SIDE) + 0.5) / SIDE)
@@ -29,12 +29,20 @@ def phash(frame: Grey) -> str:
 
 
 def _shrink_rows(image: Grey) -> Grey:
-    weights = _lanczos(image.shape[1])
-    shrunk = np.vstack([image[top : top + ROWS] @ weights for top in range(0, len(image), ROWS)])
+    shrunk = np.hstack([image[:, columns] @ weights for columns, weights in _bands(image.shape[1])])
     return np.asarray(np.clip(shrunk + 0.5, 0, 255), np.uint8)
 
 
 @lru_cache(maxsize=512)
+def _bands(length: int) -> list[tuple[slice, Floats]]:
+    """The columns that each band reads, and their weights."""
+    bands = []
+    for weights in np.hsplit(_lanczos(length), BANDS):
+        first, last = np.flatnonzero(weights.any(1))[[0, -1]]
+        bands.append((slice(first, last + 1), weights[first : last + 1].copy()))
+    return bands
+
+
 def _lanczos(length: int) -> Floats:
     step = length / SIDE
     offsets = (np.arange(length)[:, None] + 0.5 - (np.arange(SIDE) + 0.5) * step) / max(step, 1)

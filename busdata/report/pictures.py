@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
+from busdata.media.resize import resize
+
 BUDGET = 24_000_000  # bytes of JPEG, a third more as text; holds over a thousand previews as they are
 LEADING_SHARE = 0.25  # when they do not fit, this much of the budget still keeps the first pages sharp
 SMALLEST = 800  # bytes; a picture of less, under about 50 pixels wide, shows nothing
@@ -47,5 +49,5 @@ def _shrink(picture: bytes, allowance: int) -> bytes:
     pixels = np.asarray(cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_GRAYSCALE))
     scale = min(1, ((allowance - HEADER) / BYTES_PER_PIXEL / pixels.size) ** 0.5)
     height, width = (max(1, round(scale * side)) for side in pixels.shape)
-    small = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    small = resize(pixels, (width, height))
     return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()
