@@ -38,6 +38,7 @@ lint: setup
 
 bench: setup
 	$(if $(BUSDATA_TEST_DATA),,$(error Set BUSDATA_TEST_DATA to the folder that docs/accuracy.md describes))
+	$(BIN)/python -m compileall -q busdata trainers # as pip has done for the peers
 	$(BIN)/python -m benchmarks.accuracy "$(BUSDATA_TEST_DATA)"
 	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)" $(SCRATCH)
 	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)" $(SCRATCH) 7800

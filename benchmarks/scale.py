@@ -57,7 +57,7 @@ def draw(number: int) -> tuple[np.ndarray, np.ndarray]:
 def frame(number: int) -> np.ndarray:
     if number % PLANTED != 1:
         return draw(number)[0]
-    rng = np.random.default_rng([number, 1])
+    rng = np.random.default_rng([number, 2])
     return apply_edits(draw(number - 1)[0], rng.choice(list(EDITS), 3, replace=False), rng)
 
 
