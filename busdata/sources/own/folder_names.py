@@ -1,6 +1,7 @@
 """Whom a folder's name may mean, once the words that tell of something else are taken out."""
 
 import re
+from functools import lru_cache
 from string import ascii_lowercase
 
 from busdata.sources.labels import LABEL_WORDS, label_of
@@ -16,11 +17,13 @@ _COLLECTIONS = frozenset(
 _CLASSES = frozenset(
     """cyst cysts cystic solid fibroadenoma carcinoma idc ilc dcis invasive ductal lobular lipoma papilloma mastitis
     abscess abnormal suspicious positive negative pos neg yes no non not unknown others lesions mass masses tumors
-    nodules lymph node nodes axilla thyroid liver doppler elastography bmode""".split()  # noqa: SIM905
+    nodules lymph node nodes axilla thyroid liver doppler elastography bmode radial antiradial transverse
+    longitudinal sagittal""".split()  # noqa: SIM905
 )
 _LAYOUT = frozenset(
     """all raw processed cropped resized new old extra misc unsorted labeled labelled unlabeled unlabelled with without
-    and cases patients subjects studies stills ultrasound internal external holdout dev eval excluded export""".split()  # noqa: SIM905
+    and cases patients subjects studies stills ultrasound internal external holdout dev eval excluded export
+    copy aug augmented flip flipped rotated crop sample samples screenshot capture pic picture photo file""".split()  # noqa: SIM905
 )
 _NOBODY = _CLASSES | _LAYOUT | OCCASIONS | MASK_WORDS | ANATOMY_WORDS | IMAGE_EXTENSIONS | set(LABEL_WORDS)
 _NAMELESS = _NOBODY | PATIENT_WORDS | {"anon", *ascii_lowercase}
@@ -66,6 +69,12 @@ def is_id(name: str) -> bool:
 def may_identify(name: str) -> bool:
     """Whether an id from a path may hold a person's name, a hospital's number or a date."""
     return any(len(word) > _SHORT if word.isdigit() else word not in _NAMELESS for word in words(name))
+
+
+@lru_cache(maxsize=4096)
+def names_nobody(word: str) -> bool:
+    """Of a word in a file's name, where `patient` and `site` need no number to be passed over."""
+    return word.isalpha() and (_tells_of_nobody(word) or fold(word) in _COLLECTIONS or fold(word) in PATIENT_WORDS)
 
 
 def _tells_of_nobody(word: str) -> bool:

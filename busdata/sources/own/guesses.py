@@ -1,17 +1,58 @@
 """Giving a patient, from the path, to images for which no table or header has one."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from busdata.findings import Finding
-from busdata.sources.names import fold
+from busdata.sources.names import bare, fold, parent
 from busdata.sources.own.facts import Facts, Join
 from busdata.sources.own.folder_names import may_identify, people_in
+from busdata.sources.own.owners import PATIENT, owners_in_paths
+from busdata.sources.own.paths import side_and_view
+from busdata.sources.own.patient_folders import FEW, Names, owners_of_folders
+from busdata.sources.own.patient_names import is_sure_id, owners_in_names
 from busdata.sources.record import Record
 from busdata.wording import counted
 
+PATIENT_FOLDER = re.compile(r"(?:^|/)((?:patient|subject)[ _-]*\d+)/", re.IGNORECASE)
 _MOST_STATED = 3  # one patient may be filed under a few ids; a folder that holds more is a batch
+
+
+def owners_of_images(images: Collection[str], views: Mapping[str, str], renamed: Collection[str]) -> dict[str, Names]:
+    """The ids in each image's path. A view that names its patient or its side needs its folder's only beside stills."""
+    in_paths = owners_in_paths(set(views.values()))
+    takes = {(parent(image), views.get(image, image)) for image in images}
+    in_folders = owners_of_folders(Counter(folder for folder, _ in takes))
+    in_names = _in_names({one: views.get(one, bare(one)) for one in images if one not in renamed}, in_folders)
+    of_stills = {one for image in images if image not in views for one in in_folders.get(parent(image), ())}
+    owners = {}
+    for image in images:
+        own = in_paths.get(views[image], ()) if image in views else ()
+        around = in_folders.get(parent(image), ())
+        if own and of_stills.isdisjoint(around) and (PATIENT.match(own[0]) or any(side_and_view(views[image]))):
+            around = ()
+        named = None if own else PATIENT_FOLDER.search(image)
+        ids = own + around if own else in_names.get(image, around)
+        owners[image] = (named[1],) if named else tuple(dict.fromkeys(ids))
+    return owners
+
+
+def _in_names(takes: Mapping[str, str], in_folders: Mapping[str, Names]) -> dict[str, Names]:
+    """The name's id with the folder's. An id outranks a date, and a word that many patients' files have is no name."""
+    of_takes = owners_in_names(set(takes.values()))
+    owners = {image: of_takes[take] for image, take in takes.items() if take in of_takes}
+    around = {image: in_folders.get(parent(image), ()) for image in owners}
+    spread = Counter(one for one, folder in {(fold(owners[image]), around[image]) for image in owners} if folder)
+    most = min(FEW, len(set(in_folders.values())) // 2)
+
+    def ids(owner: str, folder: Names) -> Names:
+        if not folder or is_sure_id(owner):
+            return (*folder, owner) if any(map(people_in, folder)) else (owner,)
+        return (*folder, owner) if (owner.isalpha() or PATIENT.match(owner)) and spread[fold(owner)] <= most else folder
+
+    return {image: ids(owner, around[image]) for image, owner in owners.items()}
 
 
 def with_guesses(records: Sequence[Record], owners: Mapping[str, Sequence[str]]) -> list[Record]:

@@ -13,9 +13,10 @@ from busdata.sources.own.folder_names import is_collection, is_id, occasions_in,
 from busdata.sources.own.owners import COUNTER, MOST_VISITS
 
 _TAKES_PER_SIBLING = 10  # the fewer the folders, the smaller they may be and yet be classes: three of over 30 images
-_MOST_TAKES = 200  # stills and series of one patient; five times the most in BUS-UCLM
-_LARGEST_SHARE = 1 / 3  # of its siblings' images; a bound folder beyond this upsets any split
-_FEW = 3  # so many ids make their folder a site, and a name that recurs in more folders is a kind of image
+MOST_TAKES = 200  # stills and series of one patient; five times the most in BUS-UCLM
+LARGEST_SHARE = 1 / 3  # of its siblings' images; a bound folder beyond this upsets any split
+FEW = 3  # so many ids make their folder a site, and a name that recurs in more folders is a kind of image
+_GRADES = {*"0123456", "4a", "4b", "4c"}
 
 Names = tuple[str, ...]
 Chains = Mapping[Names, int]  # the names on the way to a folder, and the stills and series that it holds
@@ -25,9 +26,10 @@ def owners_of_folders(takes: Mapping[str, int]) -> dict[str, Names]:
     """The ids that bind each folder, given its stills and series. Dates and studies count if no name does."""
     levels = {level for folder in takes for level in ancestors(folder + "/")}
     shared = ancestors(common_folder(folder + "/" for folder in takes) + "/")
-    alone = sum(takes.values()) <= _MOST_TAKES  # the dataset may be one patient's, within a cohort
+    alone = sum(takes.values()) <= MOST_TAKES  # the dataset may be one patient's, within a cohort
     levels -= {level for level in shared if not (alone and any(map(is_id, people_in(basename(level)))))}
-    return _bound(takes, _occasions(levels)) | _bound(takes, _people(levels))
+    occasions = _occasions(levels)
+    return _bound(takes, occasions) | _bound(takes, _people(levels - _kinds(occasions)))
 
 
 def _occasions(levels: Collection[str]) -> dict[str, Names]:
@@ -39,12 +41,19 @@ def _occasions(levels: Collection[str]) -> dict[str, Names]:
     return {at: (basename(at),) if at in many else occasions_in(basename(at)) for at in levels}
 
 
+def _kinds(occasions: Mapping[str, Names]) -> set[str]:
+    """A folder that every one of several dates or studies has is a kind of image, and no patient."""
+    inner = [level for level in occasions if occasions.get(parent(level)) and not is_id(basename(level))]
+    counts, studies = Counter(fold(basename(level)) for level in inner), len(set(map(parent, inner)))
+    return {level for level in inner if counts[fold(basename(level))] == studies > FEW}
+
+
 def _people(levels: Collection[str]) -> dict[str, Names]:
     """Among patients' folders, one called Day or AP is a patient's too."""
     people = {level: people_in(basename(level)) for level in levels}
     named, nameless = (Counter(parent(at) for at in levels if bool(people[at]) == has) for has in (True, False))
     for level in levels:
-        if named[parent(level)] > max(_FEW, nameless[parent(level)]) and not is_collection(basename(level)):
+        if named[parent(level)] > max(FEW, nameless[parent(level)]) and not is_collection(basename(level)):
             people[level] = people[level] or (basename(level),)
     return people
 
@@ -86,22 +95,29 @@ def _crowds(siblings: Mapping[str, Chains]) -> set[str]:
     unsure = {name for name in siblings if not is_id(name)}
     if len(siblings) == 1 and any(len(found) > 1 for found in children.values()):
         return set(siblings) if unsure or max(map(len, children.values())) > MOST_VISITS else set()
-    if unsure and len(siblings) <= MOST_CLASSES and _are_large(sizes, children.values()):
+    if unsure and (look_like_classes(sizes) or _hold_many_people(children.values())):
         return unsure
-    large = {name for name in unsure if sizes[name] > _MOST_TAKES}
+    large = {name for name in unsure if sizes[name] > MOST_TAKES}
     large |= {name for name in siblings if len(children[name]) > MOST_CLASSES}
-    least = _LARGEST_SHARE * sum(sizes.values())
+    least = LARGEST_SHARE * sum(sizes.values())
     return {name for name in large if sizes[name] > least}
 
 
-def _are_large(sizes: Mapping[str, int], children: Collection[set[str]]) -> bool:
-    """By their images or by the people in them. So are 0, 1 and 2, which are classes at any size."""
-    people = [[name for name in found if not COUNTER.fullmatch(name)] for found in children]
-    return (
+def look_like_classes(sizes: Mapping[str, int]) -> bool:
+    """Few and large. 0, 1 and 2 are classes at any size, and so are BI-RADS grades that do not count from 1."""
+    names = set(map(fold, sizes))
+    return len(sizes) <= MOST_CLASSES and (
         median(sizes.values()) > _TAKES_PER_SIBLING * len(sizes)
-        or median(map(len, people)) > max(MOST_VISITS, len(sizes))
-        or median(sum(map(is_id, found)) for found in people) > max(_FEW, len(sizes))
-        or (len(sizes) <= _FEW and max(map(len, sizes)) == 1)
+        or (len(sizes) <= FEW and max(map(len, sizes)) == 1)
+        or (names <= _GRADES and ("1" not in names or {"4a", "4b"} <= names))
+    )
+
+
+def _hold_many_people(children: Collection[set[str]]) -> bool:
+    people = [[name for name in found if not COUNTER.fullmatch(name)] for found in children]
+    return len(people) <= MOST_CLASSES and (
+        median(map(len, people)) > max(MOST_VISITS, len(people))
+        or median(sum(map(is_id, found)) for found in people) > max(FEW, len(people))
     )
 
 
@@ -111,5 +127,5 @@ def _rare(siblings: Mapping[str, Chains]) -> set[str]:
     for name, inner in siblings.items():
         for one in {one for rest in inner for one in rest if not COUNTER.fullmatch(one)}:
             around[one].add(name)
-    most = max(1, min(_FEW, len(siblings) // 2))
+    most = max(1, min(FEW, len(siblings) // 2))
     return {one for one, names in around.items() if len(names) <= most}

@@ -33,7 +33,7 @@ def read_own(tree: Tree, options: Options, abus: bool = False) -> Iterator[Recor
     _require_images(tree, pairing, contents)
     sweeps = [sweep for sweep in sweeps if _is_whole(sweep, pairing, join, contents)]
     drawn = read_drawings(tree, list(filter(contents.is_still, pairing.masks)), options.segment)
-    records = [_with_shapes(one, drawn) for one in describe(tree.name, pairing, contents, sweeps, subjects, join)]
+    records = [_with_shapes(one, drawn) for one in describe(tree, pairing, contents, sweeps, subjects, join)]
     if options.lesion_free:
         _require_all_paired(pairing, drawn)
     views = (one.path for one in records if one.frame_index is not None or not contents.is_still(one.path))

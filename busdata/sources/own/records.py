@@ -1,26 +1,24 @@
 """Putting together what its path, its header and the tables say about each image."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from busdata.errors import BusdataError
+from busdata.sources.exported import exported_files
 from busdata.sources.labels import class_folders, label_in_table
 from busdata.sources.masks import Pairing
 from busdata.sources.names import bare, fold, is_picture, parent
 from busdata.sources.own.contents import Contents
 from busdata.sources.own.facts import Facts, Join
-from busdata.sources.own.guesses import with_discretion, with_guesses
-from busdata.sources.own.owners import PATIENT, owners_in_paths
+from busdata.sources.own.guesses import PATIENT_FOLDER, owners_of_images, with_discretion, with_guesses
 from busdata.sources.own.paths import side_and_view, side_in_table
-from busdata.sources.own.patient_folders import owners_of_folders
 from busdata.sources.own.patient_rows import Subject
 from busdata.sources.own.sweeps import Sweep
 from busdata.sources.record import Record
+from busdata.sources.tree import Tree
 
-_PATIENT_FOLDER = re.compile(r"(?:^|/)((?:patient|subject)[ _-]*\d+)/", re.IGNORECASE)
 _label_in_table = cache(label_in_table)
 
 
@@ -38,14 +36,14 @@ def subjects_of(pairing: Pairing, contents: Contents, sweeps: Sequence[Sweep]) -
 
 
 def describe(
-    root_name: str,
+    tree: Tree,
     pairing: Pairing,
     contents: Contents,
     sweeps: Sequence[Sweep],
     subjects: Mapping[str, Subject],
     join: Join,
 ) -> list[Record]:
-    classes = class_folders(pairing.masks, root_name)
+    classes = class_folders(pairing.masks, tree.name)
     sweep_of = {name: sweep for sweep in sweeps for name in sweep.frames}
     views = {image: bare(image) for image in pairing.masks if not contents.is_still(image)}
     views |= {image: sweep.name for image, sweep in sweep_of.items()}
@@ -60,9 +58,10 @@ def describe(
         if facts:
             record = _with_facts(record, facts)
         records.append(record if record.patient else replace(record, patient=_own_patient(record, join)))
+    owners = owners_of_images(pairing.masks, views, exported_files(tree))
     spellings: dict[str, str] = {}
     records = [_with_one_spelling(record, spellings) for record in records]
-    records = [_with_one_spelling(one, spellings) for one in with_guesses(records, _owners(pairing.masks, views))]
+    records = [_with_one_spelling(one, spellings) for one in with_guesses(records, owners)]
     records = [_in_series(one, sweep_of.get(one.path), one.path in views) for one in _with_distinct_series(records)]
     records = _with_stacks(with_discretion(records, join))
     return _without_patient_folders(records, join) if join.private else records
@@ -70,25 +69,8 @@ def describe(
 
 def _own_patient(record: Record, join: Join) -> str | None:
     """Of an image to which no table gives one."""
-    named = None if join.has_patients else _PATIENT_FOLDER.search(record.path)
+    named = None if join.has_patients else PATIENT_FOLDER.search(record.path)
     return named[1] if named else record.hospital_id
-
-
-def _owners(images: Collection[str], views: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
-    """The ids in each image's path. A view that names its patient or its side needs its folder's only beside stills."""
-    in_paths = owners_in_paths(set(views.values()))
-    takes = {(parent(image), views.get(image, image)) for image in images}
-    in_folders = owners_of_folders(Counter(folder for folder, _ in takes))
-    of_stills = {one for image in images if image not in views for one in in_folders.get(parent(image), ())}
-    owners = {}
-    for image in images:
-        own = in_paths.get(views[image], ()) if image in views else ()
-        around = in_folders.get(parent(image), ())
-        if own and of_stills.isdisjoint(around) and (PATIENT.match(own[0]) or any(side_and_view(views[image]))):
-            around = ()
-        named = None if own else _PATIENT_FOLDER.search(image)
-        owners[image] = (named[1],) if named else tuple(dict.fromkeys(own + around))
-    return owners
 
 
 def _with_facts(record: Record, facts: Facts) -> Record:

@@ -9,7 +9,7 @@ from statistics import median
 
 from busdata.media.dicom_header import Header
 from busdata.sources.names import common_folder, fold, parent, stem, words
-from busdata.sources.own.paths import FRAME_WORDS, case_folder
+from busdata.sources.own.paths import FRAME_WORDS, PATIENT_WORDS, case_folder
 
 _FEWEST_FRAMES = 8  # a case folder with fewer numbered pictures is likelier to hold the stills of one exam
 _DENSITY = 0.8  # of the numbers in their range: frames lose a few, whereas chosen stills skip most
@@ -80,7 +80,7 @@ def picture_sweeps(pictures: Iterable[str], all_are_slices: bool) -> list[Sweep]
 
 
 def _runs(folder: str, names: Sequence[str]) -> list[Sweep]:
-    """The files of a folder whose names differ only in the last number that varies."""
+    """The files of a folder whose names differ only in the last number that varies, unless it counts patients."""
     patterns: dict[tuple[str, ...], dict[str, list[str]]] = defaultdict(dict)
     for name in names:
         parts = _NUMBER.split(stem(name))
@@ -90,7 +90,8 @@ def _runs(folder: str, names: Sequence[str]) -> list[Sweep]:
         varying = [at for at, column in enumerate(zip(*files.values(), strict=True)) if at % 2 and len(set(column)) > 1]
         for name, parts in files.items() if varying else ():
             at = varying[-1]
-            runs["".join(parts[:at]), "".join(parts[at + 1 :]), name.rpartition(".")[2]][name] = int(parts[at])
+            if PATIENT_WORDS.isdisjoint(words(parts[at - 1])[-1:]):
+                runs["".join(parts[:at]), "".join(parts[at + 1 :]), name.rpartition(".")[2]][name] = int(parts[at])
     found = {key: numbers for key, numbers in runs.items() if len(numbers) > 1}
     if len(found) == 1:
         return [Sweep(folder or ".", folder, _from_zero(numbers)) for numbers in found.values()]

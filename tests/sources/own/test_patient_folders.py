@@ -54,6 +54,7 @@ def groups(reading):
         "202301{n:02}1/{k}.png",
         "2023-01-{n:02}/{k}.png",
         "study_{n}/{k}.png",
+        "study_{n}/probe {k}x/a.png",
         "benign_{n}/{k}.png",
         "export_{name}/{k}.png",
         "{name}/images/{k}.png",
@@ -101,6 +102,7 @@ def test_masks_may_lie_beside_or_in_a_twin_tree(lay_out, own, mask):
         (("Berlin", "Lyon", "Porto"), 40),
         (("00000", "00001", "00002", "00003"), 50),
         (("2021", "2022"), 30),
+        (("2", "3", "4a", "4b", "4c", "5"), 3),
         (("train/teratoma", "train/fibroma", "test/teratoma", "test/fibroma"), 15),
     ],
 )
