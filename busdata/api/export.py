@@ -16,13 +16,14 @@ from busdata.errors import BusdataError
 from busdata.exports import FORMATS
 from busdata.exports.card import card, cautions, without_patients
 from busdata.exports.cases import gather
-from busdata.exports.format import CARD, LEFT_OUT, SHEET, Bundle, Format
+from busdata.exports.format import CARD, Bundle, Format
 from busdata.exports.pixels import write_pixels
 from busdata.exports.privacy import disguise, hospital_aliases
 from busdata.exports.rounds import part_names
 from busdata.exports.selection import select
 from busdata.exports.sheet import as_csv, sheet
 from busdata.exports.volumes import lay_out, volume_ids
+from busdata.sources.exported import LEFT_OUT, SHEET
 from busdata.store.atomic import publishing, require_vacant
 from busdata.store.cache import Cache, mask_key
 from busdata.store.renamed import keep_renamed

@@ -7,9 +7,10 @@ import pandas as pd
 
 from busdata import __version__
 from busdata.duplicates.groups import lacks_patient
-from busdata.exports.format import LEFT_OUT, SHEET, Bundle
+from busdata.exports.format import Bundle
 from busdata.exports.rounds import part_names
 from busdata.ingestion.samples import SPACINGS
+from busdata.sources.exported import LEFT_OUT, SHEET
 from busdata.wording import counted
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]")

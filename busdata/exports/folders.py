@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from busdata.exports.format import SHEET, Bundle, Format, Places
+from busdata.exports.format import Bundle, Format, Places
 from busdata.exports.rounds import is_folded, part_names
+from busdata.sources.exported import SHEET
 
 
 def _place(cases: pd.DataFrame) -> Places:

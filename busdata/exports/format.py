@@ -10,7 +10,7 @@ import pandas as pd
 from busdata.errors import BusdataError
 from busdata.sources.record import Card
 
-CARD, SHEET, LEFT_OUT = "README.md", "samples.csv", "left_out.csv"  # the files that every export has
+CARD = "README.md"
 
 Places = tuple["pd.Series[str]", "pd.Series[str]"]  # of each case's image and mask, relative to the export
 

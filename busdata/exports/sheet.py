@@ -6,7 +6,8 @@ import json
 import pandas as pd
 
 from busdata.exports.cases import DESCRIPTION
-from busdata.exports.format import SHEET, Bundle, Format
+from busdata.exports.format import Bundle, Format
+from busdata.sources.exported import SHEET
 
 COLUMNS = ["name", "image", "mask", *DESCRIPTION]
 FORMULA = r"\s*[=+\-@]|[\t\r]"  # how a cell begins that a spreadsheet would run

@@ -10,6 +10,7 @@ import busdata
 from busdata.api.certified import certify
 from busdata.cli import app
 from busdata.errors import BusdataError, LeakingSplit
+from busdata.exports import FORMATS
 from busdata.phantoms.layouts import LAYOUTS
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
@@ -247,14 +248,29 @@ def test_mmotu_has_three_copies_across_its_official_split(real_data, workspace):
     assert found == {(f"{train}.JPG", f"{train + step}.JPG", "copy") for train, step in [(357, 1), (716, 2), (1290, 1)]}
 
 
-@pytest.mark.parametrize("format", ["nnunet", "folders"])
-def test_an_export_of_a_clean_split_is_clean(data, workspace, tmp_path, format):
+@pytest.fixture
+def exported(data, workspace, tmp_path):
     save_all(data, strangers(4) | {f"{seed:03}_mask.png": phantom(seed).mask for seed in range(4)})
     busdata.ingest(data, manifests=workspace)
     busdata.split("main", ratios="50/25/25", manifests=workspace)
-    busdata.export(format, split="main", out=(out := tmp_path / "Dataset001_main"), manifests=workspace)
-    verdict = busdata.leaks(out, manifests=workspace)
-    assert verdict.clean and verdict.parts == {"train": 2, "val": 1, "test": 1}
+
+    def export(format, name="out"):
+        busdata.export(format, split="main", out=tmp_path / name, manifests=workspace)
+        return tmp_path / name
+
+    return export
+
+
+@pytest.mark.parametrize(("format", "name"), [*((format, "out") for format in FORMATS), ("nnunet", "Dataset001_main")])
+def test_an_export_of_a_clean_split_is_clean(exported, workspace, format, name):
+    verdict = busdata.leaks(exported(format, name), manifests=workspace)
+    assert (verdict.clean, verdict.parts, verdict.ingested) == (True, {"train": 2, "val": 1, "test": 1}, ())
+
+
+def test_an_export_is_judged_by_what_its_consumer_reads(exported, workspace):
+    parts = exported("coco") / "annotations"
+    shutil.copy(parts / "val.json", parts / "test.json")
+    assert not busdata.leaks(parts.parent, manifests=workspace).clean
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Splits in JSON: nnU-Net's splits_final.json, MONAI's datalists, and plain objects of lists."""
+"""Splits in JSON: nnU-Net's splits_final.json, MONAI's datalists, COCO's parts, and plain objects of lists."""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from busdata.splits.foreign.places import fold_called, place_of, round_of
 
 NNUNET = "splits_final.json"
 _NAME_KEYS = ("image", "img", "file_name", "filename", "path", "sample_id")
+_COCO_KEYS = ("images", "annotations")
 _METADATA_KEYS = {"labels", "labelnames", "classes", "classnames", "categories", "modality", "modalities"}
 _METADATA_KEYS |= {"channelnames", "name", "description", "reference", "references", "citation", "licence", "license"}
 _METADATA_KEYS |= {"licenses", "release", "author", "authors", "tags", "keywords", "info", "meta", "metadata"}
@@ -31,6 +32,8 @@ def read_datalist(path: Path, given: Place | None) -> list[Entry]:
         ) from None
     if isinstance(content, list) and content and all(map(_has_parts, content)):
         entries = [entry for turn, parts in enumerate(content) for entry in _parts(path, parts, f"fold {turn}")]
+    elif given and isinstance(content, dict) and all(isinstance(content.get(key), list) for key in _COCO_KEYS):
+        entries = _coco_images(path, content["images"], given)
     elif isinstance(content, list) and given:
         entries = list(_items(path, content, given, str(path)))
     else:
@@ -38,6 +41,14 @@ def read_datalist(path: Path, given: Place | None) -> list[Entry]:
     if not entries:
         raise BusdataError(f'{path} gives no split. It needs lists of names under keys such as "train" and "val".')
     return entries
+
+
+def _coco_images(path: Path, images: list[Any], place: Place) -> list[Entry]:
+    """The names in annotations/train.json are those of images/, if that is there."""
+    entries, folder = list(_items(path, images, place, str(path))), path.parent.parent / "images"
+    return (
+        [entry._replace(name=Name(entry.name.spellings, folder)) for entry in entries] if folder.is_dir() else entries
+    )
 
 
 def _object(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:

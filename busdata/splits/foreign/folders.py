@@ -1,6 +1,7 @@
 """Splits whose parts are folders."""
 
 from functools import cache
+from itertools import filterfalse
 
 from busdata.errors import BusdataError
 from busdata.sources.mask_names import folder_role
@@ -8,6 +9,7 @@ from busdata.sources.masks import pair_masks
 from busdata.sources.names import ancestors, basename, is_media, parent, unread_format
 from busdata.sources.tree import Tree
 from busdata.splits.foreign.entries import Entry, Name, Place
+from busdata.splits.foreign.notes import is_plot
 from busdata.splits.foreign.places import place_of
 
 
@@ -27,12 +29,12 @@ def read_folder(tree: Tree, above: tuple[str, ...] = ()) -> list[Entry]:
 
 
 def require_parts(tree: Tree, entries: list[Entry]) -> None:
-    """Images beside the parts may be a part too, unless they are in a folder of masks that holds no part."""
+    """Images beside the parts may be a part too, unless they are plots, or in a folder of masks with no part."""
     placed = {entry.name.spellings[0] for entry in entries}
     above_parts = {
         folder for entry in entries if entry.seems == "image" for folder in ancestors(entry.name.spellings[0])
     }
-    for name in sorted(set(images_in(tree)) - placed):
+    for name in filterfalse(is_plot, sorted(set(images_in(tree)) - placed)):
         if not parent(name):
             raise BusdataError(
                 f"{tree.path(name)} lies in no part, so its leaks would go unseen. Move the loose images into a folder "

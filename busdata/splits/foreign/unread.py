@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.sources.names import fold, stem, words
+from busdata.sources.labels import LABEL_WORDS
+from busdata.sources.names import fold, stem
 from busdata.sources.table import as_path
 from busdata.splits.foreign.entries import Entry, Place
+from busdata.splits.foreign.notes import is_note
 from busdata.splits.foreign.places import may_be_test
 
-_NOTES = {"readme", "license", "licence", "citation", "changelog", "notes", "requirements", "info", "description"}
-_NOTES |= {"classes", "categories", "labelmap", "log", "history", "metrics", "results", "checksums"}
 _FIX = "give the lists and folders that are meant as paths of their own."
 
 
@@ -41,7 +41,8 @@ def require_no_other_list(entries: Sequence[Entry], others: Mapping[Path, Sequen
     for path, found in others.items():
         names = set(map(short_name, found or ()))
         harmless = (
-            not _NOTES.isdisjoint(words(path.stem))
+            is_note(path.name)
+            or (names and names <= {*LABEL_WORDS, "background"})  # a list of the classes
             or any(fold(path.stem) in part for part in parts.values())  # one image's annotation
             or sum(2 * len(part & names) > len(part) for part in parts.values()) > 1  # a list of the whole dataset
             or (found is not None and {entry.name.kind for entry in found} <= {"patient"} - kinds)

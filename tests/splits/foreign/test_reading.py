@@ -188,7 +188,7 @@ def test_what_is_unclear_is_refused(write, files, message):
         ("a.png val/b.png test/c.png", r"a\.png lies in no part"),
         ("train/a.png test/b.png val.txt", r"val\.txt belongs to a part or fold that the rest"),
         ("train/a.png test/b.png folds.csv", r"folds\.csv belongs to a part or fold that the rest"),
-        ("D1/imagesTr/a.png D1/imagesTs/b.png D1/splits_final.json", r"final\.json belongs to a part or fold"),
+        ("D1/imagesTr/a.png D2/imagesTs/b.png D1/splits_final.json", r"final\.json belongs to a part or fold"),
         ("train/a.png test/b.png fold0.txt", r"fold0\.txt belongs to a part or fold that the rest"),
     ],
 )
@@ -220,6 +220,37 @@ def test_notes_and_tables_beside_the_lists_are_no_parts(write, tmp_path):
     write({"train.txt": "a", "val.txt": "b", "README.txt": "Ours", "all.txt": "a.png\nb.png\nc.png", "a.txt": "0 1"})
     write({"patients.csv": "patient,age\nP1,50", "empty.txt": "", "train/a.png": "", "train/b.png": ""})
     assert placed(tmp_path) == "a>train b>val"
+
+
+@pytest.mark.parametrize("split", [{"train/a.png": "", "test/b.png": ""}, {"train.txt": "a", "test.txt": "b"}])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("COPYING.txt", "Free to use"),
+        ("README_split.txt", "By patient"),
+        ("requirements-dev.txt", "pytest"),
+        ("labels.txt", "benign\nmalignant"),
+        ("class_distribution.png", ""),
+        ("figures/a_case.png", ""),
+        ("training_log.csv", "epoch,loss\n1,0.5"),
+        ("eval_results.csv", "dice,iou\n0.8,0.7"),
+        ("val_metrics.json", {"dice": 0.8}),
+        ("split_info.txt", "80/20, seed 1"),
+        ("split_stats.csv", "split,count\ntrain,1\ntest,1"),
+    ],
+)
+def test_notes_logs_and_plots_change_nothing(write, tmp_path, split, name, text):
+    write(split)
+    alone = placed(tmp_path)
+    write({name: text})
+    assert placed(tmp_path) == alone
+
+
+@pytest.mark.parametrize("text", ["image,dice\na,0.8", "a.png,0.8"])
+def test_results_that_name_images_are_a_part(write, tmp_path, text):
+    write({"train/a.png": "", "test/b.png": "", "val_results.csv": text})
+    with pytest.raises(BusdataError, match="belongs to a part"):
+        read_listing([tmp_path])
 
 
 def test_lists_that_repeat_the_folders_are_passed_over(write, tmp_path):
