@@ -62,8 +62,9 @@ def test_a_leak_offers_the_fix_until_it_is_taken():
 
 def test_a_result_in_the_place_of_its_name_gets_one_line():
     busdata.ingest("our scans")
-    with pytest.raises(busdata.BusdataError, match=r"^A split is given by its name, not as a Split\. Pass its \.name"):
-        busdata.prior(busdata.split("main"))
+    fixed = busdata.leaks(busdata.split("main"), fix="mended").fix
+    with pytest.raises(busdata.BusdataError, match=r"^A split is given by its name, not as a Fix\. Pass its \.name"):
+        busdata.prior(fixed)
 
 
 def test_status_counts_folds_and_verify_ends_with_its_verdict():
