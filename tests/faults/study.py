@@ -51,7 +51,7 @@ class Study:
             "prior": (["main"], {"threshold": 0.6}),
             "export": (["monai"], {"split": "main", "out": self.root / "out"}),
         }.get(name, ([], {}))
-        return lambda: bool(self.call(name, *arguments, **options))
+        return lambda: self.call(name, *arguments, **options) is not None
 
     def is_clean(self, route):
         return self.call("leaks", self.root / f"{route}.csv").clean
