@@ -61,15 +61,17 @@ class Index:
     ) -> None:
         """`bars` are the products that a row must reach to be among each query's neighbours, if few will."""
         places, best = np.flatnonzero(due).astype(np.int32), search.neighbours
-        visits = self._visits.take(search.queries[places], 0)
-        visitors = [_by_cell(probe, len(members)) for probe in visits.T]
+        queries, bars = search.queries[places], None if bars is None else bars[places]
+        probes = list(self._visits.take(queries, 0).T)
+        visitors = list(each(lambda probe: _by_cell(probe, len(members)), probes, "Sorting", batch=1))
+        del probes
 
         def compare(cell: int) -> tuple[Integers, Integers]:
-            asked = places.take(np.concatenate([probe[cell] for probe in visitors]))
+            asked = np.concatenate([probe[cell] for probe in visitors], dtype=np.intp)
             if bars is not None:
-                products = self._floats(members[cell]) @ self._floats(search.queries.take(asked)).T
+                products = self._floats(members[cell]) @ self._floats(queries.take(asked)).T
                 asked = asked[products.max(0) >= bars.take(asked)]
-            return asked, self._closest(search.queries.take(asked), members[cell], owners, best.shape[1])
+            return places.take(asked), self._closest(queries.take(asked), members[cell], owners, best.shape[1])
 
         busy = [cell for cell, rows in enumerate(members) if len(rows) and any(len(probe[cell]) for probe in visitors)]
         for asked, found in each(compare, busy, "Searching"):

@@ -13,6 +13,7 @@ from busdata.arrays import Integers
 from busdata.duplicates.cells import NOBODY
 from busdata.duplicates.frames import Frames
 from busdata.duplicates.nearest import Index, Search, parted
+from busdata.parallel import each
 
 BLOCK = 2**16  # queries carried over at once
 
@@ -59,12 +60,15 @@ def _take_up(search: Search, index: Index, question: Question, sizes: Integers, 
     place[search.queries] = np.arange(len(search.queries), dtype=np.int32)
     places = place[renumbered[np.repeat(asked, earlier_sizes)]]
     renumbered[~np.append(index.listed, False)[renumbered]] = -1
-    for start in range(0, len(places), BLOCK):
+
+    def carry(start: int) -> None:
         block, to = neighbours[start : start + BLOCK], places[start : start + BLOCK]
         rows, products = parted(block)
         rows[:] = np.where(products > NOBODY, renumbered.take(rows), 0)
         whole = np.logical_and.reduce([to >= 0, *(rank >= 0 for rank in rows.T)])
         search.neighbours[to[whole]], search.begun[to[whole]] = block[whole], True
+
+    list(each(carry, range(0, len(places), BLOCK), "Recalling", batch=1))
 
 
 def _rows(flags: Integers, sizes: Integers) -> Integers:
