@@ -1,15 +1,18 @@
 """The page's pictures, kept within a byte budget."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
 
 from busdata.media.resize import resize
+from busdata.parallel import each
 
 BUDGET = 24_000_000  # bytes of JPEG, a third more as text; holds over a thousand previews as they are
 LEADING_SHARE = 0.25  # when they do not fit, this much of the budget still keeps the first pages sharp
 SMALLEST = 800  # bytes; a picture of less, under about 50 pixels wide, shows nothing
+AT_ONCE = 2000  # pictures shrunk to one allowance, and at most a quarter of those that are left
 QUALITY = 50
 HEADER = 180  # bytes of a grey JPEG that do not shrink with its pixels
 BYTES_PER_PIXEL = 0.16  # of small ultrasound pictures at QUALITY
@@ -23,12 +26,14 @@ def fit_pictures(ids: Sequence[str], preview: Callable[[str], bytes], budget: in
     leading = np.searchsorted(np.cumsum([len(picture) for picture in pictures]), budget * LEADING_SHARE)
     del pictures[leading:]
     left = budget - sum(map(len, pictures))
-    for place in range(len(pictures), len(ids)):
-        picture = _shrink(preview(ids[place]), max(SMALLEST, left // (len(ids) - place)))
-        left -= len(picture)
-        if left < 0:
-            break
-        pictures.append(picture)
+    while waiting := len(ids) - len(pictures):
+        shrink = partial(_shrink, allowance=max(SMALLEST, left // waiting))
+        previews = [preview(one) for one in ids[len(pictures) :][: min(AT_ONCE, waiting // 4 + 1)]]
+        for picture in list(each(shrink, previews, "Shrinking pictures")):
+            left -= len(picture)
+            if left < 0:
+                return pictures
+            pictures.append(picture)
     return pictures
 
 
