@@ -14,9 +14,9 @@ __all__ = ["Job", "scan_files"]
 
 def scan_files(tree: Tree, jobs: Iterable[Job], cache: Cache, title: str) -> dict[Job, Scan]:
     """Facts are cached by content, and again by path, so that an unchanged file costs one look-up."""
-    scans, stamps = {}, {}
-    for job in dict.fromkeys(jobs):
-        stamp, last = stamp_of(tree, job.name), cache.recall(_path_key(tree, job))
+    scans, stamps, distinct = {}, {}, dict.fromkeys(jobs)
+    for job, last in zip(distinct, cache.recall_each(_path_key(tree, job) for job in distinct), strict=True):
+        stamp = stamp_of(tree, job.name)
         if last and stamp == last["stamp"]:
             scans[job] = Scan(last["hash"], last["facts"])
         else:

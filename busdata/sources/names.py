@@ -79,8 +79,8 @@ def bare(name: str) -> str:
 
 
 def extension(name: str) -> str:
-    _, dot, suffix = basename(name).rpartition(".")
-    return suffix.lower() if dot else ""
+    _, dot, suffix = name.rpartition(".")
+    return suffix.lower() if dot and "/" not in suffix else ""
 
 
 def common_folder(names: Iterable[str]) -> str:

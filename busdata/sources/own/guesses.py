@@ -4,10 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 from busdata.findings import Finding
 from busdata.sources.names import bare, fold, parent
-from busdata.sources.own.facts import Facts, Join
+from busdata.sources.own.facts import Join
 from busdata.sources.own.folder_names import may_identify, people_in
 from busdata.sources.own.owners import PATIENT, owners_in_paths
 from busdata.sources.own.paths import side_and_view
@@ -77,14 +78,18 @@ def with_guesses(records: Sequence[Record], owners: Mapping[str, Sequence[str]])
 def with_discretion(records: Sequence[Record], join: Join) -> list[Record]:
     """A guess that may hold a name or a hospital's number is private, and a patient's folder is no class."""
     guessed, stated = [one for one in records if one.guessed], {one.patient for one in records if not one.guessed}
-    private = {one.patient for one in guessed if any(map(may_identify, (one.patient or "", *one.aliases)))} - stated
+    guesses = {(one.patient or "", *one.aliases) for one in guessed}
+    private = {ids[0] for ids in guesses if any(map(may_identify, ids))} - stated
+
+    @cache
+    def is_patients(folder: str, *ids: str | None) -> bool:
+        return not {fold(one or "") for one in ids}.isdisjoint(map(fold, people_in(folder)))
 
     def discreet(record: Record) -> Record:
-        in_table = "label" in join.facts.get(record.path, Facts()).values
-        folder = "" if record.label or in_table else record.source_label or ""
-        ids = {fold(one or "") for one in (record.patient, *record.aliases)}
-        label = record.source_label if ids.isdisjoint(map(fold, people_in(folder))) else None
-        return replace(record, source_label=label, private=record.private or record.patient in private)
+        labelled = record.label or (record.path in join.facts and "label" in join.facts[record.path].values)
+        if record.source_label and not labelled and is_patients(record.source_label, record.patient, *record.aliases):
+            record = replace(record, source_label=None)
+        return replace(record, private=True) if record.patient in private else record
 
     return [discreet(record) if record.guessed else record for record in records]
 

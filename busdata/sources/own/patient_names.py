@@ -27,15 +27,17 @@ _LONG = 5  # digits after any zeros; a shorter number counts within its prefix, 
 def owners_in_names(paths: Collection[str]) -> dict[str, str]:
     """The id that binds each path, given without its extension. A date or a visit counts if no name does."""
     names = Counter(map(basename, paths))
-    literal, telling = ({name: _chain(name, occasions) for name in names} for occasions in (True, False))
+    literal, telling = {}, {}
+    for name in names:
+        pieces = list(_PIECE.finditer(name))
+        literal[name], telling[name] = _chain(name, pieces, occasions=True), _chain(name, pieces, occasions=False)
     owners = dict(_owners(literal, len(paths))) | dict(_owners(telling, len(paths)))
     owners |= {name: name for name, count in names.items() if count > 1 and _is_stated(name)}  # left/P01, right/P01
     return {path: owners[basename(path)] for path in paths if basename(path) in owners}
 
 
-def _chain(name: str, occasions: bool) -> Names:
+def _chain(name: str, pieces: list[re.Match[str]], occasions: bool) -> Names:
     """Ever narrower ids, as if the name were a path: `BUSI_benign_12_a` gives BUSI, BUSI_benign_12 and itself."""
-    pieces = list(_PIECE.finditer(name))
     chain = [piece[0] for piece in pieces if piece["stated"] and is_sure_id(piece[0])]
     for piece in pieces:
         text, prefix = piece[0], name[: piece.end()]
