@@ -29,10 +29,11 @@ def scan_files(tree: Tree, jobs: Iterable[Job], cache: Cache, title: str) -> dic
                 cache.remember(job.key(scan.file_hash), scan.facts)
             else:
                 scan.facts = json.loads(cache[job.key(scan.file_hash)])
-            if stamps[job] and scan.facts:
-                last = {"stamp": stamps[job], "hash": scan.file_hash, "facts": scan.facts}
-                cache.remember(_path_key(tree, job), last)
         scans[job] = scan
+    # Written together they lie together. Among the fingerprints, each would cost the next run a page from the disk.
+    for job, stamp in stamps.items():
+        if stamp and (scan := scans[job]).facts and not scan.fault:
+            cache.remember(_path_key(tree, job), {"stamp": stamp, "hash": scan.file_hash, "facts": scan.facts})
     return scans
 
 
