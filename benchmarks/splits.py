@@ -16,10 +16,10 @@ import pyarrow as pa
 from sklearn.model_selection import StratifiedGroupKFold
 
 from busdata.splits.assign import usable
-from busdata.splits.deal import deal
 from busdata.splits.plan import Plan
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules
+from busdata.splits.stratify import deal
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table, write_table
 

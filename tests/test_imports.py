@@ -13,7 +13,7 @@ busdata.__init__ busdata_trainers.__init__
 busdata_trainers.api
 busdata_trainers.training busdata_trainers.scoring busdata_trainers.dataset
 busdata_trainers.predicting
-busdata_trainers.rounds busdata_trainers.fitting busdata_trainers.segmenter busdata_trainers.seen
+busdata_trainers.fold_data busdata_trainers.run_compatibility busdata_trainers.segmenter busdata_trainers.seen
 busdata_trainers.engine busdata_trainers.ratnet busdata_trainers.text_guided
 busdata_trainers.learner
 busdata_trainers.data
@@ -25,7 +25,8 @@ busdata.ingestion
 busdata.duplicates busdata.sources
 busdata.media busdata.parallel
 busdata.store busdata.graph
-busdata.arrays busdata.errors busdata.findings busdata.wording
+busdata.names
+busdata.kinds busdata.arrays busdata.errors busdata.findings busdata.wording
 """
 HEIGHT = {name: height for height, line in enumerate(LAYERS.splitlines()[::-1]) for name in line.split()}
 

@@ -11,15 +11,15 @@ import pandas as pd
 from busdata.api.arguments import Paths, StrPath, as_paths
 from busdata.api.audit import Audit, bring_up_to_date, recaption_priors
 from busdata.api.certified import require_known
-from busdata.api.foreign import Subject, take_listing
+from busdata.api.external import Subject, take_listing
 from busdata.api.ingest import digests_of, refresh, samples_of
 from busdata.api.split import Split, name_of, require_split_name, store_split
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
 from busdata.report.leaks import render_leaks
+from busdata.splits.external.reading import Listing, read_listing
+from busdata.splits.external.rounds import Round, choose_rounds, official_rounds, with_listed_ids
 from busdata.splits.fix import as_one_split, mend
-from busdata.splits.foreign.reading import Listing, read_listing
-from busdata.splits.foreign.rounds import Round, choose_rounds, official_rounds, with_listed_ids
 from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.splits.listed import with_stored_groups
 from busdata.splits.rules import Rules

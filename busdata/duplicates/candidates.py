@@ -11,9 +11,9 @@ from busdata.duplicates.cells import Cells
 from busdata.duplicates.descriptors import BETWEEN, LENGTH
 from busdata.duplicates.entries import Entries
 from busdata.duplicates.frames import Frames
-from busdata.duplicates.glance import lie_alike
+from busdata.duplicates.incremental import remembered_nearest
 from busdata.duplicates.nearest import Index, parted
-from busdata.duplicates.remembered import remembered_nearest
+from busdata.duplicates.prefilter import lie_alike
 from busdata.parallel import each
 
 NEIGHBOURS = 4  # that one landmark votes for

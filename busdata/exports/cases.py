@@ -6,7 +6,7 @@ import unicodedata
 import pandas as pd
 
 from busdata.ingestion.samples import SPACINGS
-from busdata.media.kinds import suffix
+from busdata.kinds import suffix
 from busdata.store.digests import digest
 
 LONGEST_SLUG = 48  # leaves most of the 260 characters that Windows allows a path to the folders above

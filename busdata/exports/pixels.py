@@ -10,7 +10,7 @@ import pandas as pd
 
 from busdata.arrays import Grey
 from busdata.exports.cases import case_ids
-from busdata.ingestion.again import Row, audited_frames
+from busdata.ingestion.decode import Row, audited_frames
 from busdata.ingestion.samples import Reading
 from busdata.media.lesions import unpack_mask
 from busdata.parallel import each

@@ -7,8 +7,8 @@ from itertools import count
 import pandas as pd
 
 from busdata.ingestion.samples import Reading
+from busdata.kinds import kind_of
 from busdata.media.dicom_header import VIEW
-from busdata.media.kinds import kind_of
 from busdata.store.key import HASHED
 
 ALIAS_BYTES = 8  # a million cases then have one chance in 37 million of sharing a name

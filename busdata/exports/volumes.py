@@ -8,7 +8,7 @@ import pandas as pd
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
-from busdata.media.kinds import KINDS, suffix
+from busdata.kinds import KINDS, suffix
 from busdata.sources import VOLUME_SOURCES
 
 AS_SLICES = "Export its slices as 2D images with --slices."

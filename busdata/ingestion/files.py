@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from busdata.ingestion.errands import run_on_cluster
+from busdata.ingestion.dask import run_on_cluster
 from busdata.ingestion.jobs import Entries, Job, Scan, is_small, run_job, stamp_of
 from busdata.parallel import current_cluster, each
 from busdata.sources.tree import Tree

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.formats import companions
 from busdata.media.pixels import Misfit, Unreadable
 from busdata.sources.tree import Tree

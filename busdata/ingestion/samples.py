@@ -11,7 +11,7 @@ from busdata.ingestion.files import scan_files
 from busdata.ingestion.ids import Ids, are_aliased
 from busdata.ingestion.jobs import Facts, Job
 from busdata.ingestion.scan import scan_image, scan_mask
-from busdata.media.kinds import kind_of, suffix
+from busdata.kinds import kind_of, suffix
 from busdata.sources import SOURCES
 from busdata.sources.record import Record
 from busdata.sources.tree import Tree

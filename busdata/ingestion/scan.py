@@ -8,7 +8,7 @@ from busdata.duplicates.field import is_two_tone, scan_field
 from busdata.duplicates.fingerprint import fingerprint
 from busdata.duplicates.phash import phash
 from busdata.ingestion.jobs import Entries, Facts
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.formats import open_frames, open_masks
 from busdata.media.lesions import boxes, pack_mask
 from busdata.media.pixels import Unreadable

@@ -2,18 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Protocol
 
 from busdata.arrays import Grey
-
-
-class Files(Protocol):
-    """A dataset's files by their POSIX names, in a folder or in an archive."""
-
-    @property
-    def files(self) -> tuple[str, ...]: ...
-
-    def open(self, name: str) -> IO[bytes]: ...
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from pydicom import Dataset
 
 from busdata.arrays import Floats
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.dicom_header import role_of
 from busdata.media.dicom_pixels import shown_frames
 from busdata.media.dicom_tags import frame_count, numbers, of_frame, orientation, position, read_tags

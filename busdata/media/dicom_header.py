@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.pixels import Unreadable, decoding
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import numpy as np
 from pydicom import Dataset
 
 from busdata.arrays import Mask
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.dicom import corners_of
 from busdata.media.dicom_header import references
 from busdata.media.dicom_pixels import stored_frames

@@ -7,7 +7,7 @@ import numpy as np
 from pydicom import Dataset, dcmread, uid
 
 from busdata.arrays import Floats
-from busdata.media.kinds import is_dicom
+from busdata.kinds import is_dicom
 from busdata.media.pixels import Unreadable
 
 # By whether the value representation is implicit, and the byte order little-endian.

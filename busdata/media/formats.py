@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from busdata.arrays import Mask
+from busdata.kinds import Files, kind_of
 from busdata.media import pictures
-from busdata.media.clip import Clip, Files
-from busdata.media.kinds import kind_of
+from busdata.media.clip import Clip
 from busdata.media.pixels import Unreadable
 from busdata.media.stack import Stack, parse_axes
 from busdata.media.volumes import companions, open_volume

@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from busdata.arrays import Floats, Mask
-from busdata.media.clip import Files
-from busdata.media.kinds import kind_of
+from busdata.kinds import Files, kind_of
 from busdata.media.marks import SLACK
 from busdata.media.mask_volumes import write_like, write_placed
 from busdata.media.masks import grid_of

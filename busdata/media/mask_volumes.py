@@ -9,8 +9,7 @@ from typing import IO
 from isal import igzip, isal_zlib
 
 from busdata.arrays import Floats, Mask
-from busdata.media.clip import Files
-from busdata.media.kinds import suffix
+from busdata.kinds import Files, suffix
 from busdata.media.metaimage import header_fields
 from busdata.media.nrrd import open_nrrd
 from busdata.media.stack import Shape

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from busdata.arrays import Mask
+from busdata.kinds import Files, kind_of, suffix
 from busdata.media import pictures
-from busdata.media.clip import Files
-from busdata.media.kinds import kind_of, suffix
 from busdata.media.labelmaps import slicer_marks, twin_marks
 from busdata.media.marks import Grid, Marks
 from busdata.media.pixels import Misfit, Unreadable, decoding

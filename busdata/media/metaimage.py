@@ -4,7 +4,7 @@ from typing import IO
 
 import numpy as np
 
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.pixels import Unreadable, decoding
 from busdata.media.stack import Pose, Stack, true_spacing
 from busdata.media.voxels import Encoding, Voxels, detached, header_lines, shape_of

@@ -7,7 +7,7 @@ import numpy as np
 from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.pixels import Pixels, Unreadable, decoding
 from busdata.media.stack import Pose, Stack, true_spacing
 from busdata.media.voxels import Encoding, Voxels, shape_of, unpack

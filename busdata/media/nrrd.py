@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 
 from busdata.arrays import Floats
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.pixels import Unreadable, decoding
 from busdata.media.segments import Segment
 from busdata.media.stack import Pose, Shape, Stack, true_spacing

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from busdata.arrays import Grey, Mask
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.pixels import (
     MOST_PIXELS,
     Pixels,

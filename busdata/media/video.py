@@ -10,7 +10,7 @@ from typing import IO, Any
 import cv2
 
 from busdata.arrays import Grey
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.pixels import MOST_FRAMES, Unreadable, decoding, require_sane_size
 
 FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")

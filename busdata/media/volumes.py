@@ -1,7 +1,6 @@
 """Which reader a volume's name calls for."""
 
-from busdata.media.clip import Files
-from busdata.media.kinds import suffix
+from busdata.kinds import Files, suffix
 from busdata.media.pixels import Unreadable
 from busdata.media.stack import Stack
 

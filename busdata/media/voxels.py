@@ -12,7 +12,7 @@ from typing import IO, Any, Literal, cast
 import numpy as np
 from isal import igzip, isal_zlib
 
-from busdata.media.clip import Files
+from busdata.kinds import Files
 from busdata.media.pixels import MOST_VOXELS, Pixels, Unreadable, decoding
 from busdata.media.stack import Shape
 

@@ -4,8 +4,8 @@ import pandas as pd
 
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
+from busdata.names import is_volume
 from busdata.sources import VOLUME_SOURCES
-from busdata.sources.names import is_volume
 
 
 def refuse_mixture(marked: pd.DataFrame, sources: dict[str, str]) -> None:

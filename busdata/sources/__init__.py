@@ -1,11 +1,13 @@
 """The sources that busdata reads, and the recognition of a folder as one of them."""
 
 from busdata.errors import BusdataError
-from busdata.sources import abus, folder
-from busdata.sources.names import is_picture, unread_format, unsupported
+from busdata.names import is_picture
+from busdata.sources import abus
+from busdata.sources.folder import source as folder
 from busdata.sources.published import PUBLISHED, is_own_table
 from busdata.sources.record import Options, Source
 from busdata.sources.tree import Tree
+from busdata.sources.unread import unread_format, unsupported
 from busdata.sources.user_tables import found_tables, has_patients, table_files
 from busdata.wording import counted
 

@@ -2,13 +2,13 @@
 
 from functools import partial
 
+from busdata.kinds import kind_of
 from busdata.media.dicom_header import Header
-from busdata.media.kinds import kind_of
-from busdata.sources import folder
+from busdata.names import is_picture, is_volume
+from busdata.sources.folder import source as folder
+from busdata.sources.folder.contents import header_of
+from busdata.sources.folder.reading import read_own
 from busdata.sources.masks import pair_masks
-from busdata.sources.names import is_picture, is_volume
-from busdata.sources.own.contents import header_of
-from busdata.sources.own.reading import read_own
 from busdata.sources.record import Card, Source
 from busdata.sources.tree import Tree
 

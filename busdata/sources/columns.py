@@ -4,9 +4,9 @@ import re
 from typing import Literal
 
 from busdata.errors import BusdataError
+from busdata.names import fold, is_media, words
 from busdata.sources.labels import label_in_table
 from busdata.sources.mask_names import MASK_WORDS
-from busdata.sources.names import fold, is_media, words
 from busdata.sources.table import Table, known
 
 Field = Literal["file", "patient", "label", "series", "side", "view", "mask"]

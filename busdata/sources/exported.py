@@ -1,6 +1,6 @@
 """How one of our own exports is known when it is read again."""
 
-from busdata.sources.names import ancestors, basename
+from busdata.names import ancestors, basename
 from busdata.sources.tree import Tree
 
 SHEET, LEFT_OUT = "samples.csv", "left_out.csv"  # the tables that every export has

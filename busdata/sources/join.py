@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
+from busdata.names import basename, fold, is_media, stem
 from busdata.sources import columns
+from busdata.sources.folder.breast_rows import narrow
+from busdata.sources.folder.facts import Facts, Join
+from busdata.sources.folder.paths import side_in_table
+from busdata.sources.folder.patient_rows import Subject, match_patients
 from busdata.sources.labels import label_in_table
 from busdata.sources.masks import Pairing
-from busdata.sources.names import basename, fold, is_media, stem
-from busdata.sources.own.breast_rows import narrow
-from busdata.sources.own.facts import Facts, Join
-from busdata.sources.own.paths import side_in_table
-from busdata.sources.own.patient_rows import Subject, match_patients
 from busdata.sources.record import Options
 from busdata.sources.rows import Match, Matchers, Sweeps, by_row
 from busdata.sources.table import Row, Table, known

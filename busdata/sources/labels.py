@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from busdata.findings import Finding
-from busdata.sources.names import IMAGE_WORDS, PART_WORDS, ancestors, basename, fold, parent, words
+from busdata.names import IMAGE_WORDS, PART_WORDS, ancestors, basename, fold, parent, words
 from busdata.sources.record import Label, Record
 from busdata.wording import counted
 

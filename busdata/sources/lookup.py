@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from busdata.sources.names import bare, basename, extension, fold, is_media
+from busdata.names import bare, basename, extension, fold, is_media
 from busdata.sources.table import as_path
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from busdata.media.kinds import suffix
+from busdata.kinds import suffix
+from busdata.names import IMAGE_WORDS, PART_WORDS, ancestors, is_volume, parent, stem, words
 from busdata.sources.labels import LABEL_WORDS
-from busdata.sources.names import IMAGE_WORDS, PART_WORDS, ancestors, is_volume, parent, stem, words
 
 _SURE = frozenset({"mask", "masks"})
 _SURE_AT_END = frozenset({"gt", "gts", "seg", "segs", "segmentation"})  # GT_01.png may be a patient's initials

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from busdata.findings import Finding
+from busdata.names import ancestors, basename, extension, parent
 from busdata.sources.mask_names import ANATOMY_WORDS, FileName, folder_role, parse_names
-from busdata.sources.names import ancestors, basename, extension, parent
 from busdata.sources.twins import Twins
 
 _CONVENTION = 0.75  # when this share of the files ending in _tumor are masks, the rest are masks that lost their image

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from busdata.errors import BusdataError
+from busdata.names import ancestors, basename, is_media
 from busdata.sources.columns import candidates, mask_columns, names_pictures
 from busdata.sources.lookup import Lookup
 from busdata.sources.masks import Pairing
-from busdata.sources.names import ancestors, basename, is_media
 from busdata.sources.table import Row, Table, as_path, known
 from busdata.sources.tree import Tree
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from busdata.errors import BusdataError
-from busdata.sources.names import extension, is_media, words
+from busdata.names import extension, is_media, words
 from busdata.sources.tree import Tree
 from busdata.wording import counted
 

@@ -13,7 +13,7 @@ from typing import IO
 from zipfile import is_zipfile
 
 from busdata.errors import BusdataError
-from busdata.media.kinds import kind_of, stem, suffix
+from busdata.kinds import kind_of, stem, suffix
 from busdata.sources.archive import Archive
 from busdata.store import MARKER
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
+from busdata.names import MEDIUM_WORDS, ancestors, basename, fold, parent, stem, words
 from busdata.sources.mask_names import ANATOMY_WORDS, GROUP_WORDS, MASK_WORDS, FileName, Words
-from busdata.sources.names import MEDIUM_WORDS, ancestors, basename, fold, parent, stem, words
 
 _CHANNEL = "0000"  # nnU-Net pairs imagesTr/case_0000.png with labelsTr/case.png
 

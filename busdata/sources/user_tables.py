@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from busdata.names import extension, parent, stem
 from busdata.sources.columns import candidates, is_column
-from busdata.sources.names import extension, parent, stem
 from busdata.sources.record import Options
 from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS, Table, read_given, read_tables
 from busdata.sources.tree import Tree

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from busdata.splits.deal import deal
-from busdata.splits.draft import Draft
+from busdata.splits.assignment import Draft
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules, exclude_unchosen, hold_out, keep_to_training, shield_holdout
+from busdata.splits.stratify import deal
 
 Step = Callable[[Draft], None]
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from busdata.arrays import Integers
-from busdata.splits.deal import kept_to_training
-from busdata.splits.draft import EXCLUDED, TEST, Draft, Flags, place_name
+from busdata.splits.assignment import EXCLUDED, TEST, Draft, Flags, place_name
 from busdata.splits.request import TOLERANCE, Request
+from busdata.splits.stratify import kept_to_training
 
 UNLABELLED = "unlabelled"
 TRAIN_ONLY = "train only"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from busdata.arrays import Grey, Integers
 from busdata.duplicates.groups import copy_sets, unit_ids
-from busdata.splits.draft import EXCLUDED, Draft
+from busdata.splits.assignment import EXCLUDED, Draft
 from busdata.splits.overlays import overlaid
 from busdata.splits.reasons import CONFLICT, COPY
 from busdata.splits.rules import Conflicts

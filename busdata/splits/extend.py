@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from busdata.errors import BusdataError
-from busdata.splits.draft import EXCLUDED, TEST, TRAIN, Draft
-from busdata.splits.earlier import Earlier
+from busdata.splits.assignment import EXCLUDED, TEST, TRAIN, Draft
+from busdata.splits.previous import Earlier
 from busdata.splits.reasons import LINKED
 from busdata.splits.rules import Rules, training_only
 

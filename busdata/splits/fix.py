@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
-from busdata.splits.earlier import BARRED
-from busdata.splits.foreign.rounds import Round
+from busdata.splits.external.rounds import Round
 from busdata.splits.parts import part_name
+from busdata.splits.previous import BARRED
 from busdata.splits.reasons import LINKED
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from busdata.graph import components
-from busdata.splits.draft import Draft, codes
+from busdata.splits.assignment import Draft, codes
 
 
 def listed_groups(sample_ids: "pd.Series[str]", links: list[tuple[str, str]]) -> "pd.Series[int]":

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from busdata.errors import LeakingSplit
-from busdata.splits.draft import EXCLUDED, OPEN, TEST, VAL, Draft, Flags, place_name
+from busdata.splits.assignment import EXCLUDED, OPEN, TEST, VAL, Draft, Flags, place_name
 from busdata.splits.leaks import ROUTES, Leaks
 from busdata.wording import counted
 

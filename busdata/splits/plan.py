@@ -7,14 +7,14 @@ import pandas as pd
 
 from busdata.arrays import Grey
 from busdata.splits.assign import complete
+from busdata.splits.assignment import EXCLUDED, Draft
 from busdata.splits.balance import Balance, balance
 from busdata.splits.dedupe import dedupe
-from busdata.splits.draft import EXCLUDED, Draft
-from busdata.splits.earlier import Differences, Earlier
 from busdata.splits.extend import follow, inherit
 from busdata.splits.leaks import Leaks, find_leaks
 from busdata.splits.listed import bound
 from busdata.splits.new_links import NewLink, exclude_leaks, new_links, refusal
+from busdata.splits.previous import Differences, Earlier
 from busdata.splits.rebuild import accept_errors, rebuild
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules

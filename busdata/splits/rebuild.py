@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.splits.draft import EXCLUDED, OPEN, Draft
-from busdata.splits.earlier import Earlier
+from busdata.splits.assignment import EXCLUDED, OPEN, Draft
+from busdata.splits.previous import Earlier
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import DamagedTable, Table, read_table
 

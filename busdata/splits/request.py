@@ -9,7 +9,7 @@ import numpy as np
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
-from busdata.splits.draft import EXCLUDED, TEST, TRAIN, VAL, place_name
+from busdata.splits.assignment import EXCLUDED, TEST, TRAIN, VAL, place_name
 
 DEFAULT_RATIOS = (0.7, 0.15, 0.15)
 HOLDOUT_RATIOS = (0.85, 0.15, 0.0)

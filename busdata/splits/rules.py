@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 from busdata.errors import BusdataError
-from busdata.splits.draft import EXCLUDED, TEST, TRAIN, Draft, Flags
+from busdata.splits.assignment import EXCLUDED, TEST, TRAIN, Draft, Flags
 from busdata.splits.reasons import LINKED, NOT_CHOSEN
 
 Conflicts = Literal["exclude", "keep"]

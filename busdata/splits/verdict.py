@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.errors import BusdataError
-from busdata.splits.foreign.rounds import Round
+from busdata.splits.external.rounds import Round
 from busdata.splits.leaks import Leaks, find_leaks
 from busdata.splits.parts import part_name
 from busdata.wording import counted, counts

@@ -9,7 +9,7 @@ import busdata
 from busdata import BusdataError
 from busdata.cli import app
 from busdata.errors import LeakingSplit
-from busdata.ingestion import again
+from busdata.ingestion import decode
 from busdata.media.clip import Clip
 from busdata.store.schemas import SPLIT
 from busdata.store.workspace import Workspace
@@ -60,7 +60,7 @@ def test_a_split_that_has_come_to_leak_is_refused(made, data, export, tmp_path):
 
 
 def test_a_file_that_changes_during_the_export_stops_it(made, export, tmp_path, monkeypatch):
-    monkeypatch.setattr(again, "open_frames", lambda *given: Clip(iter([phantom(0).image])))
+    monkeypatch.setattr(decode, "open_frames", lambda *given: Clip(iter([phantom(0).image])))
     with pytest.raises(BusdataError, match=r"data/001\.png can no longer be read: it changed after the audit"):
         export()
     assert {path.name for path in tmp_path.iterdir()} == {"data", "manifests"}

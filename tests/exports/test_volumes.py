@@ -7,7 +7,7 @@ from PIL import Image
 
 import busdata
 from busdata import BusdataError
-from busdata.ingestion import again
+from busdata.ingestion import decode
 from busdata.phantoms.files import write_dicom_series, write_nrrd, write_video
 from tests.exports.studies import BLANK, SHAPE, SPACING, VOLUMES, place, row_of, volume_of
 from tests.scenes import phantom, save, save_all, video
@@ -40,8 +40,8 @@ def test_volumes_keep_their_axes_spacing_and_blank_slices(volumes, export, forma
 
 @pytest.mark.parametrize(("format", "options"), [("coco", {}), ("nnunet", {"slices": True})])
 def test_slices_come_from_one_decoding_of_each_file(volumes, export, monkeypatch, format, options):
-    opened, open_frames = [], again.open_frames
-    monkeypatch.setattr(again, "open_frames", lambda *given: opened.append(given[1]) or open_frames(*given))
+    opened, open_frames = [], decode.open_frames
+    monkeypatch.setattr(decode, "open_frames", lambda *given: opened.append(given[1]) or open_frames(*given))
     result = export(volumes, format, **options)
     assert sorted(opened) == [f"images/{path}" for path in VOLUMES]
     assert (result.cases, result.volumes) == (3 * SHAPE[0] - len(BLANK), 0)

@@ -18,10 +18,10 @@ from busdata.phantoms.layouts import LAYOUTS
 from busdata.phantoms.layouts.layout import write_workbook
 from busdata.sources import recognise
 from busdata.sources.tree import Tree
-from busdata.splits.foreign.index import Index
-from busdata.splits.foreign.matching import match_names
-from busdata.splits.foreign.reading import read_listing
-from busdata.splits.foreign.rounds import listed_rounds
+from busdata.splits.external.index import Index
+from busdata.splits.external.matching import match_names
+from busdata.splits.external.reading import read_listing
+from busdata.splits.external.rounds import listed_rounds
 from busdata.store.cache import open_cache
 from busdata.store.workspace import Workspace
 from tests.faults.mutations import fuzz

@@ -7,8 +7,8 @@ import nrrd
 import numpy as np
 import pytest
 
+from busdata.kinds import suffix
 from busdata.media.formats import open_frames, open_masks
-from busdata.media.kinds import suffix
 from busdata.media.mask_files import Overlay, write_volume
 from busdata.media.pixels import Unreadable
 from busdata.media.volumes import open_volume

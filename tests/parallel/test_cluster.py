@@ -216,8 +216,8 @@ def test_a_local_audit_imports_no_dask(data, workspace):
 def test_a_killed_worker_changes_nothing(cluster, scans, local, workspace, tmp_path):
     code = """
 import os, signal
-from busdata.ingestion import errands
-def run_job(tree, job, known, run=errands.run_job):
+from busdata.ingestion import dask
+def run_job(tree, job, known, run=dask.run_job):
     if job.name == "020.png" and not killed.exists():
         killed.touch()
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))

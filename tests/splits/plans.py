@@ -5,10 +5,10 @@ import pandas as pd
 
 from busdata.duplicates.groups import find_groups
 from busdata.splits.assign import usable
-from busdata.splits.deal import deal
 from busdata.splits.plan import Plan, Source
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules
+from busdata.splits.stratify import deal
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table
 from tests.splits.cohorts import findings_of, pairs_of

@@ -1,7 +1,7 @@
 from busdata.splits.assign import usable
 from busdata.splits.balance import PartBalance, balance
-from busdata.splits.deal import deal
 from busdata.splits.request import Request
+from busdata.splits.stratify import deal
 from tests.splits.cohorts import cohort, findings_of
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from busdata.errors import BusdataError
+from busdata.splits.external.rounds import Round
 from busdata.splits.fix import as_one_split, mend
-from busdata.splits.foreign.rounds import Round
 from busdata.splits.leaks import find_leaks, linked_groups
 from tests.splits.cohorts import findings_of, split_of, tangle
 

@@ -27,11 +27,11 @@ from busdata_trainers.engine.loop import Loop
 from busdata_trainers.engine.memory import within_free_memory
 from busdata_trainers.engine.state import State
 from busdata_trainers.engine.trainer import Trainer, seed
-from busdata_trainers.fitting import require_fitting
+from busdata_trainers.fold_data import Request, Round
 from busdata_trainers.learner import Facts, Learner
 from busdata_trainers.outcome import Estimate, Trained, Training
-from busdata_trainers.rounds import Request, Round
 from busdata_trainers.run import OF_THE_MACHINE, Card, Run
+from busdata_trainers.run_compatibility import require_fitting
 from busdata_trainers.seen import write_seen
 
 SEEN_BYTES = 30_000  # of a sample's fingerprint in the run, at most

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from busdata.findings import Finding
+from busdata.names import basename, fold, stem
 from busdata.sources.labels import label_in_table
-from busdata.sources.names import basename, fold, stem
 from busdata.sources.published.download import Download
 from busdata.sources.published.naming import PICTURE, SORTED, File, Naming
 from busdata.sources.published.release import Release

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from busdata.findings import Finding
-from busdata.sources import folder
+from busdata.names import basename, common_folder, is_picture, parent, stem, words
+from busdata.sources.folder import source as folder
 from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.mask_names import GROUP_WORDS
-from busdata.sources.names import basename, common_folder, parent, pictures, stem, words
 from busdata.sources.record import Card, Options, Record, Source, unexplained
 from busdata.sources.tree import Tree
 from busdata.sources.user_tables import table_files
@@ -32,7 +32,7 @@ _INNER_WORDS = GROUP_WORDS | {"image", "images", "img"}
 
 
 def locate(tree: Tree) -> Tree | None:
-    names = [name for name in pictures(tree) if _NAME.fullmatch(stem(name))]
+    names = [name for name in _pictures(tree) if _NAME.fullmatch(stem(name))]
     if not names:
         return None
     root = common_folder(names)
@@ -44,9 +44,9 @@ def locate(tree: Tree) -> Tree | None:
 def is_certain(given: Tree, located: Tree) -> bool:
     """Windows names any renamed files `benign (1).png`, so either the folder says BUSI or nothing else is there."""
     if "busi" in words(located.root.name):
-        names = pictures(located)
+        names = _pictures(located)
         return 2 * sum(bool(_NAME.fullmatch(stem(name))) for name in names) > len(names)
-    return all(map(_in_release, pictures(given))) and not table_files(given)
+    return all(map(_in_release, _pictures(given))) and not table_files(given)
 
 
 def _in_release(name: str) -> bool:
@@ -55,7 +55,7 @@ def _in_release(name: str) -> bool:
 
 
 def read(tree: Tree, options: Options) -> Iterator[Record | Finding]:
-    strays = {name for name in pictures(tree) if not _NAME.fullmatch(stem(name))}
+    strays = {name for name in _pictures(tree) if not _NAME.fullmatch(stem(name))}
     for item in folder.read(Tree(tree.root, tuple(name for name in tree.files if name not in strays)), options):
         if isinstance(item, Record) and item.label is None:
             label = LABEL_WORDS[words(stem(item.path))[0]]
@@ -63,6 +63,10 @@ def read(tree: Tree, options: Options) -> Iterator[Record | Finding]:
         elif isinstance(item, Record) or item.check != "unknown-label":
             yield item
     yield from (unexplained(name, CARD) for name in sorted(strays))
+
+
+def _pictures(tree: Tree) -> list[str]:
+    return [name for name in tree.files if is_picture(name)]
 
 
 SOURCE = Source(CARD, locate, read, is_certain)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from busdata.findings import Finding
-from busdata.sources.names import stem, words
+from busdata.names import stem, words
 from busdata.sources.published.download import Document, Download
 from busdata.sources.published.official import PARTS, in_part
 from busdata.sources.record import Box, Placement, coordinate

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
-from busdata.sources.names import basename, extension
+from busdata.names import basename, extension
 from busdata.sources.published.naming import File, Folder, as_key
 from busdata.sources.record import Card, Options, Record
 from busdata.sources.tree import Tree

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from busdata.sources.names import fold
+from busdata.names import fold
 from busdata.sources.tree import Tree
 
 PICTURE = r"\.(?:png|jpe?g|bmp|tiff?)"  # repacks convert them

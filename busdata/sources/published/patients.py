@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
-from busdata.sources import folder
+from busdata.sources.folder import source as folder
 from busdata.sources.published.download import Download
 from busdata.sources.record import Options, Record
 from busdata.sources.tree import Tree

@@ -8,9 +8,9 @@ from os.path import commonpath
 from pathlib import Path
 
 from busdata.findings import Finding
-from busdata.media.kinds import kind_of
+from busdata.kinds import kind_of
+from busdata.names import is_picture
 from busdata.sources.masks import Pairing
-from busdata.sources.names import is_picture, unsupported
 from busdata.sources.published.download import Document, Download, repeated
 from busdata.sources.published.naming import File, Folder, Naming, by_folder, named_so
 from busdata.sources.published.patients import with_users_patients
@@ -18,6 +18,7 @@ from busdata.sources.published.sheets import Sheet
 from busdata.sources.record import Card, Options, Record, Source, unexplained
 from busdata.sources.table import compact
 from busdata.sources.tree import Tree
+from busdata.sources.unread import unsupported
 from busdata.sources.user_tables import table_files
 
 _NOTHING = Naming("(?!)", "")

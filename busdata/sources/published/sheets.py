@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
+from busdata.names import basename, fold, is_picture, stem
 from busdata.sources.join import missing_files
-from busdata.sources.names import basename, fold, is_picture, stem
 from busdata.sources.published.download import Document, Download
 from busdata.sources.published.naming import File, as_key
 from busdata.sources.record import Record

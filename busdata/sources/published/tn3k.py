@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from busdata.findings import Finding
-from busdata.sources.names import stem
+from busdata.names import stem
 from busdata.sources.published.download import Download, without_files
 from busdata.sources.published.naming import PICTURE, File, Naming
 from busdata.sources.published.official import in_part, parts_by_index

@@ -3,7 +3,7 @@ from busdata_trainers.predicting.names import Wish, grant, portable
 from hypothesis import given
 from hypothesis import strategies as st
 
-from busdata.sources.names import ancestors, fold
+from busdata.names import ancestors, fold
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,8 @@ def train(
     """
     split = name_of(split, manifests)
     with train_extra():
+        from busdata_trainers.fold_data import Request
         from busdata_trainers.learner import learner_of
-        from busdata_trainers.rounds import Request
         from busdata_trainers.settings import read_changes
         from busdata_trainers.training import carry_out
 

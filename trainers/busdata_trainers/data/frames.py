@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from busdata.arrays import Grey, Mask
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
-from busdata.ingestion.again import audited_frames
+from busdata.ingestion.decode import audited_frames
 from busdata.ingestion.samples import Reading
 from busdata.media.lesions import unpack_mask
 from busdata.media.resize import resize

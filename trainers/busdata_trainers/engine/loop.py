@@ -13,7 +13,7 @@ from busdata.errors import BusdataError
 from busdata_trainers.data.epochs import Epochs
 from busdata_trainers.data.samples import Samples
 from busdata_trainers.engine.checkpoints import Checkpoint
-from busdata_trainers.engine.journal import Journal
+from busdata_trainers.engine.logging import Journal
 from busdata_trainers.engine.schedule import learning_rate
 from busdata_trainers.engine.state import State
 from busdata_trainers.engine.trainer import Trainer

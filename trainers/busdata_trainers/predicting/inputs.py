@@ -8,9 +8,9 @@ from pathlib import Path
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
+from busdata.names import bare, fold, is_picture
 from busdata.sources import recognise
-from busdata.sources.names import bare, fold, is_picture
-from busdata.sources.own.sweeps import picture_sweeps
+from busdata.sources.folder.sweeps import picture_sweeps
 from busdata.sources.record import Card, Options, Record
 from busdata.sources.tree import Tree
 

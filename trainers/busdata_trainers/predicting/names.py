@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from busdata.sources.names import ancestors, fold
+from busdata.names import ancestors, fold
 from busdata.store.windows import DEVICE, DROPPED, FORBIDDEN
 
 SHEET = "predictions.csv"

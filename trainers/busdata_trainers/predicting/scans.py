@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from busdata.findings import Finding
-from busdata.media.kinds import kind_of, suffix
+from busdata.kinds import kind_of, suffix
 from busdata.media.mask_files import Overlay
 from busdata.media.masks import grid_of
 from busdata.media.pixels import Unreadable
 from busdata.media.stack import parse_axes
-from busdata.sources.names import bare, common_folder, parent
+from busdata.names import bare, common_folder, parent
 from busdata.sources.record import Record
 from busdata_trainers.predicting.inputs import Input, prefixes
 from busdata_trainers.predicting.names import Wish, grant

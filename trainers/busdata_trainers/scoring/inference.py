@@ -8,7 +8,7 @@ import pandas as pd
 
 from busdata.arrays import Mask
 from busdata.errors import BusdataError
-from busdata.ingestion.again import Row, audited_frames
+from busdata.ingestion.decode import Row, audited_frames
 from busdata.ingestion.samples import Reading
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.run import Run

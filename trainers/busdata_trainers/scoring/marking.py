@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from busdata.arrays import Mask
-from busdata.ingestion.again import Row
+from busdata.ingestion.decode import Row
 from busdata.media.lesions import unpack_mask
 from busdata.parallel.progress import tracked
 from busdata_trainers.scoring.overlap import measure

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from busdata.ingestion.again import Row
+from busdata.ingestion.decode import Row
 from busdata.media.lesions import unpack_mask
 from busdata.store.cache import Cache, preview_key
 from busdata_trainers.colours import PREDICTED, TRUE

@@ -8,18 +8,18 @@ from pathlib import Path
 from busdata.api.arguments import Paths, StrPath, as_names, as_paths
 from busdata.api.audit import Audit, bring_up_to_date
 from busdata.api.certified import require_known
-from busdata.api.foreign import Subject, take_listing
+from busdata.api.external import Subject, take_listing
 from busdata.api.ingest import refresh
 from busdata.api.leaks import OFFICIAL, find_listing, official_subject
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
-from busdata.splits.foreign.rounds import Round, choose_rounds, with_listed_ids
+from busdata.splits.external.rounds import Round, choose_rounds, with_listed_ids
 from busdata.splits.listed import with_stored_groups
 from busdata.store.cache import Cache
 from busdata.store.schemas import SAMPLES, SPLIT
 from busdata.store.tables import Table
 from busdata.store.workspace import Workspace
-from busdata_trainers.scoring.exposure import Links
+from busdata_trainers.scoring.contamination import Links
 
 ALL = "all"
 PARTS = ("test", "val", "train", ALL)

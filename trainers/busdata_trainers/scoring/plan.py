@@ -15,7 +15,7 @@ from busdata.store.key import HASHED
 from busdata.store.schemas import SPLIT
 from busdata.wording import counted
 from busdata_trainers.run import Run
-from busdata_trainers.scoring.exposure import Links, absent, remembered, with_memory
+from busdata_trainers.scoring.contamination import Links, absent, remembered, with_memory
 from busdata_trainers.scoring.placing import Choice, Placing, place
 from busdata_trainers.scoring.selection import default_part, require_present, turns, usable
 from busdata_trainers.scoring.summary import EXPOSURES

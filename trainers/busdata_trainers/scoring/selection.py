@@ -8,7 +8,7 @@ from busdata.api.ingest import tally
 from busdata.checks.samples import errors_by_sample
 from busdata.errors import BusdataError
 from busdata.findings import CHECKS
-from busdata.splits.foreign.rounds import Round
+from busdata.splits.external.rounds import Round
 from busdata.wording import counted, counts
 from busdata_trainers.scoring.placing import ALL, Choice, Placing
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from busdata.exports.cases import file_name
-from busdata.media.kinds import suffix
+from busdata.kinds import suffix
+from busdata.names import MEDIUM_WORDS, basename, common_folder, fold, words
 from busdata.sources.mask_names import MASK_WORDS
-from busdata.sources.names import MEDIUM_WORDS, basename, common_folder, fold, words
 
 ARRAY = ".npy"
 FRAME = "\0"  # between a file's name and the number of a frame in it

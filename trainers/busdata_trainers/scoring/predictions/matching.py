@@ -9,7 +9,7 @@ import pandas as pd
 
 from busdata.errors import BusdataError
 from busdata.exports.sheet import from_csv
-from busdata.media.kinds import KINDS, suffix
+from busdata.kinds import KINDS, suffix
 from busdata.sources.tree import Tree
 from busdata_trainers.predicting.names import SHEET
 from busdata_trainers.scoring.predictions.index import ARRAY, Index, Target, of_frame

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from busdata.errors import BusdataError
+from busdata.kinds import kind_of
 from busdata.media import pictures
-from busdata.media.kinds import kind_of
 from busdata.media.pixels import MOST_CLASSES, Pixels, Unreadable, decoding, to_mask
 from busdata.media.stack import Stack
 from busdata.media.volumes import open_volume

@@ -1,0 +1,155 @@
+"""Tell which kind of split the user's paths hold, and read it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from busdata.errors import BusdataError
+from busdata.names import bare, basename, extension, parent, stem, words
+from busdata.sources.exported import SHEET, exported_files
+from busdata.sources.tree import Tree
+from busdata.splits.external.datalists import NNUNET
+from busdata.splits.external.entries import Entry, Place
+from busdata.splits.external.files import TABLES, levels_of, read_file, read_files
+from busdata.splits.external.folders import images_in, read_folder, require_parts
+from busdata.splits.external.held_out import separate_held_out
+from busdata.splits.external.notes import is_note, is_report
+from busdata.splits.external.part_names import fold_in, is_trainval, place_of
+from busdata.splits.external.sidecars import with_listed
+from busdata.splits.external.unread import require_every_part, require_no_other_list
+
+_TEXTS = {"txt", "lst", "list"}
+_LISTS = TABLES | _TEXTS | {"csv", "tsv"}
+
+
+@dataclass(frozen=True)
+class Listing:
+    entries: list[Entry]
+    read: tuple[str, ...]  # the files and folders that gave them
+    folders: tuple[Tree, ...] = ()  # whose images are the split's own, and may be new to the workspace
+
+
+def read_listing(paths: Sequence[Path]) -> Listing:
+    """One folder holds a whole split, and one of several paths is a part of it."""
+    listing = _listing([path.expanduser().absolute() for path in paths])
+    return replace(listing, entries=_as_folds(separate_held_out(listing.entries)))
+
+
+def _listing(paths: list[Path]) -> Listing:
+    folders = [path for path in paths if path.is_dir() or extension(path.name) == "zip"]
+    if len(paths) == 1 and folders:
+        return _whole_folder(Tree.scan(paths[0]))
+    trees = tuple(map(Tree.scan, folders))
+    entries = read_files([path for path in paths if path not in folders])
+    for path, tree in zip(folders, trees, strict=True):
+        if not (found := read_folder(tree, levels_of(path))):
+            raise BusdataError(f"{path} is no part with images. Give folders named like train, val, test or fold0.")
+        require_parts(tree, found)
+        entries += found
+    return Listing(entries, tuple(map(str, paths)), trees)
+
+
+def _whole_folder(tree: Tree) -> Listing:
+    if folds := _nnunet_folds(tree):
+        return _listed_in(tree, folds)
+    entries = read_folder(tree)
+    pictured = {entry.name.path: entry.place for entry in entries if entry.seems == "image"}
+    if len(set(pictured.values())) > 1:
+        require_parts(tree, entries)
+        require_every_part(entries, _placed_documents(tree))
+        return Listing(with_listed(entries, _told_beside(tree)), (f"the folders in {tree.root}",), (tree,))
+    if SHEET in exported_files(tree):
+        return _exported(tree)
+    named = (name for name in tree.files if extension(name) in _LISTS and place_of([stem(name)]))
+    lists = [name for name in named if not is_report(tree.path(name))]
+    if not lists:
+        raise BusdataError(
+            f"{tree.root} holds no split. It needs two folders of images such as train and test, or lists such as "
+            "train.txt and test.txt. For a table or a JSON file, give the file itself."
+        )
+    listing = _listed_in(tree, lists)
+    require_every_part(listing.entries, pictured | _placed_documents(tree, lists))
+    require_no_other_list(listing.entries, _beside(tree, lists))
+    return listing
+
+
+def _nnunet_folds(tree: Tree) -> list[str]:
+    """Those of the folder itself, or of the only dataset in nnUNet_raw."""
+    if NNUNET in tree.files:
+        return [NNUNET]
+    nested = [name for name in tree.files if basename(name) == NNUNET]
+    alone = len(nested) == 1 and all(image.startswith(parent(nested[0]) + "/") for image in images_in(tree))
+    return nested * (alone and any(name.startswith(f"{parent(nested[0])}/imagesTr/") for name in tree.files))
+
+
+def _exported(tree: Tree) -> Listing:
+    """By the files that its consumer reads, which somebody may have edited. The sheet names the samples themselves."""
+    jsons = (name for name in tree.files if extension(name) == "json")
+    if own := [name for name in jsons if name == "datalist.json" or parent(name) == "annotations"]:
+        return _listed_in(tree, own)
+    return _listing([tree.path(SHEET)])
+
+
+def _told_beside(tree: Tree) -> Iterator[Entry]:
+    """What the tables and lists among part folders say. The rows of one that gives no parts count as excluded."""
+    for name in (name for name in tree.files if not is_report(tree.path(name))):
+        of_split, kind = not {"split", "splits"}.isdisjoint(words(stem(name))), extension(name)
+        if kind in _LISTS - _TEXTS or (kind in (*_TEXTS, "json") and (of_split or _is_list(name))):
+            place = place_of(bare(name).split("/"))
+            for given in [place] if place or of_split else [None, Place("excluded")]:
+                with nullcontext() if of_split and not is_note(name) else suppress(BusdataError):
+                    yield from read_file(tree.path(name), given)
+                    break
+
+
+def _is_list(name: str) -> bool:
+    """Within a part, a text or JSON file is one image's annotation; and trainval.txt names two parts."""
+    if place_of(parent(name).split("/")) or is_trainval(stem(name)):
+        return False
+    return extension(name) == "json" or place_of([stem(name)]) is not None
+
+
+def _placed_documents(tree: Tree, read: Collection[str] = ()) -> dict[Path, Place]:
+    names = (name for name in tree.files if extension(name) in (*_LISTS, "json") and name not in read)
+    return {
+        tree.path(name): place for name in names if (place := _place_named(name)) and not is_report(tree.path(name))
+    }
+
+
+def _place_named(name: str) -> Place | None:
+    """A file of all the folds stands for the first."""
+    of_folds = basename(name) == NNUNET or not {"fold", "folds", "kfold"}.isdisjoint(words(stem(name)))
+    return place_of(bare(name).split("/")) or (Place("train", 0) if of_folds else None)
+
+
+def _beside(tree: Tree, lists: list[str]) -> dict[Path, list[Entry] | None]:
+    """What the other lists and tables in their folders would name. A table that gives no names is left out."""
+    folders, others = set(map(parent, lists)), dict[Path, list[Entry] | None]()
+    for name in tree.files:
+        if extension(name) in _LISTS and parent(name) in folders and name not in lists:
+            try:
+                others[tree.path(name)] = read_file(tree.path(name), Place("excluded"))
+            except BusdataError:
+                if extension(name) in _TEXTS and tree.size(name):
+                    others[tree.path(name)] = None
+    return others
+
+
+def _listed_in(tree: Tree, lists: list[str]) -> Listing:
+    """The folder's images are the split's own if there are enough of them; a plot beside the lists is not."""
+    paths = list(map(tree.path, lists))
+    entries = read_files(paths)
+    own = 2 * len(images_in(tree)) >= len({entry.name for entry in entries})
+    return Listing(entries, tuple(map(str, paths)), (tree,) * own)
+
+
+def _as_folds(entries: list[Entry]) -> list[Entry]:
+    """train/fold0 and train/fold1 are folds, not rounds: they have no other parts, and hold different names."""
+    numbered = [entry for entry in entries if fold_in(entry.place.round or "") is not None]
+    places = {entry.place for entry in numbered}
+    alike = len(places) > 1 and len({place[:2] for place in places}) == 1
+    if not alike or 2 * len({entry.name.spellings for entry in numbered}) <= len(numbered):
+        return entries
+    folds = {place: Place("train", fold_in(place.round or "")) for place in places}
+    return [entry._replace(place=folds.get(entry.place, entry.place)) for entry in entries]

@@ -1,0 +1,93 @@
+"""A split as rounds, each of which is judged on its own."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from busdata.errors import BusdataError
+from busdata.ingestion.samples import Reading
+from busdata.splits.external.entries import Entry, Name
+from busdata.splits.external.index import Match
+from busdata.splits.listed import listed_groups
+
+
+@dataclass(frozen=True)
+class Round:
+    """`rows` have sample_id, part and fold. A sample that is listed in two parts has two."""
+
+    name: str  # empty where the split has no rounds
+    rows: pd.DataFrame
+    scheme: str = ""  # the rounds of one scheme may be the folds of one cross-validation
+
+
+def listed_rounds(entries: Sequence[Entry], matches: Mapping[Name, Match]) -> list[Round]:
+    rows: dict[str | None, list[Sequence[object]]] = defaultdict(list)
+    for entry in entries:
+        rows[entry.place.round] += [(sample, *entry.place[:2]) for sample in matches.get(entry.name, ())]
+    shared = rows.pop(None, [])
+    return [Round(name or "", _table(listed + shared)) for name, listed in (rows or {"": []}).items()]
+
+
+def official_rounds(readings: Sequence[Reading]) -> list[Round]:
+    """Parts of one release that were ingested apart are judged together."""
+    releases = defaultdict(list)
+    for reading in readings:
+        if reading.official.arrow.num_rows:
+            releases[reading.dataset.source].append(reading)
+    if not releases:
+        raise BusdataError(
+            f"There is no official split in {', '.join(reading.dataset.name for reading in readings)}. "
+            "If the publishers gave one, put its files beside the images; or give the path of a split."
+        )
+    rounds = []
+    for parts in releases.values():
+        placed = pd.concat([reading.official.rows for reading in parts]).assign(fold=None)
+        for title, rows in placed.groupby("scheme"):
+            scheme = f"{'+'.join(reading.dataset.name for reading in parts)}/{title}"
+            for turn, one in rows.groupby("round"):
+                name = f"{scheme}/{turn}" if turn or rows["round"].nunique() > 1 else scheme
+                rounds.append(Round(name, _table(one[["sample_id", "part", "fold"]].to_numpy().tolist()), scheme))
+    return rounds
+
+
+def choose_rounds(rounds: list[Round], wanted: str | None) -> list[Round]:
+    """The round or the scheme of that name."""
+    chosen = [one for one in rounds if wanted is None or wanted in (one.name, one.scheme)]
+    if not chosen:
+        names = ", ".join(dict.fromkeys(name for one in rounds for name in (one.scheme, one.name) if name))
+        raise BusdataError(f"There is no round '{wanted}'. " + (f"Choose from {names}." if names else "Omit --round."))
+    return chosen
+
+
+def with_listed_ids(samples: pd.DataFrame, entries: Sequence[Entry], matches: Mapping[Name, Match]) -> pd.DataFrame:
+    """The patients and series that a split's own table gives bind too, beside those that the workspace knows."""
+    patients, series, given = defaultdict(list), {}, []
+    for entry in entries:
+        for sample in matches.get(entry.name, ()) if entry.patient or entry.series else ():
+            if entry.patient:
+                patients[sample].append(f"listed:{entry.patient}")
+                given.append((sample, f"patient:{entry.patient}"))
+            if entry.series:
+                series[sample] = f"listed:{entry.series}"
+                given.append((sample, f"series:{entry.series}"))
+    if not patients and not series:
+        return samples
+    ids = samples["sample_id"]
+    links = [[*known, *patients.get(sample, ())] for sample, known in zip(ids, samples["links"], strict=True)]
+    first = {sample: found[0] for sample, found in patients.items()}
+    return samples.assign(
+        patient_id=samples["patient_id"].fillna(ids.map(first).astype("str")),
+        series_id=samples["series_id"].fillna(ids.map(series).astype("str")),
+        links=pd.Series(links, samples.index),
+        listed_group=listed_groups(ids, given),
+    )
+
+
+def _table(rows: Sequence[Sequence[object]]) -> pd.DataFrame:
+    """A sample that is both used and excluded is used."""
+    table = pd.DataFrame(rows, columns=["sample_id", "part", "fold"])
+    table = table.astype({"sample_id": "str", "part": "str", "fold": "Int64"}).drop_duplicates()
+    used = table["part"] != "excluded"
+    return table[used | ~table["sample_id"].isin(table["sample_id"][used])].reset_index(drop=True)
