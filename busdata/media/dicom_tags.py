@@ -1,4 +1,4 @@
-"""A DICOM file's tags, wherever the kind of object keeps them."""
+"""Read a DICOM file's tags, wherever the kind of object keeps them."""
 
 import warnings
 from typing import IO, Any
@@ -29,7 +29,7 @@ GROUPS = {
 
 
 def read_tags(file: IO[bytes]) -> tuple[Dataset, IO[bytes]]:
-    """The tags before the pixels, and a stream that stands where they end."""
+    """Read the tags before the pixels. Give them, and a stream that stands where they end."""
     # Its warnings quote the values that they are about. A filter, unlike catch_warnings, is safe among threads.
     warnings.filterwarnings("ignore", module="pydicom")
     start = file.read(132)
@@ -39,7 +39,9 @@ def read_tags(file: IO[bytes]) -> tuple[Dataset, IO[bytes]]:
     tags: Any = dcmread(file, stop_before_pixels=True, force=True)
     if not tags.file_meta.get("TransferSyntaxUID"):
         tags.file_meta.TransferSyntaxUID = PLAIN_SYNTAXES[tags.original_encoding]
-    return tags, tags.buffer if tags.file_meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian else file
+    if tags.file_meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian:
+        return tags, tags.buffer
+    return tags, file
 
 
 def frame_count(tags: Dataset) -> int:
@@ -47,9 +49,10 @@ def frame_count(tags: Dataset) -> int:
 
 
 def of_frame(tags: Dataset, keyword: str, frame: int = 0) -> Any:
-    """The value that holds for one frame, or None."""
-    own = (tags.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
-    for groups in (*own, *(tags.get("SharedFunctionalGroupsSequence") or [])):
+    """Look up the tag's value that holds for one frame, or None."""
+    per_frame = tags.get("PerFrameFunctionalGroupsSequence") or []
+    shared = tags.get("SharedFunctionalGroupsSequence") or []
+    for groups in (*per_frame[frame : frame + 1], *shared):
         for group in groups.get(GROUPS[keyword]) or []:
             if keyword in group:
                 return group[keyword].value
@@ -57,7 +60,7 @@ def of_frame(tags: Dataset, keyword: str, frame: int = 0) -> Any:
 
 
 def numbers(value: Any, count: int) -> Floats | None:
-    """A tag's value if it is so many finite numbers. Anonymisers leave blanks and words in such tags."""
+    """Read a tag's value as `count` finite numbers, or None. Anonymisers leave blanks and words in such tags."""
     try:
         found = np.array(value, float).reshape(count)
     except (TypeError, ValueError):
@@ -68,11 +71,15 @@ def numbers(value: Any, count: int) -> Floats | None:
 def orientation(tags: Dataset) -> Floats | None:
     """Unit vectors in the patient: along a row, down a column, and normal to the frame."""
     cosines = numbers(of_frame(tags, "ImageOrientationPatient"), 6)
-    if cosines is None or not (normal := np.cross(cosines[:3], cosines[3:])).any():
+    if cosines is None:
         return None
-    return np.array([vector / np.linalg.norm(vector) for vector in (cosines[:3], cosines[3:], normal)])
+    along_row, down_column = cosines[:3], cosines[3:]
+    normal = np.cross(along_row, down_column)
+    if not normal.any():
+        return None
+    return np.array([vector / np.linalg.norm(vector) for vector in (along_row, down_column, normal)])
 
 
 def position(tags: Dataset, frame: int = 0) -> Floats | None:
-    """Of the frame's first pixel, in the patient."""
+    """Where the frame's first pixel lies in the patient."""
     return numbers(of_frame(tags, "ImagePositionPatient", frame), 3)

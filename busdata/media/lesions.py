@@ -1,4 +1,4 @@
-"""A mask in the compact form in which it is hashed and cached, and the shapes that follow from it."""
+"""Pack a mask into the compact form in which it is hashed and cached, and find its lesions' outlines and boxes."""
 
 import cv2
 import numpy as np
@@ -7,21 +7,24 @@ from busdata.arrays import Integers, Mask
 
 
 def pack_mask(mask: Mask) -> bytes:
-    """The height, the width, then each position along the rows at which the mask turns on or off."""
+    """Pack a mask as its height, its width, then each position along the rows at which it turns on or off."""
     flat = np.ravel(mask)
     turns = np.flatnonzero(flat[1:] != flat[:-1]) + 1
-    return np.concatenate([mask.shape, [0] * int(flat[0]), turns]).astype("<u4").tobytes()
+    turn_at_start = [0] if flat[0] else []
+    return np.concatenate([mask.shape, turn_at_start, turns]).astype("<u4").tobytes()
 
 
 def run_lengths(packed: bytes) -> Integers:
-    """Of background and lesion in turn, background first."""
+    """The lengths of a packed mask's runs of background and lesion in turn, background first."""
     numbers = np.frombuffer(packed, "<u4").astype(np.int64)
     return np.diff(numbers[2:], prepend=0, append=numbers[0] * numbers[1])
 
 
 def unpack_mask(packed: bytes) -> Mask:
     runs = run_lengths(packed)
-    return np.repeat((np.arange(len(runs)) % 2).astype(np.uint8), runs).reshape(np.frombuffer(packed, "<u4", 2))
+    values = (np.arange(len(runs)) % 2).astype(np.uint8)
+    shape = np.frombuffer(packed, "<u4", 2)
+    return np.repeat(values, runs).reshape(shape)
 
 
 def outlines(mask: Mask) -> list[Integers]:
@@ -33,4 +36,8 @@ def outlines(mask: Mask) -> list[Integers]:
 
 def boxes(mask: Mask) -> list[list[int]]:
     """[left, top, right, bottom] of each lesion, the end exclusive."""
-    return sorted([x, y, x + width, y + height] for x, y, width, height in map(cv2.boundingRect, outlines(mask)))
+    found = []
+    for outline in outlines(mask):
+        x, y, width, height = cv2.boundingRect(outline)
+        found.append([x, y, x + width, y + height])
+    return sorted(found)

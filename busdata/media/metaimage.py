@@ -1,4 +1,4 @@
-"""MetaImage volumes: .mha, and .mhd with its file of voxels."""
+"""Read MetaImage volumes: .mha, and .mhd with its file of voxels."""
 
 from typing import IO
 
@@ -7,7 +7,7 @@ import numpy as np
 from busdata.kinds import Files
 from busdata.media.pixels import Unreadable, decoding
 from busdata.media.stack import Pose, Stack, true_spacing
-from busdata.media.voxels import Encoding, Voxels, detached, header_lines, shape_of
+from busdata.media.volume import Encoding, Voxels, detached, header_lines, shape_of
 
 TYPES = {
     **{"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8", "FLOAT": "f4", "DOUBLE": "f8"},
@@ -22,14 +22,16 @@ MILLIMETRES = {"um": 0.001, "cm": 10}
 
 
 def open_metaimage(files: Files, name: str) -> tuple[Stack, Voxels]:
+    """Open a volume. Give its frames, and where their voxels are."""
     with files.open(name) as file, decoding():
         fields = header_fields(file)
         voxels = _voxels(files, name, fields, file.tell())
         unit = MILLIMETRES.get(fields.get("DistanceUnits", ""), 1)
         stated = fields.get("ElementSpacing", fields.get("ElementSize", "1 1 1"))
-        lengths = np.array([*stated.split(), 0][2::-1], float)
+        lengths = np.array([*stated.split(), 0][2::-1], float)  # the slowest first; a picture has no third
         pose = None
-        if len(cosines := np.array(fields.get("TransformMatrix", "").split(), float)) == 9:
+        cosines = np.array(fields.get("TransformMatrix", "").split(), float)
+        if len(cosines) == 9:
             steps = cosines.reshape(3, 3)[::-1] * lengths[:, None]
             origin = np.array(fields.get("Offset", "0 0 0").split(), float)
             pose = Pose.regular(steps * unit, origin * unit, voxels.shape[0])
@@ -39,6 +41,7 @@ def open_metaimage(files: Files, name: str) -> tuple[Stack, Voxels]:
 
 
 def header_fields(file: IO[bytes]) -> dict[str, str]:
+    """Read the header's fields under their usual names, and leave the file where it ends."""
     fields = {}
     for line in filter(None, header_lines(file)):
         key, equals, value = map(str.strip, line.partition("="))
@@ -59,7 +62,11 @@ def _voxels(files: Files, name: str, fields: dict[str, str], start: int) -> Voxe
     if code is None or channels > 4:
         raise Unreadable(f"its voxels are {channels} × {fields['ElementType']}, which is neither grey nor colour")
     local = fields["ElementDataFile"].upper() == "LOCAL"
-    encoding: Encoding = "zlib" if says("CompressedData") else "raw" if says("BinaryData", "True") else "text"
+    encoding: Encoding = "text"
+    if says("CompressedData"):
+        encoding = "zlib"
+    elif says("BinaryData", "True"):
+        encoding = "raw"
     return Voxels(
         files,
         name if local else detached(files, name, fields["ElementDataFile"]),

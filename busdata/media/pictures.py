@@ -1,10 +1,11 @@
-"""PNG, JPEG, BMP and TIFF files."""
+"""Read PNG, JPEG, BMP and TIFF files as frames or as masks, and write a mask as a PNG."""
 
 import io
 import math
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import cv2
@@ -19,12 +20,12 @@ from busdata.media.pixels import (
     Unreadable,
     decoding,
     require_sane_size,
+    silence,
     to_grey,
     to_labelled_mask,
     to_mask,
 )
 from busdata.media.segments import is_name, label_values, require_one_label
-from busdata.media.silence import silence
 from busdata.media.stack import Stack
 
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
@@ -38,12 +39,13 @@ LARGEST_THUMBNAIL = 0.3  # of a frame's area; each level of a pyramid has a quar
 
 
 def open_picture(files: Files, name: str) -> bytes | Stack:
-    """The bytes of a single picture, or the pages of a TIFF file that has several."""
+    """Give the bytes of a single picture, or the pages of a TIFF file that has several."""
     with files.open(name) as file:
         if file.read(4) in TIFF_STARTS:
             with decoding():
                 image = _open(file)
-                if len(pages := _pages(image)) > 1:
+                pages = _pages(image)
+                if len(pages) > 1:
                     return Stack((len(pages), image.height, image.width), lambda: _read_pages(files, name, pages))
         file.seek(0)
         return file.read()
@@ -55,20 +57,37 @@ def read_frame(data: bytes) -> Grey:
 
 
 def read_mask(data: bytes, segment: str | None = None) -> Mask:
-    """`segment` picks classes by their grey level or their place in the palette."""
+    """Decode a picture as a mask. `segment` picks classes by their grey level or their place in the palette."""
     with decoding():
         image = _single(data)
         if image.format in ("JPEG", "MPO"):
             return to_mask(_pixels(image, data), lossy=True)
-        if is_name(segment) and (values := np.asarray(image)).ndim == 2:
-            require_one_label(np.unique(values).tolist(), segment)
+        if is_name(segment):
+            values = np.asarray(image)
+            if values.ndim == 2:
+                require_one_label(np.unique(values).tolist(), segment)
         labels = label_values(segment)
-        return to_labelled_mask(np.asarray(image) if labels and image.mode == "P" else _pixels(image, data), labels)
+        if labels and image.mode == "P":
+            return to_labelled_mask(np.asarray(image), labels)
+        return to_labelled_mask(_pixels(image, data), labels)
 
 
 def size_of(data: bytes) -> tuple[int, int]:
+    """A single picture's height and width."""
     with decoding():
         return _single(data).size[::-1]
+
+
+def stored_values(data: bytes) -> Pixels:
+    """Decode a single picture's pixels, taking them for neither a frame nor a mask."""
+    return _pixels(_single(data), data)
+
+
+def write_picture(path: Path, mask: Mask) -> None:
+    """Write a mask as a PNG of 0 and 255."""
+    with path.open("xb") as file:
+        _, png = cv2.imencode(".png", mask * np.uint8(255))
+        file.write(png.tobytes())
 
 
 def _open(file: IO[bytes]) -> Image.Image:
@@ -83,12 +102,8 @@ def _open(file: IO[bytes]) -> Image.Image:
     return image
 
 
-def stored_values(data: bytes) -> Pixels:
-    """A single picture's pixels, taken for neither a frame nor a mask."""
-    return _pixels(_single(data), data)
-
-
 def _single(data: bytes) -> Image.Image:
+    """Open a picture, and refuse one of several frames."""
     if not data:
         raise Unreadable("the file is empty")
     image = _open(io.BytesIO(data))
@@ -99,7 +114,7 @@ def _single(data: bytes) -> Image.Image:
 
 
 def _pages(image: Any) -> list[int]:
-    """The pages that are frames, not thumbnails or levels of a pyramid. Leaves the image at the first of them."""
+    """List the pages that are frames, not thumbnails or levels of a pyramid. Leave the image at the first of them."""
     sizes = {}
     for index in range(image.n_frames):
         image.seek(index)
@@ -107,7 +122,8 @@ def _pages(image: Any) -> list[int]:
             sizes[index] = image.size
     if image.tag_v2.next:
         raise Unreadable(f"it is cut short or damaged after page {image.n_frames}")
-    width, height = full = max(sizes.values(), key=math.prod)
+    full = max(sizes.values(), key=math.prod)
+    width, height = full
     for size in sizes.values():
         if size != full and math.prod(size) > LARGEST_THUMBNAIL * width * height:
             raise Unreadable(f"it has pages of {width}×{height} and of {size[0]}×{size[1]}; save each as a file")
@@ -127,6 +143,7 @@ def _read_pages(files: Files, name: str, pages: Sequence[int]) -> Iterator[Pixel
 
 
 def _pixels(image: Image.Image, data: bytes) -> Pixels:
+    """Decode an opened picture. `data` is its whole file, which only a PNG needs."""
     if image.format == "TIFF":
         with silence():
             image.load()
@@ -140,6 +157,8 @@ def _pixels(image: Image.Image, data: bytes) -> Pixels:
     if png in DEEP_COLOUR_PNGS:  # Pillow would keep the high byte alone, which is nearly empty in 12-bit data
         image.load()
         return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH))
-    if image.mode not in PLAIN_MODES:
-        image = image.convert("L" if image.mode == "1" else "RGBA" if image.has_transparency_data else "RGB")
+    if image.mode == "1":
+        image = image.convert("L")
+    elif image.mode not in PLAIN_MODES:
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     return np.asarray(image)

@@ -9,16 +9,24 @@ import numpy as np
 
 from busdata.arrays import Floats, Grey
 from busdata.errors import BusdataError
-from busdata.media.clip import Clip
 from busdata.media.pixels import Pixels, Scale, require_sane_size, to_grey
 
 Shape = tuple[int, int, int]  # frames, rows, columns
-Spacing = tuple[float | None, float | None, float | None]  # mm, in the order of a shape
+StackSpacing = tuple[float | None, float | None, float | None]  # mm between frames, rows and columns, as in a Shape
+ClipSpacing = tuple[float | None, float | None, float | None]  # mm between rows, columns and frames, as in the tables
 Order = tuple[int, int, int]  # the stored axes that are sweep, depth and lateral
 
 AS_STORED: Order = (0, 1, 2)
-NO_SPACING: Spacing = (None, None, None)
+NO_SPACING = (None, None, None)
 SLAB_BYTES = 100_000_000  # held at once where frames cut across the stored ones: two passes over an ABUS volume
+
+
+@dataclass(frozen=True)
+class Clip:
+    """The grey frames of a still, a video or a volume, as every format gives them. Rows are depth, columns lateral."""
+
+    frames: Iterator[Grey]  # decoded as they are asked for; may raise Unreadable at any of them
+    spacing: ClipSpacing = NO_SPACING
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,7 @@ class Pose:
 
     @classmethod
     def regular(cls, steps: Floats, origin: Floats, frames: int) -> "Pose | None":
+        """The pose of evenly spaced frames, or None if the numbers describe no grid."""
         if not (np.isfinite(steps).all() and np.isfinite(origin).all() and np.linalg.det(steps)):
             return None
         return cls(steps, origin + np.arange(frames)[:, None] * steps[0])
@@ -37,22 +46,29 @@ class Pose:
 
 @dataclass(frozen=True)
 class Stack:
+    """A file's frames as they are stored, in any depth and colour."""
+
     shape: Shape
     read: Callable[[], Iterator[Pixels]]  # streams the frames anew at each call
-    spacing: Spacing = NO_SPACING
+    spacing: StackSpacing = NO_SPACING
     pose: Pose | None = None
 
     def __post_init__(self) -> None:
         require_sane_size(self.shape[1], self.shape[2], self.shape[0])
 
     def clip(self, order: Order = AS_STORED) -> Clip:
-        order = order if self.shape[0] > 1 else AS_STORED
-        frames = self._greys() if order[0] == 0 else self._across(order)
-        turned = (np.ascontiguousarray(frame.T if order[1] > order[2] else frame) for frame in frames)
-        return Clip(turned, (self.spacing[order[1]], self.spacing[order[2]], self.spacing[order[0]]))
+        """Cut the stack into grey frames along the axes that `order` names."""
+        if self.shape[0] == 1:
+            order = AS_STORED
+        sweep, depth, lateral = order
+        frames = self._greys() if sweep == 0 else self._across(sweep)
+        if depth > lateral:
+            frames = map(np.transpose, frames)
+        spacing = self.spacing[depth], self.spacing[lateral], self.spacing[sweep]
+        return Clip(map(np.ascontiguousarray, frames), spacing)
 
     def _greys(self) -> Iterator[Grey]:
-        """Deep frames are read twice, so that one scale serves them all."""
+        """Yield the stored frames in grey. Deep frames are read twice, so that one scale serves them all."""
         frames = self.read()
         first = next(frames)
         frames = chain([first], frames)
@@ -60,21 +76,28 @@ class Stack:
             yield from map(to_grey, frames)
         else:
             scale = Scale.of(frames)
-            yield from (to_grey(scale.apply(frame)) for frame in self.read())
+            for frame in self.read():
+                yield to_grey(scale.apply(frame))
 
-    def _across(self, order: Order) -> Iterator[Grey]:
-        axis, count = order[0], self.shape[order[0]]
+    def _across(self, axis: int) -> Iterator[Grey]:
+        """Yield the frames along `axis`, which cut across the stored ones, reading the file once for each slab."""
+        count = self.shape[axis]
         thickness = max(SLAB_BYTES * count // math.prod(self.shape), 1)
         slab = np.empty((min(thickness, count), self.shape[0], self.shape[3 - axis]), np.uint8)
         for start in range(0, count, thickness):
             part = slab[: count - start]
             for index, frame in enumerate(self._greys()):
-                part[:, index] = (frame if axis == 1 else frame.T)[start : start + thickness]
+                lines = frame if axis == 1 else frame.T
+                part[:, index] = lines[start : start + thickness]
             yield from map(np.copy, part)
 
 
+def reordered(shape: Shape, order: Order) -> Shape:
+    return shape[order[0]], shape[order[1]], shape[order[2]]
+
+
 def parse_axes(axes: str | None) -> Order:
-    """`axes` names a volume's axes, the fastest first."""
+    """Parse --axes, which names a volume's axes, the fastest first."""
     if axes is None:
         return AS_STORED
     names = axes.lower().replace(",", " ").split()[::-1]
@@ -86,12 +109,22 @@ def parse_axes(axes: str | None) -> Order:
     return names.index("sweep"), names.index("depth"), names.index("lateral")
 
 
-def true_spacing(lengths: Iterable[float | None], units: Iterable[float] = (1, 1, 1)) -> Spacing:
-    """In mm, given the mm in each unit. Writers that know no spacing put 1 for every axis, or for a frame's two."""
-    stated = [float(f"{length:.6g}") if length and 0 < length < math.inf else None for length in lengths]
+def true_spacing(lengths: Iterable[float | None], units: Iterable[float] = (1, 1, 1)) -> StackSpacing:
+    """Convert stated lengths to mm, given the mm in each unit, and drop those that mean nothing.
+
+    Writers that know no spacing put 1 for every axis, or for a frame's two.
+    """
+    stated: list[float | None] = []
+    for length in lengths:
+        stated.append(_rounded(length) if length and 0 < length < math.inf else None)
     if stated[1:] == [1, 1]:
         stated = [None if length == 1 else length for length in stated]
-    frame, row, column = (
-        float(f"{length * unit:.6g}") if length and unit else None for length, unit in zip(stated, units, strict=True)
-    )
+    millimetres = []
+    for length, unit in zip(stated, units, strict=True):
+        millimetres.append(_rounded(length * unit) if length and unit else None)
+    frame, row, column = millimetres
     return frame, row, column
+
+
+def _rounded(length: float) -> float:
+    return float(f"{length:.6g}")

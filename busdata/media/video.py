@@ -1,4 +1,4 @@
-"""MP4, MOV, AVI and Matroska videos, through OpenCV's FFmpeg."""
+"""Read MP4, MOV, AVI and Matroska videos, through OpenCV's FFmpeg."""
 
 import io
 import os
@@ -20,9 +20,11 @@ RETRIES = 300  # frames tried after one that fails: more than lie between two ke
 
 
 def read_video(files: Files, name: str) -> Iterator[Grey]:
+    """Yield a video's frames in grey. Raises Unreadable for one that is cut short or damaged."""
     with files.open(name) as file, decoding():
         length = file.seek(0, io.SEEK_END)
-        if (claimed := _claimed_length(file, length)) > length:
+        claimed = _claimed_length(file, length)
+        if claimed > length:
             raise Unreadable(f"it is cut short: it has {length:,} of its {claimed:,} bytes")
         file.seek(max(length - 512, 0))
         blank_end = not any(file.read())  # as a download leaves a file that it reserved and never filled
@@ -34,12 +36,20 @@ def read_video(files: Files, name: str) -> Iterator[Grey]:
 
 
 def _frames(capture: cv2.VideoCapture, blank_end: bool, avi: bool) -> Iterator[Grey]:
-    """A sound video may show fewer frames than it counts: an MP4 when trimmed, an AVI where frames were dropped."""
-    stated, count, seconds = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0, 0.0
-    height, width = int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)), int(capture.get(cv2.CAP_PROP_FRAME_WIDTH))
-    require_sane_size(height, width)
-    while (frame := capture.read()[1]) is not None:
-        if (count := count + 1) > MOST_FRAMES:
+    """Decode the frames, and check that none is missing.
+
+    A sound video may show fewer frames than it counts: an MP4 when trimmed, an AVI where frames were dropped.
+    """
+    stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    require_sane_size(int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)), int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)))
+    count = 0
+    seconds = 0.0
+    while True:
+        _, frame = capture.read()
+        if frame is None:
+            break
+        count += 1
+        if count > MOST_FRAMES:
             raise Unreadable(f"it has more frames than the limit of {MOST_FRAMES:,}")
         seconds = max(seconds, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
         yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
@@ -51,7 +61,7 @@ def _frames(capture: cv2.VideoCapture, blank_end: bool, avi: bool) -> Iterator[G
 
 
 def quieten_ffmpeg() -> None:
-    """OpenCV reads the level once, when it first opens or writes a video."""
+    """Keep FFmpeg and OpenCV from logging. OpenCV reads the level once, when it first opens or writes a video."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
@@ -70,7 +80,7 @@ def _capture(file: IO[bytes]) -> Iterator[cv2.VideoCapture]:
 
 
 class _Forgiving(io.BufferedIOBase):
-    """An exception raised inside FFmpeg's call would end the process, so failures are told as C tells them."""
+    """A stream that reports failures as C does, since an exception inside FFmpeg's call would end the process."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -89,7 +99,7 @@ class _Forgiving(io.BufferedIOBase):
 
 
 def _claimed_length(file: IO[bytes], length: int) -> int:
-    """Where the container's outermost chunks end. FFmpeg would play a shorter file without complaint."""
+    """Find where the container's outermost chunks end. FFmpeg would play a shorter file without complaint."""
     file.seek(0)
     start = file.read(16)
     if start[:4] == MATROSKA:
@@ -101,15 +111,21 @@ def _claimed_length(file: IO[bytes], length: int) -> int:
     else:
         raise Unreadable("it is not an MP4, MOV, AVI or Matroska video" if start else "the file is empty")
     end = 0
-    while end < length and (size := measure(start.ljust(16, b"\0"))):
-        file.seek(min(end := end + size, length))
+    while end < length:
+        size = measure(start.ljust(16, b"\0"))
+        if not size:
+            break
+        end += size
+        file.seek(min(end, length))
         start = file.read(16)
     return end
 
 
 def _mp4_box(start: bytes) -> int:
     size, kind, long_size = struct.unpack(">I4sQ", start)
-    return int(long_size if size == 1 else size) if kind in (*FIRST_BOXES, b"moof", b"uuid", b"sidx", b"meta") else 0
+    if kind not in (*FIRST_BOXES, b"moof", b"uuid", b"sidx", b"meta"):
+        return 0
+    return int(long_size if size == 1 else size)
 
 
 def _riff_chunk(start: bytes) -> int:
@@ -118,7 +134,10 @@ def _riff_chunk(start: bytes) -> int:
 
 
 def _matroska_element(start: bytes) -> int:
-    """A size has as many bytes as its first has leading zeros, and one more. All ones mean that it is unknown."""
+    """Measure the element that begins with `start`, or give 0.
+
+    A size has as many bytes as its first has leading zeros, and one more. All ones mean that it is unknown.
+    """
     if start[:4] not in (MATROSKA, b"\x18\x53\x80\x67"):
         return 0
     width = 9 - start[4].bit_length()

@@ -91,7 +91,7 @@ def test_lossless_compression_changes_nothing_and_truncation_is_found(tmp_path, 
     assert not capfd.readouterr().err
 
 
-def test_planes_of_colour(tmp_path):
+def test_colour_stored_in_planes_is_read(tmp_path):
     expected = [np.asarray(Image.fromarray(frame).convert("L")) for frame in COLOUR]
     assert np.array_equal(frames(write_colour(tmp_path / "a", 1)), frames(write_colour(tmp_path / "b")))
     assert np.abs(frames(tmp_path / "a").astype(int) - expected).max() <= 1
@@ -130,12 +130,12 @@ def test_monochrome1_and_palettes_are_applied(tmp_path):
     ],
     ids=["with a waveform", "two scales", "stale", "zero"],
 )
-def test_spacing_from_regions(tmp_path, regions, expected):
+def test_spacing_comes_from_ultrasound_regions(tmp_path, regions, expected):
     assert spacing(write_dicom(tmp_path / "a", VOLUME, SequenceOfUltrasoundRegions=regions)) == expected
 
 
 @pytest.mark.parametrize(("heights", "gap"), [([0, 0.5, 1, 1.5, 2], 0.5), ([0, 0.5, 1, 2, 2.5], None)])
-def test_enhanced_multi_frame(tmp_path, heights, gap):
+def test_an_enhanced_file_has_the_spacing_of_its_frames(tmp_path, heights, gap):
     path = write_dicom(
         tmp_path / "a",
         VOLUME,

@@ -10,8 +10,9 @@ from PIL import Image
 
 from busdata.errors import BusdataError
 from busdata.media import stack
-from busdata.media.formats import companions, open_frames, parse_axes
+from busdata.media.formats import companions, open_frames
 from busdata.media.pixels import Unreadable
+from busdata.media.stack import parse_axes
 from busdata.phantoms import files
 from tests.media.folders import VOLUME, Archive, Folder, frames, spacing
 
@@ -60,7 +61,7 @@ def test_ones_are_no_spacing(tmp_path, write):
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
-def test_axes(tmp_path, monkeypatch, order):
+def test_axes_reorder_frames_and_spacing(tmp_path, monkeypatch, order):
     monkeypatch.setattr(stack, "SLAB_BYTES", 1000)
     axes = ", ".join(("sweep", "Depth", "lateral")[axis] for axis in order[::-1])
     frame, row, column = ((0.5, 0.1, 0.2)[axis] for axis in order)
@@ -70,7 +71,7 @@ def test_axes(tmp_path, monkeypatch, order):
 
 
 @pytest.mark.parametrize("axes", ["", "x,y,z", "lateral,depth", "depth,depth,sweep"])
-def test_bad_axes(axes):
+def test_bad_axes_are_refused(axes):
     with pytest.raises(BusdataError, match="lateral,depth,sweep"):
         parse_axes(axes)
 

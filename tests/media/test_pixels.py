@@ -15,7 +15,7 @@ from busdata.media.pixels import Scale, Unreadable, require_sane_size, to_8_bits
         (np.array([0.5, 0.5]), [0, 0]),
     ],
 )
-def test_eight_bits(values, expected):
+def test_deep_values_are_scaled_to_eight_bits(values, expected):
     assert to_8_bits(values).tolist() == expected
 
 

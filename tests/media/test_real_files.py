@@ -9,13 +9,12 @@ import pytest
 from pydicom import dcmread
 from pydicom.pixels import apply_color_lut
 
+from busdata.media.dicom import stored_frames
 from busdata.media.dicom_header import read_header
-from busdata.media.dicom_pixels import stored_frames
 from busdata.media.dicom_tags import read_tags
-from busdata.media.formats import open_masks
+from busdata.media.formats import open_masks, open_volume
 from busdata.media.nrrd import open_nrrd
 from busdata.media.pixels import Unreadable, to_8_bits
-from busdata.media.volumes import open_volume
 from tests.media.folders import Folder, frames, spacing
 
 NO_IMAGE = {"NoMeta": "without pixels", "DICOMDIR": "a DICOMDIR", "seg": "a segmentation", "nifti2": "several volumes"}

@@ -11,14 +11,14 @@ from tests.media.folders import VOLUME, Folder, edit, frames, spacing
 
 @pytest.mark.parametrize("encoding", ["raw", "gzip", "bzip2", "ascii"])
 @pytest.mark.parametrize("name", ["a.nrrd", "a.nhdr"])
-def test_what_pynrrd_writes(tmp_path, encoding, name):
+def test_what_pynrrd_writes_is_read(tmp_path, encoding, name):
     header = {"encoding": encoding, "spacings": [0.02, 0.01, 0.05], "units": ["cm"] * 3}
     nrrd.write(str(tmp_path / name), VOLUME.astype(np.uint16), header, index_order="C")
     assert np.array_equal(frames(tmp_path / name), VOLUME)
     assert spacing(tmp_path / name) == (0.1, 0.2, 0.5)
 
 
-def test_units(tmp_path):
+def test_units_are_converted_to_millimetres(tmp_path):
     assert spacing(write_nrrd(tmp_path / "a.nrrd", VOLUME, (100, 200, 500), {"space units": '"um" "um" "um"'})) == (
         0.1,
         0.2,
@@ -50,7 +50,7 @@ def test_absurd_sizes_are_refused_on_opening(tmp_path, name, write, sizes):
         open_frames(Folder(tmp_path), name)
 
 
-def test_a_header_that_understates_its_size(tmp_path):
+def test_a_header_that_understates_its_size_is_refused(tmp_path):
     with pytest.raises(Unreadable, match="more voxels than its header says"):
         frames(edit(write_nrrd(tmp_path / "a.nrrd", VOLUME), b"26 18 5", b"25 18 5"))
 

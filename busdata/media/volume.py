@@ -1,4 +1,4 @@
-"""The part that NRRD, NIfTI and MetaImage share: a run of voxels after a header, or in a file beside it."""
+"""Stream a volume's voxels, which NRRD, NIfTI and MetaImage all keep after a header or in a file beside it."""
 
 import bz2
 import io
@@ -24,6 +24,8 @@ AT_THE_END = -1  # as `skip`: the voxels are the file's last bytes
 
 @dataclass(frozen=True)
 class Voxels:
+    """Where a volume's voxels are, and how they are encoded."""
+
     files: Files
     name: str
     shape: Shape
@@ -36,15 +38,19 @@ class Voxels:
 
     def __post_init__(self) -> None:
         if not 0 < math.prod(self.shape) * self.channels <= MOST_VOXELS:
-            size = "×".join(map(str, (self.channels,) * (self.channels != 1) + self.shape[::-1]))
+            sizes = list(self.shape[::-1])
+            if self.channels != 1:
+                sizes.insert(0, self.channels)
+            size = "×".join(map(str, sizes))
             raise Unreadable(f"it claims {size} voxels, and the limit is from 1 to {MOST_VOXELS:,}")
 
     def read(self) -> Iterator[Pixels]:
-        shape = self.shape[1:] + (self.channels,) * (self.channels > 1)
+        """Yield the frames one at a time, and check that the file holds exactly as many."""
+        shape = (*self.shape[1:], self.channels) if self.channels > 1 else self.shape[1:]
         size = math.prod(shape)
         with self.files.open(self.name) as file, decoding():
             stream = self._unpacked(file)
-            words = (word for line in stream for word in line.replace(b",", b" ").split())
+            words = _words(stream)
             for index in range(self.shape[0]):
                 if self.encoding == "text":
                     values = np.array(list(islice(words, size)), float).astype(self.dtype)
@@ -58,9 +64,11 @@ class Voxels:
                 raise Unreadable("it is damaged: it holds more voxels than its header says")
 
     def _unpacked(self, file: IO[bytes]) -> IO[bytes]:
+        """Give a decompressed stream that stands at the first voxel."""
         if self.skip == AT_THE_END and self.encoding == "raw":
             length = math.prod(self.shape) * self.channels * self.dtype.itemsize
-            file.seek(max(file.seek(0, io.SEEK_END) - length, self.start))
+            end = file.seek(0, io.SEEK_END)
+            file.seek(max(end - length, self.start))
             return file
         if min(self.skip, self.lines) < 0 or self.skip + self.lines > MOST_HEADER_BYTES:
             raise Unreadable(f"it claims {self.skip} bytes before its voxels; the limit is {MOST_HEADER_BYTES:,}")
@@ -72,19 +80,27 @@ class Voxels:
         return stream
 
 
+def _words(stream: IO[bytes]) -> Iterator[bytes]:
+    for line in stream:
+        yield from line.replace(b",", b" ").split()
+
+
 def unpack(file: IO[bytes], encoding: Encoding) -> IO[bytes]:
     if encoding == "gzip":
         return cast(IO[bytes], igzip.IGzipFile(fileobj=file, mode="rb"))  # type: ignore[no-untyped-call]
     if encoding == "bzip2":
         return bz2.BZ2File(file)
-    return io.BufferedReader(_Inflated(file)) if encoding == "zlib" else file
+    if encoding == "zlib":
+        return io.BufferedReader(_Inflated(file))
+    return file
 
 
 class _Inflated(io.RawIOBase):
     """A zlib stream as a file."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._inflater = file, isal_zlib.decompressobj()
+        self._file = file
+        self._inflater = isal_zlib.decompressobj()
 
     def readable(self) -> bool:
         return True
@@ -108,7 +124,7 @@ def header_lines(file: IO[bytes]) -> Iterator[str]:
 
 
 def detached(files: Files, header: str, named: str) -> str:
-    """The file of voxels that a header names, which must be one of the dataset's."""
+    """Find the file of voxels that a header names, which must be one of the dataset's."""
     if named.startswith("LIST") or ("%" in named and len(named.split()) > 3):
         raise Unreadable("its voxels are spread over a list of files; save the volume as one file")
     name = posixpath.normpath(posixpath.join(posixpath.dirname(header), named.replace("\\", "/")))
@@ -118,7 +134,7 @@ def detached(files: Files, header: str, named: str) -> str:
 
 
 def shape_of(sizes: list[int]) -> Shape:
-    """From sizes with the fastest first. A picture has one frame, and a sequence of pictures may have four axes."""
+    """Turn sizes, the fastest first, into a shape. A picture has one frame; a sequence of them may have four axes."""
     columns, rows, *others = sizes
     if sum(size != 1 for size in others) > 1:
         raise Unreadable(f"it holds several volumes ({'×'.join(map(str, sizes))}); save each as a file of its own")

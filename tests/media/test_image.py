@@ -60,7 +60,7 @@ def test_colour_is_weighted_as_luma():
     ],
     ids=["ones", "white", "1-bit", "16-bit", "dark blue", "black on clear", "white on clear", "colour map"],
 )
-def test_masks_as_people_save_them(pixels):
+def test_masks_are_read_however_people_save_them(pixels):
     assert np.array_equal(read_mask(saved(pixels)), MASK)
 
 
@@ -83,7 +83,7 @@ def test_a_picture_is_no_mask():
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "BMP", "TIFF"])
 @pytest.mark.parametrize("part", [0, 0.02, 0.5, 0.9])
-def test_truncation(kind, part, capfd):
+def test_a_truncated_picture_is_refused_quietly(kind, part, capfd):
     data = saved(GREY, kind)
     with pytest.raises(Unreadable, match=r"cut short|empty"):
         read_frame(data[: int(part * len(data))])

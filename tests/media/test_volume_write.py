@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 from busdata.kinds import suffix
-from busdata.media.formats import open_frames, open_masks
-from busdata.media.mask_files import Overlay, write_volume
+from busdata.media.formats import open_frames, open_masks, open_volume
 from busdata.media.pixels import Unreadable
-from busdata.media.volumes import open_volume
+from busdata.media.volume_write import Overlay, write_volume
 from busdata.phantoms.files import write_dicom, write_dicom_series, write_metaimage, write_nifti, write_nrrd
 from tests.media.folders import VOLUME, Folder, edit, masks
 
@@ -107,7 +106,7 @@ def test_uneven_slices_have_no_overlay(tmp_path):
     assert slanted(tmp_path, [10, 11, 12, 15, 18])[1] is None
 
 
-def test_real_volumes_get_twins(real_data, tmp_path):
+def test_real_volumes_get_masks_on_their_own_grid(real_data, tmp_path):
     written = 0
     for path in sorted((real_data / "formats").glob("*/*")):
         if suffix(path.name) in (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha"):

@@ -23,7 +23,7 @@ ORIENTED = ["nrrd", "nifti", "metaimage", "slices"]
 
 
 @pytest.mark.parametrize("image", IMAGES)
-def test_every_mask_on_every_image(tmp_path, image):
+def test_every_kind_of_mask_fits_every_kind_of_image(tmp_path, image):
     images = IMAGES[image](tmp_path)
     for path in (
         files.write_nrrd(tmp_path / "m.nrrd", LESION * 255),
@@ -56,18 +56,18 @@ def test_all_48_orientations_are_undone(tmp_path, image):
         ({"space": "right-anterior-superior"}, r"\(-0.2, 0, 0\)"),
     ],
 )
-def test_a_mask_that_lies_elsewhere(tmp_path, image, fields, words):
+def test_a_mask_that_lies_elsewhere_is_refused_with_both_grids(tmp_path, image, fields, words):
     with pytest.raises(Misfit, match=words):
         masks(files.write_nrrd(tmp_path / "m.nrrd", LESION, fields=fields), *IMAGES[image](tmp_path))
 
 
 @pytest.mark.parametrize("image", IMAGES)
-def test_a_twin_of_another_size(tmp_path, image):
+def test_a_mask_of_another_size_is_refused(tmp_path, image):
     with pytest.raises(Misfit, match=r"26×18×4.*26×18×5"):
         masks(files.write_nrrd(tmp_path / "m.nrrd", LESION[:4]), *IMAGES[image](tmp_path))
 
 
-def test_a_twin_saved_without_geometry_is_matched_by_index(tmp_path):
+def test_a_mask_saved_without_geometry_is_matched_by_index(tmp_path):
     nibabel.Nifti1Image(LESION.T, np.eye(4)).to_filename(tmp_path / "m.nii")
     assert np.array_equal(masks(tmp_path / "m.nii", *IMAGES["nrrd"](tmp_path)), LESION)
 
@@ -98,7 +98,7 @@ def test_an_image_is_no_mask_and_a_segmentation_no_image(tmp_path):
 
 @pytest.mark.parametrize("image", ["slices", "cine"])
 @pytest.mark.parametrize("other", [NIPPLE, NIPPLE | LESION], ids=["apart", "overlapping"])
-def test_choosing_a_segment(tmp_path, image, other):
+def test_a_segment_is_chosen_by_name_or_number(tmp_path, image, other):
     images, segments = IMAGES[image](tmp_path), {"Nipple": other, "Läsion": LESION}
     for path in (
         files.write_seg_nrrd(tmp_path / "m.seg.nrrd", segments, crop=True),
@@ -111,7 +111,7 @@ def test_choosing_a_segment(tmp_path, image, other):
                 masks(path, *images, segment=choice)
 
 
-def test_choosing_a_label(tmp_path):
+def test_a_label_is_chosen_by_its_value(tmp_path):
     images, path = IMAGES["nrrd"](tmp_path), files.write_nrrd(tmp_path / "m.nrrd", NIPPLE + 2 * LESION)
     assert np.array_equal(masks(path, *images), NIPPLE | LESION)
     assert np.array_equal(masks(path, *images, segment="2"), LESION)
@@ -119,7 +119,7 @@ def test_choosing_a_label(tmp_path):
         masks(path, *images, segment="3")
 
 
-def test_a_segmentation_of_another_image(tmp_path):
+def test_a_segmentation_of_another_image_is_refused(tmp_path):
     path = files.write_dicom_seg(tmp_path / "m", {"lesion": LESION}, IMAGES["cine"](tmp_path))
     with pytest.raises(Misfit, match="drawn on another image"):
         masks(path, files.write_dicom(tmp_path / "b.dcm", VOLUME))
