@@ -1,14 +1,21 @@
-"""Reduce a frame to what the search and the proof need. It depends on the frame alone, so it can be cached."""
+"""Reduce a frame to what the search and the proof need: a texture, landmarks with descriptors, and a gist.
+
+A fingerprint depends on its frame alone, so it can be cached. A landmark's descriptor is the lowest DCT terms of the
+patch around it, on which mirrors and quarter turns only swap terms and change signs.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from busdata.arrays import Affine, Floats, Grey, Integers, Mask
-from busdata.duplicates.descriptors import LENGTH, PATCH, describe
-from busdata.media.resize import resize, size_for
+from busdata.graph import components
+from busdata.media.pixels import resize, size_for
+from busdata.store.cache import Cache, fingerprint_key
 
 # Runs store fingerprints. Raise this, beside the cache's REVISION, only if old and new ones cannot be compared.
 EDITION = 1
@@ -27,6 +34,25 @@ SQUARE_ENOUGH = 1.2
 UNSQUASHED_SCALE, UNSQUASHED_ASPECT = 0.36, 1.65  # and an exact square as it may have looked before, wide or tall
 BLOBS = 24  # per scale; 40 cost twice the search for the same edited copies
 GIST = 10  # the gist is this many DCT terms along each axis
+GIST_SIMILARITY = 0.55  # a frame's nearest stranger typically has 0.45, and another frame of its view 0.6 to 0.95
+
+PATCH = 16
+TERMS = [(u, v) for u in range(6) for v in range(6) if 0 < u * u + v * v <= 34]  # 32 of them; u counts along x
+LENGTH = 127  # of a stored descriptor, whose terms are int8
+# Discounts what an edit changes and what all tissue shares, such as layers; benchmarks/centres.py makes it.
+METRIC = Path(__file__).with_name("metric.npy")
+
+_U, _V = np.array(TERMS).T
+_TRANSPOSED = np.array([TERMS.index((v, u)) for u, v in TERMS])
+_COSINES = np.cos(np.pi * np.arange(6)[:, None] * (np.arange(PATCH) + 0.5) / PATCH)
+_COSINES[0] /= np.sqrt(2)
+_BASIS = np.stack([np.outer(_COSINES[v], _COSINES[u]).ravel() for u, v in TERMS], axis=1).astype(np.float32)
+
+# A pose is one of the eight ways to lay a picture down. Bit 4 transposes it; then bit 2 reverses x and bit 1 y.
+POSES = np.array([np.diag([x, y]) @ np.eye(2)[::t] for t in (1, -1) for x in (1, -1) for y in (1, -1)])
+_SIGNS = np.array([x**_U * y**_V for _ in range(2) for x in (1, -1) for y in (1, -1)], np.int8)
+# BETWEEN[p, q] turns a into b when a in pose p looks like b in pose q.
+BETWEEN = np.array([[(q.T @ p == POSES).all((1, 2)).argmax() for q in POSES] for p in POSES], np.uint8)
 
 LANDMARK = np.dtype([("point", "<f4", 2), ("descriptor", np.int8, 32), ("scale", np.uint8)])
 _HEAD = np.dtype([("shape", "<i4", 2), ("to_frame", "<f8", (3, 3)), ("gist", np.int8, GIST**2), ("landmarks", "<i4")])
@@ -47,6 +73,7 @@ class Fingerprint:
         return np.asarray(self.texture != OUTSIDE).view(np.uint8)
 
     def pack(self) -> bytes:
+        """The bytes that the cache and runs store."""
         head = np.array((self.texture.shape, self.to_frame, self.gist, len(self.landmarks)), _HEAD)
         return head.tobytes() + self.landmarks.tobytes() + self.texture.tobytes()
 
@@ -61,7 +88,38 @@ class Fingerprint:
 _EMPTY = Fingerprint(np.full((1, 1), OUTSIDE, np.int8), np.eye(3), np.empty(0, LANDMARK), np.zeros(GIST**2, np.int8))
 
 
+@dataclass(frozen=True)
+class Frames:
+    """The distinct frames among the samples, which are what the search compares.
+
+    A frame is its position in the order of the pixels' hashes, so names and the order of files change nothing.
+    """
+
+    pixel_hashes: Sequence[str]
+    phashes: Sequence[str]
+    series: Sequence[Sequence[int]]  # the frames of each video or volume, in their order
+    cache: Cache
+
+    def __len__(self) -> int:
+        return len(self.pixel_hashes)
+
+    def fingerprint(self, frame: int) -> Fingerprint:
+        return Fingerprint.unpack(self.cache[fingerprint_key(self.pixel_hashes[frame])])
+
+    def series_groups(self) -> Integers:
+        """Give each frame a group, within which nothing is compared.
+
+        A series is one group, together with any series that has an identical frame. A still is a group of its own.
+        """
+        edges = []
+        for frames in self.series:
+            edges += [(frames[0], frame) for frame in frames]
+        firsts, members = np.array(edges, np.intp).reshape(-1, 2).T
+        return components(len(self), firsts, members)
+
+
 def fingerprint(frame: Grey, field: Mask) -> Fingerprint:
+    """Compute a frame's fingerprint from its scan `field`, which may be a smaller picture."""
     x, y, width, height = cv2.boundingRect(field)
     if not width:
         return _EMPTY
@@ -69,14 +127,16 @@ def fingerprint(frame: Grey, field: Mask) -> Fingerprint:
     top, left = np.floor(zoom * (y, x)).astype(int)
     bottom, right = np.ceil(zoom * (y + height, x + width)).astype(int)
     scan = frame[top:bottom, left:right]
-    size = size_for(tuple(min(side, LONGEST_ASPECT * min(scan.shape)) for side in scan.shape), SIDE)
+    longest = LONGEST_ASPECT * min(scan.shape)
+    size = size_for((min(scan.shape[0], longest), min(scan.shape[1], longest)), SIDE)
     tissue = cv2.resize(field[y : y + height, x : x + width], size, interpolation=cv2.INTER_NEAREST_EXACT)
     texture = _texture(resize(scan, size), tissue.astype(np.float32))
     stored = np.rint(np.clip(texture * GAIN, -127, 127)).astype(np.int8)
     stored[tissue == 0] = OUTSIDE
     to_frame = scaling(size, scan.shape[::-1])
     to_frame[:2, 2] += left, top
-    return Fingerprint(stored, to_frame, _landmarks(texture, frame.shape[1] / frame.shape[0]), _gist(texture))
+    aspect = frame.shape[1] / frame.shape[0]
+    return Fingerprint(stored, to_frame, _landmarks(texture, aspect), _gist(texture))
 
 
 def scaling(source: tuple[int, ...], target: tuple[int, ...]) -> Affine:
@@ -86,20 +146,30 @@ def scaling(source: tuple[int, ...], target: tuple[int, ...]) -> Affine:
 
 
 def _texture(scan: Grey, tissue: Floats) -> Floats:
+    """Remove the scan's shading, and divide by its local contrast."""
+
     def shading(image: Floats) -> Floats:
         return cv2.blur(cv2.blur(image, (SHADING, SHADING)), (SHADING, SHADING))
 
     smooth = cv2.GaussianBlur(scan.astype(np.float32), (3, 3), 0.7)
-    detail = (smooth - shading(smooth * tissue) / (shading(tissue) + 1e-4)) * tissue
-    return np.asarray(detail / (cv2.blur(np.abs(detail), (CONTRAST_WINDOW, CONTRAST_WINDOW)) + NOISE_FLOOR))
+    background = shading(smooth * tissue) / (shading(tissue) + 1e-4)
+    detail = (smooth - background) * tissue
+    contrast = cv2.blur(np.abs(detail), (CONTRAST_WINDOW, CONTRAST_WINDOW))
+    return np.asarray(detail / (contrast + NOISE_FLOOR))
 
 
 def _landmarks(texture: Floats, aspect: float) -> Integers:
+    """Find and describe the texture's blobs at every scale. `aspect` is that of the whole frame."""
     height, width = texture.shape
-    zooms = [(scale / math.sqrt(squash), scale * math.sqrt(squash)) for scale, squash in _views(aspect)]
-    sizes = [(max(round(width * x), PATCH + 2), max(round(height * y), PATCH + 2)) for x, y in zooms]
     smooth = cv2.GaussianBlur(texture, (5, 5), 0.8)
-    centres, patches = zip(*(_blobs(cv2.resize(smooth, size)) for size in sizes), strict=True)
+    sizes, centres, patches = [], [], []
+    for zoom, squash in _views(aspect):
+        across, down = zoom / math.sqrt(squash), zoom * math.sqrt(squash)
+        size = max(round(width * across), PATCH + 2), max(round(height * down), PATCH + 2)
+        view_centres, view_patches = _blobs(cv2.resize(smooth, size))
+        sizes.append(size)
+        centres.append(view_centres)
+        patches.append(view_patches)
     scale = np.repeat(np.arange(len(sizes)), [len(found) for found in centres])
     landmarks = np.empty(len(scale), LANDMARK)
     landmarks["point"] = np.concatenate(centres) * np.divide((width, height), sizes)[scale] - 0.5
@@ -128,12 +198,13 @@ _BLOB, _SURROUND, _APART = _kernel(1.4), _kernel(2.45), np.ones((5, 5), np.uint8
 
 
 def _blobs(view: Floats) -> tuple[Integers, Floats]:
-    """The strongest bright or dark blobs: their (x, y) from the view's corner, and the patches around them."""
+    """Find the strongest bright or dark blobs: their (x, y) from the view's corner, and the patches around them."""
     half = PATCH // 2
     strength = cv2.absdiff(cv2.sepFilter2D(view, -1, _BLOB, _BLOB), cv2.sepFilter2D(view, -1, _SURROUND, _SURROUND))
     inner = np.s_[half : 1 - half, half : 1 - half]
     peaks = strength[inner]
-    y, x = np.nonzero((peaks == cv2.dilate(strength, _APART)[inner]) & (peaks > 0.01))
+    strongest_nearby = cv2.dilate(strength, _APART)[inner]
+    y, x = np.nonzero((peaks == strongest_nearby) & (peaks > 0.01))
     best = np.argsort(-peaks[y, x], kind="stable")[:BLOBS]
     y, x = y[best], x[best]
     windows = np.ndarray((*peaks.shape, PATCH, PATCH), view.dtype, view, strides=view.strides * 2)
@@ -141,5 +212,44 @@ def _blobs(view: Floats) -> tuple[Integers, Floats]:
 
 
 def _gist(texture: Floats) -> Integers:
+    """Describe the whole texture by its lowest DCT terms."""
     terms = cv2.dct(resize(texture, (40, 40)))[:GIST, :GIST].ravel()
     return np.asarray(np.rint(terms * LENGTH / (np.linalg.norm(terms) + 1e-6)), np.int8)
+
+
+def describe(patches: Floats) -> Integers:
+    """Describe each patch by its lowest DCT terms."""
+    return _quantise(patches.reshape(-1, PATCH * PATCH) @ _BASIS)
+
+
+def posed(descriptors: Integers, pose: Integers | int) -> Integers:
+    """Turn descriptors into those that the same patches have in another pose: one for all, or one each."""
+    if isinstance(pose, int):
+        swapped = descriptors[:, _TRANSPOSED] if pose >= 4 else descriptors
+    else:
+        swapped = np.where(pose[:, None] >= 4, descriptors[:, _TRANSPOSED], descriptors)
+    return np.asarray(swapped * _SIGNS[pose])
+
+
+def standard_pose(descriptors: Integers) -> Integers:
+    """Choose a pose for each patch by its content, so that one search finds it however its frame lies."""
+    transpose = np.square(descriptors, dtype=np.float32) @ np.sign(_U - _V, dtype=np.float32) > 0
+    level = posed(descriptors, 4 * transpose)
+    # Around a blob in layered tissue these are the largest odd terms, so their signs are the steadiest.
+    reverse_x = level[:, TERMS.index((1, 2))] < 0
+    reverse_y = level[:, TERMS.index((0, 3))] < 0
+    return np.asarray(4 * transpose + 2 * reverse_x + reverse_y, np.uint8)
+
+
+def searchable(descriptors: Integers) -> Integers:
+    """Turn descriptors into vectors in which a patch's copy stands out from strangers.
+
+    The metric is whole numbers, so this is exact.
+    """
+    return _quantise(descriptors @ np.load(METRIC).astype(np.float32))
+
+
+def _quantise(vectors: Floats) -> Integers:
+    """Scale each vector to LENGTH, and round it to int8."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return np.asarray(np.rint(vectors * (LENGTH / (lengths + 1e-6))), np.int8)

@@ -1,19 +1,21 @@
-"""From samples to the table of pairs."""
+"""Build the table of pairs: search the samples' distinct frames, then list the samples behind each pair of frames."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from busdata.arrays import Affine, Mask
-from busdata.duplicates.alignment import warp
-from busdata.duplicates.frames import Frames
+from busdata.arrays import Affine, Integers, Mask
+from busdata.duplicates.candidates import NEIGHBOURS, Candidate, Proposer
+from busdata.duplicates.fingerprint import Frames
 from busdata.duplicates.groups import unit_ids
-from busdata.duplicates.proof import IDENTICAL, Proof
-from busdata.duplicates.search import phash_pairs, proven_pairs
+from busdata.duplicates.index import Cells, Index, unpack_neighbours
+from busdata.duplicates.series import key_frames, match_series
+from busdata.duplicates.verify import IDENTICAL, Proof, Proofs, verify, warp
+from busdata.graph import components
 from busdata.media.lesions import unpack_mask
 from busdata.parallel import each
 from busdata.store.cache import Cache, mask_key
@@ -21,6 +23,10 @@ from busdata.store.digests import value_digest
 
 Method = Literal["default", "phash"]
 
+LARGEST_SMALL_GROUP = NEIGHBOURS  # the members of a larger group can spend all their votes on each other
+MOST_OVERLAYS = 3  # different middles within one surround that are believed to be overlays on one frame
+PHASH_BITS = 10  # on BUSI the best pair F1; at 16 a hundred strangers chain together
+PHASH_NEIGHBOURS = 8
 MOST_LISTED = 28  # all pairs of 8 identical images; beyond that a spanning set stands for them
 
 
@@ -29,46 +35,156 @@ class _Sample(NamedTuple):
     mask_hash: str
 
 
-_Run = list[_Sample]  # the samples of one still or one series that hold the same pixels
+_Repeats = list[_Sample]  # the samples of one still or one series that hold the same pixels
 
 
 def find_pairs(samples: pd.DataFrame, method: Method, cache: Cache) -> list[dict[str, Any]]:
-    usable = samples[samples["blank"].isin([False])].fillna({"mask_hash": ""})
-    usable = usable.assign(unit=unit_ids(usable), frame=pd.factorize(usable["pixel_hash"], sort=True)[0])
-    distinct = usable.drop_duplicates("frame").sort_values("frame")
-    held: list[dict[str, _Run]] = [defaultdict(list) for _ in range(len(distinct))]
-    units: dict[str, dict[int, None]] = defaultdict(dict)
-    for frame, unit, *sample in (
-        usable.sort_values("frame_index", kind="stable")[["frame", "unit", *_Sample._fields]].to_numpy().tolist()
-    ):
-        held[frame][unit].append(_Sample(*sample))
-        units[unit][frame] = None
-    series = sorted(list(unit) for unit in units.values() if len(unit) > 1)
-    frames = Frames(distinct["pixel_hash"].tolist(), distinct["phash"].tolist(), series, cache)
+    """Find the samples that show the same tissue, as rows of the pairs table. Blank frames form no pairs."""
+    frames, holders = _distinct_frames(samples, cache)
     proofs = phash_pairs(frames) if method == "phash" else proven_pairs(frames)
-    # A sample with a mask comes first, so that a spanning set compares masks wherever it can.
-    runs = [sorted(by_unit.values(), key=lambda run: not run[0].mask_hash) for by_unit in held]
-    pairs = [(*pair, IDENTICAL) for same in runs for pair in _in_step(_within(same))]
-    pairs += [(*pair, proof) for (a, b), proof in proofs.items() for pair in _in_step(_between(runs[a], runs[b]))]
+    pairs = []
+    for same in holders:
+        for first, second in _in_step(_within(same)):
+            pairs.append((first, second, IDENTICAL))
+    for (a, b), proof in proofs.items():
+        for first, second in _in_step(_between(holders[a], holders[b])):
+            pairs.append((first, second, proof))
     return list(each(lambda pair: _row(*pair, cache), pairs, "Comparing masks", batch=32))
 
 
-def _within(same: list[_Run]) -> Iterator[tuple[_Run, _Run]]:
-    return combinations(same, 2) if len(same) * (len(same) - 1) <= 2 * MOST_LISTED else product(same[:1], same[1:])
+def _distinct_frames(samples: pd.DataFrame, cache: Cache) -> tuple[Frames, list[list[_Repeats]]]:
+    """Give the distinct frames, and for each the samples that hold it, by their still or series."""
+    usable = samples[samples["blank"].isin([False])].fillna({"mask_hash": ""})
+    usable = usable.assign(unit=unit_ids(usable), frame=pd.factorize(usable["pixel_hash"], sort=True)[0])
+    distinct = usable.drop_duplicates("frame").sort_values("frame")
+    in_order = usable.sort_values("frame_index", kind="stable")[["frame", "unit", "sample_id", "mask_hash"]]
+
+    repeats: list[dict[str, _Repeats]] = [defaultdict(list) for _ in range(len(distinct))]
+    frames_of_unit: dict[str, dict[int, None]] = defaultdict(dict)  # as ordered sets
+    for frame, unit, sample_id, mask_hash in in_order.to_numpy().tolist():
+        repeats[frame][unit].append(_Sample(sample_id, mask_hash))
+        frames_of_unit[unit][frame] = None
+
+    series = sorted(list(frames) for frames in frames_of_unit.values() if len(frames) > 1)
+    # A sample with a mask comes first, so that a spanning set compares masks wherever it can.
+    holders = [sorted(by_unit.values(), key=lambda held: not held[0].mask_hash) for by_unit in repeats]
+    return Frames(distinct["pixel_hash"].tolist(), distinct["phash"].tolist(), series, cache), holders
 
 
-def _between(first: list[_Run], second: list[_Run]) -> Iterator[tuple[_Run, _Run]]:
-    return product(first, second) if len(first) * len(second) <= MOST_LISTED else product(first[:1], second[:1])
+def proven_pairs(frames: Frames) -> Proofs:
+    """Propose and prove pairs of frames, in rounds that keep many copies of one frame from hiding anything.
+
+    Frames of one group are not compared. Each round makes one group of every large set of proven frames, whose members
+    then search again for partners outside it.
+    """
+    series_groups = frames.series_groups()
+    if not series_groups.any():
+        return {}
+    proposer = Proposer(frames)
+    is_key = key_frames(frames, proposer.gists)
+    same_hash = _equal_phashes(frames.phashes, series_groups)
+    proofs = verify(frames, [pair for pair in same_hash if is_key[pair.a] or is_key[pair.b]])
+    groups, _ = _merge_large_groups(series_groups, proofs)
+    queried = np.flatnonzero(is_key)
+    rounds = 0
+    while len(queried):
+        rounds += 1
+        candidates = proposer.propose(queried, groups, f"round {rounds}")
+        proofs |= verify(frames, [pair for pair in candidates if (pair.a, pair.b) not in proofs])
+        groups, merged = _merge_large_groups(groups, proofs)
+        queried = np.flatnonzero(is_key & merged)
+    return match_series(frames, _without_consoles(series_groups, proofs))
 
 
-def _in_step(runs: Iterable[tuple[_Run, _Run]]) -> Iterator[tuple[_Sample, _Sample]]:
-    """A frozen video repeats a frame: its repeats pair with the other side's in order."""
-    for first, second in runs:
+def phash_pairs(frames: Frames) -> Proofs:
+    """Pair the frames whose perceptual hashes are close. Nothing is proven."""
+    groups = frames.series_groups()
+    if not groups.any():
+        return {}
+    packed = np.frombuffer(bytes.fromhex("".join(frames.phashes)), np.uint8)
+    bits = np.unpackbits(packed).reshape(-1, 64).view(np.int8)
+    _, first_of_each_hash = np.unique(frames.phashes, return_index=True)
+    distinct = np.sort(first_of_each_hash)
+    index = Index(2 * bits[distinct] - 1, Cells(len(distinct), 64))
+    neighbours = index.nearest(np.arange(len(distinct)), groups[distinct], PHASH_NEIGHBOURS)
+    rows, products = unpack_neighbours(neighbours)
+    query, rank = np.nonzero(products >= 64 - 2 * PHASH_BITS)
+    close = np.sort(distinct[np.c_[query, rows[query, rank]]]).tolist()
+    close += [(pair.a, pair.b) for pair in _equal_phashes(frames.phashes, groups)]
+    proofs = {}
+    for a, b in close:
+        equal_bits = float(np.mean(bits[a] == bits[b]))
+        proofs[a, b] = Proof("copy", equal_bits, None, None)
+    return proofs
+
+
+def _equal_phashes(phashes: Sequence[str], groups: Integers) -> list[Candidate]:
+    """Pair each frame with the first that has its perceptual hash, unless they are of one group."""
+    first_with: dict[str, int] = {}
+    candidates = []
+    for frame, phash in enumerate(phashes):
+        first = first_with.setdefault(phash, frame)
+        if groups[first] != groups[frame]:
+            candidates.append(Candidate(first, frame, 0))
+    return candidates
+
+
+def _merge_large_groups(groups: Integers, proofs: Proofs) -> tuple[Integers, Integers]:
+    """Merge the groups that proofs join into a large one. Give the new groups, and flag the frames of those merged."""
+    a, b = groups[_ends(_undoubted(proofs))]
+    component = components(len(groups), a, b)[groups]
+    large = np.bincount(component)[component] > LARGEST_SMALL_GROUP
+    newly_joined = np.isin(groups, [a[a != b], b[a != b]])
+    merged = large & newly_joined
+    lowest_group = np.full(len(groups), len(groups))
+    np.minimum.at(lowest_group, component, groups)
+    return np.where(merged, lowest_group[component], groups), merged
+
+
+def _without_consoles(groups: Integers, proofs: Proofs) -> Proofs:
+    """Drop the pairs that share only a console. A surround that joins many frames, otherwise unlinked, is one too."""
+    view = components(len(groups), *groups[_ends(_undoubted(proofs))])[groups]
+    joined = components(len(groups), *view[_ends(proofs)])
+    views_joined = np.bincount(joined)[joined[view]]
+    kept = {}
+    for (a, b), proof in proofs.items():
+        if not proof.doubt or (proof.doubt == "hollow" and views_joined[a] <= MOST_OVERLAYS):
+            kept[a, b] = proof
+    return kept
+
+
+def _undoubted(proofs: Proofs) -> list[tuple[int, int]]:
+    return [pair for pair, proof in proofs.items() if not proof.doubt]
+
+
+def _ends(pairs: Iterable[tuple[int, int]]) -> Integers:
+    """The pairs' first frames, and their second ones."""
+    return np.array(list(pairs), np.intp).reshape(-1, 2).T
+
+
+def _within(same: list[_Repeats]) -> Iterator[tuple[_Repeats, _Repeats]]:
+    """Pair the holders of one frame: each with each, or with the first if that would be too many."""
+    if len(same) * (len(same) - 1) <= 2 * MOST_LISTED:
+        return combinations(same, 2)
+    return product(same[:1], same[1:])
+
+
+def _between(first: list[_Repeats], second: list[_Repeats]) -> Iterator[tuple[_Repeats, _Repeats]]:
+    """Pair the holders of two frames: each with each, or only the first two if that would be too many."""
+    if len(first) * len(second) <= MOST_LISTED:
+        return product(first, second)
+    return product(first[:1], second[:1])
+
+
+def _in_step(holders: Iterable[tuple[_Repeats, _Repeats]]) -> Iterator[tuple[_Sample, _Sample]]:
+    """Pair the samples of two holders in order. A holder has several where a frozen video repeats a frame."""
+    for first, second in holders:
         for at in range(max(len(first), len(second))):
             yield first[min(at, len(first) - 1)], second[min(at, len(second) - 1)]
 
 
 def _row(a: _Sample, b: _Sample, proof: Proof, cache: Cache) -> dict[str, Any]:
+    """Build a pair's row, with the lower sample id first."""
     if a.sample_id > b.sample_id:
         a, b, proof = b, a, proof.reversed()
     row: dict[str, Any] = {"a": a.sample_id, "b": b.sample_id, "kind": proof.kind, "score": round(proof.score, 4)}
@@ -82,15 +198,23 @@ def _row(a: _Sample, b: _Sample, proof: Proof, cache: Cache) -> dict[str, Any]:
 
 def _cached_dice(a: str, b: str, a_to_b: Affine, cache: Cache) -> float | None:
     key = f"dice/{value_digest([a, b, a_to_b.tolist()])}"
-    if (known := cache.recall(key)) is None:
-        known = [_dice(unpack_mask(cache[mask_key(a)]), unpack_mask(cache[mask_key(b)]), a_to_b)]
+    known = cache.recall(key)
+    if known is None:
+        mask_a, mask_b = unpack_mask(cache[mask_key(a)]), unpack_mask(cache[mask_key(b)])
+        known = [_dice(mask_a, mask_b, a_to_b)]  # in a list, since None is a result too
         cache.remember(key, known)
     dice: float | None = known[0]
     return dice
 
 
 def _dice(a: Mask, b: Mask, a_to_b: Affine) -> float | None:
-    """Over what both frames show, so that a crop through a lesion is no disagreement. None if neither has one there."""
+    """Compute Dice over what both frames show, so that a crop through a lesion is no disagreement.
+
+    Gives None if neither has a lesion there.
+    """
     seen = warp(b + 1, a_to_b, a.shape, nearest=True)  # 0 outside b, 1 on its background, 2 on its lesions
     sizes = np.count_nonzero(a & (seen > 0)) + np.count_nonzero(seen == 2)
-    return round(2 * int(np.count_nonzero(a & (seen == 2))) / int(sizes), 4) if sizes else None
+    if not sizes:
+        return None
+    common = np.count_nonzero(a & (seen == 2))
+    return round(2 * int(common) / int(sizes), 4)

@@ -17,14 +17,18 @@ _COSINES = np.cos(np.pi * np.arange(8)[:, None] * (np.arange(SIDE) + 0.5) / SIDE
 
 
 def phash(frame: Grey) -> str:
-    """Matrix products give imagehash's bits at half the cost, and spare each worker its import of SciPy."""
+    """Compute the hash, as 16 hexadecimal digits.
+
+    Matrix products give imagehash's bits at half the cost, and spare each worker its import of SciPy.
+    """
     if frame.shape[0] > frame.shape[1]:  # for these, Pillow's releases differ on which axis goes first
         small = np.asarray(Image.fromarray(frame).resize((SIDE, SIDE), Image.Resampling.LANCZOS))
     else:
         small = _shrink_rows(_shrink_rows(frame).T).T
     terms = _COSINES @ small @ _COSINES.T
     below, above = np.sort(terms, axis=None)[31:33]
-    bits = terms > below if above - below > TIE else imagehash.phash(Image.fromarray(small)).hash
+    tied = above - below <= TIE
+    bits = imagehash.phash(Image.fromarray(small)).hash if tied else terms > below
     return np.packbits(bits).tobytes().hex()
 
 
@@ -44,6 +48,7 @@ def _bands(length: int) -> list[tuple[slice, Floats]]:
 
 
 def _lanczos(length: int) -> Floats:
+    """Pillow's weights for shrinking `length` pixels to SIDE."""
     step = length / SIDE
     offsets = (np.arange(length)[:, None] + 0.5 - (np.arange(SIDE) + 0.5) * step) / max(step, 1)
     near = np.abs(offsets) < 3

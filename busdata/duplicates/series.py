@@ -1,98 +1,127 @@
-"""Videos and volumes: a few frames of each ask for partners, and a link is then followed frame by frame."""
+"""Match videos and volumes: only their key frames are searched for, and a link is then followed frame by frame."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from busdata.arrays import Affine, Floats, Integers
-from busdata.duplicates.alignment import warp
-from busdata.duplicates.descriptors import LENGTH
-from busdata.duplicates.fingerprint import Fingerprint, scaling
-from busdata.duplicates.frames import Frames
-from busdata.duplicates.proof import Proof, Proofs, judge
+from busdata.duplicates.fingerprint import LENGTH, Fingerprint, Frames, scaling
+from busdata.duplicates.verify import Proof, Proofs, judge, warp
 from busdata.parallel import each
 from busdata.store.digests import value_digest
 
 STRIDE = 8  # frames between key frames at most
 CHANGED = 0.8  # a frame whose gist is less like the last key frame's is a key frame itself
 GRID = (80, 80)  # on which linked series are compared frame against frame; fine enough to hold speckle
-ALIKE = 0.2  # twins that correlate less on that grid are not worth aligning
+ALIKE = 0.2  # matched frames that correlate less on that grid are not worth aligning
 
 
 def key_frames(frames: Frames, gists: Integers) -> Integers:
-    """A flag on the stills, and on enough frames of each series that every frame is close to one."""
+    """Flag the stills, and enough frames of each series that every frame is close to one."""
     keys = np.ones(len(frames), bool)
-    keys[[frame for series in frames.series for frame in series]] = False
     for series in frames.series:
-        vectors, last = gists[series].astype(np.float32), 0
+        keys[series] = False
+    for series in frames.series:
+        vectors = gists[series].astype(np.float32)
+        last_key = 0
         for at, frame in enumerate(series):
-            if at in (0, last + STRIDE, len(series) - 1) or vectors[at] @ vectors[last] < CHANGED * LENGTH**2:
-                keys[frame], last = True, at
+            due = at in (0, last_key + STRIDE, len(series) - 1)
+            if due or vectors[at] @ vectors[last_key] < CHANGED * LENGTH**2:
+                keys[frame] = True
+                last_key = at
     return keys
 
 
 def match_series(frames: Frames, proofs: Proofs) -> Proofs:
     """Replace the pairs that link a series to anything by the frames that match each other best."""
-    homes = [tuple(series) for series in frames.series]
-    number = {frame: at for at, series in enumerate(homes) for frame in series}
-    links: dict[tuple[Sequence[int], ...], Proofs] = defaultdict(dict)
+    series_of: dict[int, tuple[int, ...]] = {}
+    for series in frames.series:
+        series_of |= dict.fromkeys(series, tuple(series))
+    links: dict[tuple[Sequence[int], ...], Proofs] = defaultdict(dict)  # by their two ends, each a series or a still
     matched = {}
-    for pair, proof in proofs.items():
-        if pair[0] in number or pair[1] in number:
-            links[tuple(sorted(homes[number[frame]] if frame in number else (frame,) for frame in pair))][pair] = proof
+    for (a, b), proof in proofs.items():
+        if a in series_of or b in series_of:
+            ends = sorted([series_of.get(a, (a,)), series_of.get(b, (b,))])
+            links[tuple(ends)][a, b] = proof
         else:
-            matched[pair] = proof
-    for twins in each(lambda ends: _followed(frames, ends, links[ends]), list(links), "Matching series", batch=1):
-        matched |= twins
+            matched[a, b] = proof
+    for found in each(lambda ends: _follow_cached(frames, ends, links[ends]), list(links), "Matching series", batch=1):
+        matched |= found
     return matched
 
 
-def _followed(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) -> Proofs:
-    """`_follow` through the cache, where a frame is its place among those of the two ends."""
-    involved = sorted({frame for end in ends for frame in end})
+def _follow_cached(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) -> Proofs:
+    """Call `_follow` through the cache, where a frame is its place among those of the two ends."""
+    first, second = ends
+    involved = sorted({*first, *second})
     place = {frame: at for at, frame in enumerate(involved)}
 
-    def plain(proofs: Proofs) -> list[Any]:
-        return [[place[a], place[b], proofs[a, b].plain()] for a, b in sorted(proofs)]
+    def to_json(proofs: Proofs) -> list[Any]:
+        return [[place[a], place[b], proofs[a, b].to_json()] for a, b in sorted(proofs)]
 
-    order = [[place[frame] for frame in end] for end in ends]
-    key = f"twins/{value_digest([[frames.pixel_hashes[frame] for frame in involved], order, plain(seeds)])}"
-    if (twins := frames.cache.recall(key)) is None:
-        twins = plain(_follow(frames, ends, seeds))
-        frames.cache.remember(key, twins)
-    return {(involved[a], involved[b]): Proof.of(*proof) for a, b, proof in twins}
+    hashes = [frames.pixel_hashes[frame] for frame in involved]
+    order = [[place[frame] for frame in first], [place[frame] for frame in second]]
+    key = f"twins/{value_digest([hashes, order, to_json(seeds)])}"
+    matches = frames.cache.recall(key)
+    if matches is None:
+        matches = to_json(_follow(frames, ends, seeds))
+        frames.cache.remember(key, matches)
+    return {(involved[a], involved[b]): Proof.from_json(proof) for a, b, proof in matches}
 
 
 def _follow(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) -> Proofs:
+    """Find the pairs that stand for a link, given the `seeds` that the search proved between its two ends."""
+    matches = _best_matches(frames, ends, seeds)
+    # Beside frames that are shared outright, their neighbours' likeness is no news.
+    copies = {pair: proof for pair, proof in matches.items() if proof.kind == "copy"}
+    shared = set(chain.from_iterable(copies))
+    for pair, proof in seeds.items():
+        if proof.kind == "copy" and shared.isdisjoint(pair):
+            copies[pair] = proof
+    return copies or matches or seeds
+
+
+def _best_matches(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) -> Proofs:
+    """Align the two ends as the best seed does, and prove the frames that are each other's closest."""
     (a, b), seed = max(seeds.items(), key=lambda item: (item[1].score, item[0]))
     first, second = ends if a in ends[0] else ends[::-1]
     assert seed.transform is not None
     anchor = frames.fingerprint(a)
     to_first = anchor.to_frame @ scaling(GRID, anchor.texture.shape[::-1])
-    grid = _on_grid(frames, first, to_first)
+    first_on_grid = _on_grid(frames, first, to_first)
     # Where the probe slides, the seed may pair a frame with a later one that shows the same tissue further along.
-    fits = [(grid @ _on_grid(frames, second, way @ to_first).T, way) for way in (seed.transform, np.eye(3))]
+    fits = []
+    for transform in (seed.transform, np.eye(3)):
+        alike = first_on_grid @ _on_grid(frames, second, transform @ to_first).T
+        fits.append((alike, transform))
     alike, transform = max(fits, key=lambda fit: fit[0].max())
-    best, rows = alike.argmax(1), np.arange(len(first))
-    twins = {}
-    for row in rows[(alike.argmax(0)[best] == rows) & (alike[rows, best] > ALIKE)]:
-        a, b = first[row], second[best[row]]
-        if proof := _prove_under(frames.fingerprint(a), frames.fingerprint(b), transform):
-            twins[min(a, b), max(a, b)] = proof if a < b else proof.reversed()
-    # Beside frames that are shared outright, their neighbours' likeness is no news.
-    copies = {pair: proof for pair, proof in twins.items() if proof.kind == "copy"}
-    shared = {frame for pair in copies for frame in pair}
-    elsewhere = {pair: proof for pair, proof in seeds.items() if proof.kind == "copy" and not shared & set(pair)}
-    return copies | elsewhere or twins or seeds
+
+    rows = np.arange(len(first))
+    partner = alike.argmax(1)
+    mutual = (alike.argmax(0)[partner] == rows) & (alike[rows, partner] > ALIKE)
+    matches = {}
+    for row in rows[mutual]:
+        a, b = first[row], second[partner[row]]
+        proof = _prove_under(frames.fingerprint(a), frames.fingerprint(b), transform)
+        if proof:
+            matches[min(a, b), max(a, b)] = proof if a < b else proof.reversed()
+    return matches
 
 
 def _on_grid(frames: Frames, series: Sequence[int], to_frame: Affine) -> Floats:
-    prints = map(frames.fingerprint, series)
-    rows = np.array([warp(one.floats(), np.linalg.inv(one.to_frame) @ to_frame, GRID).ravel() for one in prints])
+    """Resample each frame's texture on the grid that `to_frame` maps to the frame, as a row of unit length."""
+    textures = []
+    for one in map(frames.fingerprint, series):
+        to_texture = np.linalg.inv(one.to_frame) @ to_frame
+        textures.append(warp(one.floats(), to_texture, GRID).ravel())
+    rows = np.array(textures)
+    del textures  # as large as the rows
     return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6))
 
 
 def _prove_under(a: Fingerprint, b: Fingerprint, transform: Affine) -> Proof | None:
+    """Judge two frames, starting from a `transform` between their pixels."""
     return judge(a, b, np.linalg.inv(b.to_frame) @ transform @ a.to_frame)

@@ -16,7 +16,7 @@ def test_every_edit_is_found_as_a_copy_and_no_stranger(data, workspace):
     assert "same-view" not in set(audit.pairs["kind"])
 
 
-def test_kinds_and_the_transform(data, workspace):
+def test_each_pair_has_its_kind_and_its_transform(data, workspace):
     image = phantom(1).image
     images = {"a.png": image, "b.bmp": np.dstack([image] * 3), "c.png": image[20:, 30:][:, ::-1].copy()}
     views = {"d.png": phantom(2).image, "e.png": phantom(2, frame=1).image}
@@ -84,11 +84,11 @@ def test_blank_frames_form_no_pairs(data, workspace, method):
     assert audit.pairs.empty and len(messages(audit, "blank")) == 12
 
 
-def test_a_crowd_of_copies_is_one_group_and_hides_no_other_view(data, workspace):
+def test_many_copies_are_one_group_and_hide_no_other_view(data, workspace):
     rng, image = np.random.default_rng(0), phantom(0).image
-    crowd = {f"copy{n}.png": apply_edits(image[n % 6 * 5 :, n // 6 * 5 :], ["gamma", "jpeg"], rng) for n in range(60)}
+    copies = {f"copy{n}.png": apply_edits(image[n % 6 * 5 :, n // 6 * 5 :], ["gamma", "jpeg"], rng) for n in range(60)}
     others = strangers(10, start=1) | {"view.png": phantom(0, frame=1).image}
-    audit = busdata.audit(save_all(data, crowd | others), manifests=workspace)
+    audit = busdata.audit(save_all(data, copies | others), manifests=workspace)
     assert sorted(audit.groups["duplicate_group"].value_counts()) == [1] * 10 + [61]
     assert len(audit.pairs) < 8 * 61
 
@@ -121,8 +121,8 @@ def test_tiny_and_thin_images_do_no_harm(data, workspace):
 
 def test_an_audit_after_files_came_and_went_is_a_fresh_one(data, workspace, tmp_path):
     rng = np.random.default_rng(0)
-    crowd = {f"crowd{n}.png": apply_edits(phantom(0).image[4 * n :], ["gamma", "jpeg"], rng) for n in range(7)}
-    busdata.audit(save_all(data, strangers(30) | crowd), manifests=workspace)
+    copies = {f"crowd{n}.png": apply_edits(phantom(0).image[4 * n :], ["gamma", "jpeg"], rng) for n in range(7)}
+    busdata.audit(save_all(data, strangers(30) | copies), manifests=workspace)
     (data / "003.png").unlink()
     save_all(data, {"mirror.png": phantom(5).image[:, ::-1].copy(), "view.png": phantom(0, frame=1).image})
     again, fresh = (busdata.audit(data, manifests=folder) for folder in (workspace, tmp_path / "fresh"))

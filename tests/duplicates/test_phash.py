@@ -9,12 +9,12 @@ from tests.scenes import phantom
 
 
 @pytest.mark.parametrize("size", [(1, 1), (9, 40), (32, 32), (260, 200), (571, 463), (1500, 97)])
-def test_it_is_imagehashs(size):
+def test_the_hash_equals_imagehashs(size):
     for seed in range(8):
         frame = cv2.resize(phantom(seed).image, size)
         assert phash(frame) == str(imagehash.phash(Image.fromarray(frame)))
 
 
-def test_it_is_imagehashs_where_terms_tie():
+def test_the_hash_equals_imagehashs_where_terms_tie():
     for frame in (np.full((90, 120), 77, np.uint8), np.hstack([phantom(0).image, phantom(0).image[:, ::-1]])):
         assert phash(frame) == str(imagehash.phash(Image.fromarray(frame)))

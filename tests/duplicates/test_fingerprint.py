@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from busdata.duplicates.descriptors import BETWEEN, describe, posed, searchable, standard_pose
+from busdata.duplicates.fingerprint import BETWEEN, describe, posed, searchable, standard_pose
 
 PATCHES = np.random.default_rng(0).normal(size=(50, 16, 16)).astype(np.float32)
 
