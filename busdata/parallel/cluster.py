@@ -25,14 +25,17 @@ class ClusterError(BusdataError):
 
 
 class Cluster:
-    """`patience` is how many seconds the scheduler may be silent, or without workers."""
+    """A connection to a Dask scheduler. `patience` is how many seconds it may be silent, or without workers."""
 
     def __init__(self, client: Any, address: str, patience: float) -> None:
-        self._client, self._address, self._patience = client, address, patience
-        self._cores, self._counted = 0, 0.0
+        self._client = client
+        self._address = address
+        self._patience = patience
+        self._cores = 0
+        self._counted = 0.0  # when the cores were last counted
 
     def cores(self) -> int:
-        """The threads of all workers, of which there is at least one."""
+        """Count the threads of all workers, waiting until there is at least one."""
         deadline = time.monotonic() + self._patience
         while not self._cores or time.monotonic() - self._counted > COUNT_SECONDS:
             with self._explained():
@@ -48,7 +51,7 @@ class Cluster:
         return self._cores
 
     def require_same_software(self) -> None:
-        """Of the workers that are there. One that joins later is checked with each batch."""
+        """Check the versions on the workers that are there. One that joins later is checked with each batch."""
         self.cores()
         with self._explained():
             # A worker that has just died answers with a connection's error, and is of no concern.
@@ -63,7 +66,7 @@ class Cluster:
         return lambda: self._wait(future)
 
     def _wait(self, future: Any) -> list[Any]:
-        """Dask waits for ever once the last worker has gone, so the workers are counted at growing intervals."""
+        """Wait for a batch. Dask would wait for ever without workers, so they are counted at growing intervals."""
         seconds = COUNT_SECONDS
         with self._explained():
             while True:
@@ -80,6 +83,7 @@ class Cluster:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn any failure into a ClusterError that says what to check."""
         try:
             yield
         except BusdataError:
@@ -100,12 +104,13 @@ def current_cluster() -> Cluster | None:
 
 @contextmanager
 def on_cluster(address: str | None) -> Iterator[None]:
-    """Within it, work that is spread runs on the cluster whose scheduler is at `address`, if one is given."""
+    """Run the work that is `spread` within this block on the scheduler at `address`, if one is given."""
     if address is None:
         yield
         return
     client, patience = _connect(address)
-    token = _current.set(cluster := Cluster(client, address, patience))
+    cluster = Cluster(client, address, patience)
+    token = _current.set(cluster)
     try:
         cluster.require_same_software()
         yield
@@ -134,7 +139,7 @@ def _connect(address: str) -> tuple[Any, float]:
 
 
 def _greet(address: str, patience: float) -> None:
-    """A client would wait for ever on a server that accepts its call and says nothing."""
+    """Check that a scheduler answers. A client would wait for ever on a server that accepts and says nothing."""
     import asyncio
 
     from distributed import Security
@@ -148,11 +153,13 @@ def _greet(address: str, patience: float) -> None:
 
 
 def _cause(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".") or type(error).__name__
+    first_line = str(error).strip().partition("\n")[0]
+    first_sentence = first_line.partition(". ")[0].rstrip(".")
+    return first_sentence or type(error).__name__
 
 
 def _software() -> dict[str, str]:
-    """What a result depends on. Another decoder could give a file other pixels."""
+    """The versions that a result depends on. Another decoder could give a file other pixels."""
     libraries = {"NumPy": np.__version__, "OpenCV": cv2.__version__, "Pillow": PIL.__version__}
     return {"busdata": f"{busdata.__version__} (revision {REVISION})", **libraries}
 
@@ -167,7 +174,7 @@ def _require_software(wanted: dict[str, str]) -> None:
 
 
 def _run(software: dict[str, str], batch: bytes) -> bytes:
-    """On a worker. The batch stays packed until it is known to mean the same here."""
+    """Run a batch on a worker. It stays packed until it is known to mean the same here."""
     _require_software(software)
     work, items = pickle.loads(batch)
     with single_threaded_libraries():

@@ -27,6 +27,7 @@ _inherited: list[Callable[[Any], Any]] = []  # in a forked worker, its work
 
 @contextmanager
 def local_pool(work: Callable[[Item], Result], fork: bool) -> Iterator[Submit[Item, Result]]:
+    """Open a pool of threads, or of forked processes, and give a function that submits a batch to it."""
     if not fork:
         with ThreadPoolExecutor(CORES) as threads:
             yield lambda items: threads.submit(list, map(work, items)).result
@@ -39,8 +40,10 @@ def local_pool(work: Callable[[Item], Result], fork: bool) -> Iterator[Submit[It
 
 
 def _inherit(work: Callable[[Any], Any]) -> None:
+    """Set up a forked worker."""
+
     def follow_parent() -> None:
-        """A worker that outlived a killed parent would hold the workspace's lock for ever."""
+        """Exit with the parent: a worker that outlived a killed one would hold the workspace's lock for ever."""
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
@@ -57,7 +60,7 @@ def _run_inherited(items: Sequence[Any]) -> list[Any]:
 
 @contextmanager
 def single_threaded_libraries() -> Iterator[None]:
-    """Their own threads would only compete with ours."""
+    """Hold OpenCV and BLAS to one thread each, since their own threads would only compete with ours."""
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
