@@ -41,7 +41,7 @@ from busdata.phantoms.cohort import draw_patient
 from busdata.phantoms.files import write_nrrd
 from busdata.priors.rectangle import Rectangle
 from busdata.store.cache import Cache
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 
 VOLUMES, SHAPE = 4, (12, 400, 576)
 PRIOR = Regions(0.3, Rectangle(0.25, 0.02, 0.49, 0.98), Rectangle(0.3, 0.23, 0.43, 0.76))  # 0.24×0.96 and 0.13×0.53
@@ -95,7 +95,7 @@ def plain(root: Path, learner: RatNetLearner, hardware: Hardware) -> Training:
 
 
 def ours(root: Path, learner: RatNetLearner, hardware: Hardware) -> Training:
-    workspace, settings, trainer = Workspace(root / "manifests"), learner.settings, Trainer(learner, hardware)
+    workspace, settings, trainer = Store(root / "manifests"), learner.settings, Trainer(learner, hardware)
 
     def read(cache: Cache) -> Samples:
         certified = certify(workspace, cache, "main", ())

@@ -34,9 +34,9 @@ from busdata.splits.staleness import unwanted_ids
 from busdata.store.atomic import write_whole
 from busdata.store.cache import REVISION, Cache, mask_key, preview_key
 from busdata.store.digests import digest, value_digest
+from busdata.store.folder import Store
 from busdata.store.schemas import FINDINGS, GROUPS, PAIRS
 from busdata.store.tables import DamagedTable, Table
-from busdata.store.workspace import Workspace
 
 AUDIT_TABLES = (PAIRS, GROUPS, FINDINGS)
 
@@ -89,7 +89,7 @@ def audit(
     """
     if method not in get_args(Method):
         raise BusdataError(f"There is no method '{method}'. Choose default or phash.")
-    workspace, arrivals = Workspace(Path(manifests)), locate(paths)
+    workspace, arrivals = Store(Path(manifests)), locate(paths)
     given = None if decisions is None else read_decisions(Path(decisions))
     if not arrivals:
         workspace.require_datasets()
@@ -106,9 +106,7 @@ def audit(
         return workspace.with_cache(work)
 
 
-def bring_up_to_date(
-    workspace: Workspace, cache: Cache, readings: Sequence[Reading], method: Method = "default"
-) -> Audit:
+def bring_up_to_date(workspace: Store, cache: Cache, readings: Sequence[Reading], method: Method = "default") -> Audit:
     """The stored audit if it is of these very readings and of the present decisions, and otherwise a new one."""
     curation, tables = curate(workspace, readings, pin=True), stored_audit(workspace)
     if tables and audit_inputs(curation, method) == (tables[0].inputs, tables[0].parameters):
@@ -118,18 +116,18 @@ def bring_up_to_date(
     return _run(workspace, cache, curation, method)
 
 
-def rewrite_report(workspace: Workspace, cache: Cache, audit: Audit) -> None:
+def rewrite_report(workspace: Store, cache: Cache, audit: Audit) -> None:
     """Draw the report of the current `audit` again, as after a new prior. The caller holds the workspace's lock."""
     workspace.write(FINDINGS, _write_report(workspace, cache, audit, workspace.read(FINDINGS)))
 
 
-def recaption_priors(workspace: Workspace, cache: Cache, audit: Audit, split: str) -> None:
+def recaption_priors(workspace: Store, cache: Cache, audit: Audit, split: str) -> None:
     """After `split` is written, since the report says whether its priors are stale."""
     if any(stored.split == split for stored in stored_priors(workspace)):
         rewrite_report(workspace, cache, audit)
 
 
-def stored_audit(workspace: Workspace) -> list[Table] | None:
+def stored_audit(workspace: Store) -> list[Table] | None:
     """The pairs, groups and findings, unless one is missing or an interruption left them from different runs."""
     if not all(workspace.path(schema).exists() for schema in AUDIT_TABLES):
         return None
@@ -149,7 +147,7 @@ def _following(pairs: Table) -> dict[str, str]:
     return {**pairs.inputs, "pairs": pairs.header["checksum"]}
 
 
-def _run(workspace: Workspace, cache: Cache, curation: Curation, method: Method) -> Audit:
+def _run(workspace: Store, cache: Cache, curation: Curation, method: Method) -> Audit:
     samples, rulings = curation.samples, curation.rulings
     detected = find_pairs(samples, method, cache)
     if method != "phash":
@@ -172,14 +170,14 @@ def _run(workspace: Workspace, cache: Cache, curation: Curation, method: Method)
     return result
 
 
-def _write_report(workspace: Workspace, cache: Cache, audit: Audit, findings: Table) -> Table:
+def _write_report(workspace: Store, cache: Cache, audit: Audit, findings: Table) -> Table:
     """The findings, which vouch for the page."""
     page = render(_content(audit, workspace, cache)).encode()
     write_whole(workspace.report, page)
     return replace(findings, parameters={"report": digest(page)})
 
 
-def _summarise(workspace: Workspace, curation: Curation, pairs: Table, groups: Table, findings: Table) -> Audit:
+def _summarise(workspace: Store, curation: Curation, pairs: Table, groups: Table, findings: Table) -> Audit:
     samples, (live, rejected), decisions = curation.samples, divide(pairs.rows), outcomes(curation.rulings)
     sizes = unit_ids(samples).groupby(linked_units(samples, live)).nunique()
     return Audit(
@@ -204,7 +202,7 @@ def _summarise(workspace: Workspace, curation: Curation, pairs: Table, groups: T
     )
 
 
-def _content(result: Audit, workspace: Workspace, cache: Cache) -> Content:
+def _content(result: Audit, workspace: Store, cache: Cache) -> Content:
     ids = result.samples["sample_id"].tolist()
     pixels, masks = (
         dict(zip(ids, result.samples[key].fillna("").tolist(), strict=True)) for key in ("pixel_hash", "mask_hash")

@@ -18,9 +18,9 @@ from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.splits.listed import with_stored_groups
 from busdata.splits.staleness import changes, unwanted_ids, withdrawn
 from busdata.store.cache import Cache
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
-from busdata.store.workspace import Workspace
 from busdata.wording import counted, ranges
 
 
@@ -41,7 +41,7 @@ class Certified:
         return linked_groups(with_stored_groups(self.audit.samples, self.split.rows), self.audit.pairs)
 
 
-def require_split(workspace: Workspace, name: str) -> None:
+def require_split(workspace: Store, name: str) -> None:
     workspace.require_datasets()
     if not isinstance(name, str | os.PathLike):
         raise BusdataError(f"A split is given by its name, not as a {type(name).__name__}. Pass its .name.")
@@ -52,7 +52,7 @@ def require_split(workspace: Workspace, name: str) -> None:
         raise BusdataError(f"There is no split named {name} in {workspace.root}. {choice}.")
 
 
-def require_known(workspace: Workspace, datasets: Sequence[str]) -> list[str]:
+def require_known(workspace: Store, datasets: Sequence[str]) -> list[str]:
     """The chosen datasets, or all of them if none is chosen."""
     known, chosen = workspace.require_datasets(), as_names(datasets)
     if unknown := [name for name in chosen if name not in known]:
@@ -71,7 +71,7 @@ def chosen_folds(split: pd.DataFrame, name: str, chosen: int | None = None) -> S
     return [int(chosen)]
 
 
-def certify(workspace: Workspace, cache: Cache, name: str, datasets: Sequence[str] = ()) -> Certified:
+def certify(workspace: Store, cache: Cache, name: str, datasets: Sequence[str] = ()) -> Certified:
     """Bring the default audit up to date, and refuse the split if it is stale or leaks."""
     require_split(workspace, name)
     chosen, split = require_known(workspace, datasets), workspace.read(SPLIT, name)

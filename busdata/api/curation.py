@@ -12,8 +12,8 @@ from busdata.decisions.samples import exclusions, new_labels, relabel
 from busdata.decisions.stored import decisions_digest, pin_typed_rows, stored_decisions
 from busdata.findings import Finding
 from busdata.ingestion.samples import Reading
+from busdata.store.folder import Store
 from busdata.store.tables import Table
-from busdata.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Curation:
         yield from check_decisions(self.rulings, self.samples)
 
 
-def curate(workspace: Workspace, readings: Sequence[Reading], pin: bool = False) -> Curation:
+def curate(workspace: Store, readings: Sequence[Reading], pin: bool = False) -> Curation:
     """Apply the workspace's decisions.csv. With `pin`, rows that were typed into it are completed there."""
     tables = [reading.samples for reading in readings]
     samples = join_samples(tables)

@@ -26,8 +26,8 @@ from busdata.exports.volumes import lay_out, volume_ids
 from busdata.sources.exported import LEFT_OUT, SHEET
 from busdata.store.atomic import publishing, require_vacant
 from busdata.store.cache import Cache, mask_key
+from busdata.store.folder import Store
 from busdata.store.renamed import keep_renamed
-from busdata.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def export(
     split = name_of(split, manifests)
     if format not in FORMATS:
         raise BusdataError(f"There is no format '{format}'. Choose from {', '.join(FORMATS)}.")
-    form, workspace, target = FORMATS[format], Workspace(Path(manifests)), Path(out).expanduser()
+    form, workspace, target = FORMATS[format], Store(Path(manifests)), Path(out).expanduser()
     require_split(workspace, split)
     require_vacant(target)
     chosen, subfolder = require_known(workspace, datasets), form.subfolder(target, split)
@@ -104,7 +104,7 @@ def export(
     return workspace.with_cache(work)
 
 
-def _require_outside_data(out: Path, workspace: Workspace, certified: Certified) -> None:
+def _require_outside_data(out: Path, workspace: Store, certified: Certified) -> None:
     """A workspace is never read as data, so it shelters an export even inside a dataset."""
     out, shelter = Path(os.path.realpath(out)), workspace.root.resolve()  # resolve raises on a looping link
     for name, reading in certified.readings.items():
@@ -165,7 +165,7 @@ def _describe(
     return notes
 
 
-def _keep_renamed(workspace: Workspace, cases: pd.DataFrame) -> Path | None:
+def _keep_renamed(workspace: Store, cases: pd.DataFrame) -> Path | None:
     names = cases["name"][cases["sample_id"].isna()]
     if names.empty:
         return None

@@ -21,8 +21,8 @@ from busdata.splits.external.matching import match_names
 from busdata.splits.external.reading import Listing
 from busdata.splits.external.rounds import Round, listed_rounds
 from busdata.store.cache import Cache
+from busdata.store.folder import Store
 from busdata.store.schemas import SAMPLES
-from busdata.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Subject:
     ingested: tuple[str, ...] = ()
 
 
-def take_listing(workspace: Workspace, cache: Cache, listing: Listing, datasets: Sequence[str]) -> Subject:
+def take_listing(workspace: Store, cache: Cache, listing: Listing, datasets: Sequence[str]) -> Subject:
     """Folders that the workspace does not know are ingested, unless they only copy its samples."""
     known = refresh(workspace, cache) if workspace.names(SAMPLES) else []
     index = _index(workspace, known)
@@ -58,12 +58,12 @@ def take_listing(workspace: Workspace, cache: Cache, listing: Listing, datasets:
     return Subject(readings, listed_rounds(entries, matches), entries, matches, copies, ingested)
 
 
-def _index(workspace: Workspace, readings: Sequence[Reading]) -> Index:
+def _index(workspace: Store, readings: Sequence[Reading]) -> Index:
     return Index(samples_of(readings), [reading.dataset for reading in readings], lambda: workspace.key)
 
 
 def _visitors(
-    workspace: Workspace, cache: Cache, listing: Listing, index: Index, masks: set[Path]
+    workspace: Store, cache: Cache, listing: Listing, index: Index, masks: set[Path]
 ) -> list[tuple[Arrival, Reading]]:
     """The split's folders that hold unknown images, read but not stored. Several share their patients."""
     placed = {entry.name.path for entry in listing.entries if entry.seems == "image"} - masks
@@ -80,7 +80,7 @@ def _visitors(
 
 
 def _visit(
-    workspace: Workspace, cache: Cache, tree: Tree, due: set[Path], taken: set[str], cohort: str | None
+    workspace: Store, cache: Cache, tree: Tree, due: set[Path], taken: set[str], cohort: str | None
 ) -> tuple[Arrival, Reading]:
     """As the published dataset that the folder is, for its patient ids, unless that would leave images out."""
 

@@ -19,9 +19,9 @@ from busdata.sources import recognise
 from busdata.sources.tree import Tree
 from busdata.store.atomic import remove
 from busdata.store.cache import Cache
+from busdata.store.folder import Store
 from busdata.store.schemas import OFFICIAL, SAMPLES
 from busdata.store.tables import DamagedTable, Table
-from busdata.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def ingest(
     A known dataset keeps the options that are not given again. `scheduler` is the address of a Dask cluster.
     `new_key` makes a new secret.key where the old one is lost, which gives hospital patients new ids.
     """
-    workspace = Workspace(Path(manifests))
+    workspace = Store(Path(manifests))
     arrivals = locate(
         paths,
         source=source,
@@ -144,7 +144,7 @@ def locate(paths: Paths, **options: Any) -> list[Arrival]:
     return arrivals
 
 
-def admit(workspace: Workspace, cache: Cache, arrivals: Sequence[Arrival], relocate: bool = False) -> list[Reading]:
+def admit(workspace: Store, cache: Cache, arrivals: Sequence[Arrival], relocate: bool = False) -> list[Reading]:
     """Read all the arrivals, and only then store them."""
     stored = {name: stored_samples(workspace, name) for name in workspace.names(SAMPLES)}
     known = {name: Dataset.of(table.parameters) for name, table in stored.items()}
@@ -161,7 +161,7 @@ def admit(workspace: Workspace, cache: Cache, arrivals: Sequence[Arrival], reloc
     return list(readings.values())
 
 
-def refresh(workspace: Workspace, cache: Cache, fresh: Sequence[Reading] = ()) -> list[Reading]:
+def refresh(workspace: Store, cache: Cache, fresh: Sequence[Reading] = ()) -> list[Reading]:
     """Every dataset as its files are now. Those that are `fresh` have just been read."""
     readings = {reading.dataset.name: reading for reading in fresh}
     for name in set(workspace.require_datasets()) - set(readings):
@@ -171,14 +171,14 @@ def refresh(workspace: Workspace, cache: Cache, fresh: Sequence[Reading] = ()) -
     return [readings[name] for name in sorted(readings)]
 
 
-def stored_samples(workspace: Workspace, name: str) -> Table:
+def stored_samples(workspace: Store, name: str) -> Table:
     table = workspace.read(SAMPLES, name)
     if (own := table.parameters["name"]) != name:
         raise DamagedTable(f"{workspace.path(SAMPLES, name)} holds the dataset {own}. Remove it, or rename it back.")
     return table
 
 
-def reread(workspace: Workspace, dataset: Dataset, cache: Cache) -> Reading:
+def reread(workspace: Store, dataset: Dataset, cache: Cache) -> Reading:
     if not Tree.exists(dataset.root):
         raise BusdataError(
             f"The dataset {dataset.name} is no longer at {dataset.root}. If it moved, run busdata ingest NEW_PATH "
@@ -239,7 +239,7 @@ def _require_same_data(stored: Table, reading: Reading) -> None:
         )
 
 
-def _store(workspace: Workspace, reading: Reading, stored: Table | None = None) -> None:
+def _store(workspace: Store, reading: Reading, stored: Table | None = None) -> None:
     name = reading.dataset.name
     if reading.official.arrow.num_rows:
         workspace.write(OFFICIAL, reading.official, name)

@@ -28,9 +28,9 @@ from busdata.splits.stored import split_table
 from busdata.splits.verdict import Fix, Verdict, judge
 from busdata.store.atomic import write_whole
 from busdata.store.cache import Cache, preview_key
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
-from busdata.store.workspace import Workspace
 
 __all__ = ["Verdict", "leaks"]
 
@@ -52,7 +52,7 @@ def leaks(
     `datasets` are those that it speaks of, and `round` chooses one of its rounds or schemes.
     `fix` names the nearest clean split, which is then written; it replaces a different one only under `force`.
     """
-    workspace = Workspace(Path(manifests))
+    workspace = Store(Path(manifests))
     given = as_paths(name_of(split, manifests))
     title, listing = " ".join(fspath(path) for path in given), find_listing(workspace, given, datasets)
     if fix is not None:
@@ -97,7 +97,7 @@ def leaks(
     return workspace.with_cache(work)
 
 
-def find_listing(workspace: Workspace, given: Sequence[StrPath], datasets: Sequence[str]) -> Listing | None:
+def find_listing(workspace: Store, given: Sequence[StrPath], datasets: Sequence[str]) -> Listing | None:
     """None for `official` and for a split of ours, whose names come before those of files."""
     ours = workspace.names(SPLIT)
     if given == [OFFICIAL] and OFFICIAL in ours:
@@ -124,7 +124,7 @@ def find_listing(workspace: Workspace, given: Sequence[StrPath], datasets: Seque
     return listing
 
 
-def _ours(workspace: Workspace, cache: Cache, name: str, rows: pd.DataFrame) -> Subject:
+def _ours(workspace: Store, cache: Cache, name: str, rows: pd.DataFrame) -> Subject:
     readings = refresh(workspace, cache)
     present = rows["sample_id"].isin(samples_of(readings)["sample_id"])
     if gone := rows["sample_id"][~present & (rows["part"] != "excluded")].tolist():
@@ -135,7 +135,7 @@ def _ours(workspace: Workspace, cache: Cache, name: str, rows: pd.DataFrame) -> 
     return Subject(readings, [Round("", rows.loc[present, ["sample_id", "part", "fold"]])])
 
 
-def official_subject(workspace: Workspace, cache: Cache, datasets: Sequence[str]) -> Subject:
+def official_subject(workspace: Store, cache: Cache, datasets: Sequence[str]) -> Subject:
     chosen, readings = require_known(workspace, datasets), refresh(workspace, cache)
     return Subject(readings, official_rounds([reading for reading in readings if reading.dataset.name in chosen]))
 
@@ -162,7 +162,7 @@ class _Wish:
 
 
 def _fix(
-    workspace: Workspace, audit: Audit, samples: pd.DataFrame, subject: Subject, rounds: list[Round], wish: _Wish
+    workspace: Store, audit: Audit, samples: pd.DataFrame, subject: Subject, rounds: list[Round], wish: _Wish
 ) -> Fix:
     """`samples` are the audit's, with the ids that the split's own table gives."""
     rows, note = as_one_split(rounds)

@@ -17,7 +17,7 @@ from busdata.priors.record import Prior
 from busdata.priors.rows import parts_of
 from busdata.priors.stored import StoredPrior, stored_priors
 from busdata.store.cache import Cache
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def prior(
     measured on the validation lesions, and under `test` on the test part's too.
     """
     split = name_of(split, manifests)
-    workspace = Workspace(Path(manifests))
+    workspace = Store(Path(manifests))
     request = Request(split, as_names(datasets), float(threshold), per_volume, test)
     require_split(workspace, split)
 
@@ -63,7 +63,7 @@ def prior(
 
 
 def prior_for(
-    workspace: Workspace, cache: Cache, certified: Certified, request: Request, fold: int | None, *, keep: bool
+    workspace: Store, cache: Cache, certified: Certified, request: Request, fold: int | None, *, keep: bool
 ) -> tuple[Prior, Floats]:
     """The stored prior and its heatmap, refused if it is of other rows. A missing one is computed, and may be kept.
 

@@ -25,9 +25,9 @@ from busdata.splits.request import Request
 from busdata.splits.rules import Conflicts, Rules
 from busdata.splits.staleness import unwanted_ids
 from busdata.store.cache import Cache, preview_key
+from busdata.store.folder import Store
 from busdata.store.schemas import SAMPLES, SPLIT
 from busdata.store.tables import Table
-from busdata.store.workspace import Workspace
 
 Given = TypeVar("Given")
 
@@ -82,7 +82,7 @@ def split(
 
     An existing split is replaced by a different one only under `force`.
     """
-    workspace = Workspace(Path(manifests))
+    workspace = Store(Path(manifests))
     request = (Request.beside_holdout if holdout else Request.parse)(ratios, folds, seed)
     rules = Rules(
         as_names(datasets), as_names(holdout), as_names(train_only), boxes_train_only, organ, dedupe, conflicts
@@ -109,7 +109,7 @@ def split(
     return workspace.with_cache(lambda cache: _split(workspace, cache, name, Plan(request, rules, source), force))
 
 
-def require_split_name(workspace: Workspace, name: str) -> None:
+def require_split_name(workspace: Store, name: str) -> None:
     """Refuses a name for a new split before the slow part. One with a slash is a path or ratios given by mistake."""
     workspace.path(SPLIT, name)
     if name == "official":
@@ -125,12 +125,12 @@ def name_of(split: Split | Given, manifests: StrPath) -> str | Given:
     """A result of `split` stands for its name, but only in its own workspace."""
     if not isinstance(split, Split):
         return split
-    if split.path.resolve() != Workspace(Path(manifests)).path(SPLIT, split.name).resolve():
+    if split.path.resolve() != Store(Path(manifests)).path(SPLIT, split.name).resolve():
         raise BusdataError(f"The split {split.name} is not of {manifests}. Give manifests='{split.path.parents[1]}'.")
     return split.name
 
 
-def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> Path:
+def store_split(workspace: Store, name: str, table: Table, force: bool) -> Path:
     """Write a table from `split_table`, under the workspace's lock. It replaces a different split only by `force`."""
     path = workspace.path(SPLIT, name)
     if path.exists() and not force and workspace.read(SPLIT, name).digest != table.digest:
@@ -139,7 +139,7 @@ def store_split(workspace: Workspace, name: str, table: Table, force: bool) -> P
     return path
 
 
-def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: bool) -> Split:
+def _split(workspace: Store, cache: Cache, name: str, plan: Plan, force: bool) -> Split:
     def preview(pixel_hash: str) -> Grey:
         return np.asarray(cv2.imdecode(np.frombuffer(cache[preview_key(pixel_hash)], np.uint8), cv2.IMREAD_GRAYSCALE))
 
@@ -164,7 +164,7 @@ def _split(workspace: Workspace, cache: Cache, name: str, plan: Plan, force: boo
     )
 
 
-def _require_known(workspace: Workspace, rules: Rules) -> None:
+def _require_known(workspace: Store, rules: Rules) -> None:
     require_known(workspace, [*rules.datasets, *rules.holdout, *rules.train_only])
     if rules.organ is None:
         return

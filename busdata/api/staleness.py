@@ -5,8 +5,8 @@ import pandas as pd
 from busdata.priors.record import Prior
 from busdata.priors.stored import staleness
 from busdata.splits.staleness import changes, withdrawn
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
-from busdata.store.workspace import Workspace
 from busdata.wording import counted
 
 
@@ -20,7 +20,7 @@ def split_staleness(split: pd.DataFrame, samples: pd.DataFrame, unwanted: set[st
     return _withdrawal(split, unwanted)
 
 
-def prior_staleness(workspace: Workspace, prior: Prior, samples: pd.DataFrame, unwanted: set[str]) -> str | None:
+def prior_staleness(workspace: Store, prior: Prior, samples: pd.DataFrame, unwanted: set[str]) -> str | None:
     return staleness(workspace, prior, samples) or _withdrawal(workspace.read(SPLIT, prior.split).rows, unwanted)
 
 

@@ -23,12 +23,12 @@ from busdata.splits.staleness import unwanted_ids
 from busdata.store.atomic import unwritable
 from busdata.store.cache import Cache, open_cache
 from busdata.store.digests import digest
+from busdata.store.folder import Store
 from busdata.store.key import DamagedKey, read_key
 from busdata.store.renamed import damaged_renamed
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
 from busdata.store.scratch import scratch
 from busdata.store.tables import DamagedTable, Table
-from busdata.store.workspace import Workspace
 from busdata.wording import counted, counts
 
 State = Literal["current", "stale", "partial", "missing", "damaged"]
@@ -54,7 +54,7 @@ class Status:
 
 def status(*, manifests: StrPath = "manifests") -> Status:
     """List the datasets, the audit, splits and priors. A file whose size and times are unchanged is not read."""
-    workspace = Workspace(Path(manifests))
+    workspace = Store(Path(manifests))
     if not workspace.names(SAMPLES):
         return Status(workspace.root, (), ok=True)
     return workspace.with_cache(lambda cache: _survey(workspace, cache))
@@ -62,7 +62,7 @@ def status(*, manifests: StrPath = "manifests") -> Status:
 
 def verify(*, manifests: StrPath = "manifests", scheduler: str | None = None) -> Status:
     """As `status`, but every file is read and decoded again, and no cached result is trusted."""
-    workspace = Workspace(Path(manifests))
+    workspace = Store(Path(manifests))
     workspace.require_datasets()
     with on_cluster(scheduler), workspace.locked(), ExitStack() as stack:
         try:
@@ -72,7 +72,7 @@ def verify(*, manifests: StrPath = "manifests", scheduler: str | None = None) ->
         return _survey(workspace, stack.enter_context(open_cache(folder)))
 
 
-def _survey(workspace: Workspace, cache: Cache) -> Status:
+def _survey(workspace: Store, cache: Cache) -> Status:
     surveyed = [_dataset(workspace, name, cache) for name in workspace.names(SAMPLES)]
     datasets, readings = [artefact for artefact, _ in surveyed], [reading for _, reading in surveyed if reading]
     unwanted: set[str] = set()
@@ -90,7 +90,7 @@ def _survey(workspace: Workspace, cache: Cache) -> Status:
     return Status(workspace.root, tuple(artefacts), intact)
 
 
-def _dataset(workspace: Workspace, name: str, cache: Cache) -> tuple[Artefact, Reading | None]:
+def _dataset(workspace: Store, name: str, cache: Cache) -> tuple[Artefact, Reading | None]:
     try:
         stored = stored_samples(workspace, name)
     except DamagedTable as error:
@@ -116,7 +116,7 @@ def _differing(stored: Table, fresh: Table) -> set[str]:
     return {sample for sample in before | now if before.get(sample) != now.get(sample)}
 
 
-def _audit(workspace: Workspace, curation: Curation) -> Artefact:
+def _audit(workspace: Store, curation: Curation) -> Artefact:
     def artefact(state: State, detail: str) -> Artefact:
         return Artefact("audit", "audit", state, detail)
 
@@ -141,7 +141,7 @@ def _unwanted(curation: Curation) -> set[str]:
     return unwanted_ids(curation.samples, pd.DataFrame(found, columns=["check", "dataset", "path"], dtype="str"))
 
 
-def _splits(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> Iterator[Artefact]:
+def _splits(workspace: Store, samples: pd.DataFrame, unwanted: set[str]) -> Iterator[Artefact]:
     for name in workspace.names(SPLIT):
         try:
             split = workspace.read(SPLIT, name)
@@ -162,7 +162,7 @@ def _sizes(split: Table, samples: pd.DataFrame) -> str:
     return f"{counts(held)}; fingerprint {split.parameters['fingerprint']}"
 
 
-def _priors(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> Iterator[Artefact]:
+def _priors(workspace: Store, samples: pd.DataFrame, unwanted: set[str]) -> Iterator[Artefact]:
     for stored in stored_priors(workspace):
         try:
             prior = stored.read()
@@ -173,7 +173,7 @@ def _priors(workspace: Workspace, samples: pd.DataFrame, unwanted: set[str]) -> 
         yield Artefact("prior", stored.name, "stale" if stale else "current", stale or prior.summary)
 
 
-def _damaged_secrets(workspace: Workspace) -> Iterator[Artefact]:
+def _damaged_secrets(workspace: Store) -> Iterator[Artefact]:
     try:
         with suppress(DamagedTable):  # which is named on its own
             if workspace.has_had_key():
@@ -185,7 +185,7 @@ def _damaged_secrets(workspace: Workspace) -> Iterator[Artefact]:
         yield Artefact("renamed", path.stem, "damaged", detail)
 
 
-def _damaged(workspace: Workspace, schema: Schema) -> Iterator[Artefact]:
+def _damaged(workspace: Store, schema: Schema) -> Iterator[Artefact]:
     for name in workspace.names(schema):
         try:
             workspace.read(schema, name)

@@ -13,14 +13,14 @@ from busdata.api.status import Artefact, Status
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
 from busdata.store.cache import open_cache
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.scratch import scratch
-from busdata.store.workspace import Workspace
 
 
 def with_runs(status: Status, *, rehash: bool) -> Status:
     """Checkpoints and fingerprints are large, and are read only to `rehash` them."""
-    workspace = Workspace(status.workspace)
+    workspace = Store(status.workspace)
     splits = {one.name: one.state for one in status.artefacts if one.kind == "split"}
     found = [_survey(workspace, run, splits, rehash) for run in _stored_runs(workspace)]
     found += _damaged_evaluations(workspace)
@@ -28,14 +28,14 @@ def with_runs(status: Status, *, rehash: bool) -> Status:
     return replace(status, artefacts=(*status.artefacts, *found), ok=status.ok and intact)
 
 
-def _stored_runs(workspace: Workspace) -> list[Run]:
+def _stored_runs(workspace: Store) -> list[Run]:
     """One that has lost its card is known by its weights."""
     root = workspace.root / "runs"
     folders = {path.parent for pattern in (CARD, "*.safetensors") for path in root.rglob(pattern)}
     return [Run(one) for one in sorted(folders) if not any(part[0] == "." for part in one.relative_to(root).parts)]
 
 
-def _survey(workspace: Workspace, run: Run, splits: Mapping[str, str], rehash: bool) -> Artefact:
+def _survey(workspace: Store, run: Run, splits: Mapping[str, str], rehash: bool) -> Artefact:
     name = str(run.folder)
     try:
         card, seen = run.card, Seen.read(run.folder)
@@ -53,7 +53,7 @@ def _survey(workspace: Workspace, run: Run, splits: Mapping[str, str], rehash: b
     return Artefact("run", name, "current", best + unchecked)
 
 
-def _staleness(workspace: Workspace, card: Card, splits: Mapping[str, str]) -> str | None:
+def _staleness(workspace: Store, card: Card, splits: Mapping[str, str]) -> str | None:
     if splits.get(card.split, "damaged") == "damaged":
         cause = "is gone or damaged"
     elif workspace.read(SPLIT, card.split).digest != card.inputs["split"]:
@@ -65,7 +65,7 @@ def _staleness(workspace: Workspace, card: Card, splits: Mapping[str, str]) -> s
     return f"Its split {card.split} {cause}. The run still predicts, and knows what it has seen."
 
 
-def _rehash(workspace: Workspace, run: Run, seen: Seen) -> str:
+def _rehash(workspace: Store, run: Run, seen: Seen) -> str:
     """Raises on damage, and returns a sentence for whatever it could not check."""
     unchecked = ""
     if seen.table.parameters["revision"] == EDITION:
@@ -83,7 +83,7 @@ def _rehash(workspace: Workspace, run: Run, seen: Seen) -> str:
     return unchecked
 
 
-def _damaged_evaluations(workspace: Workspace) -> Iterator[Artefact]:
+def _damaged_evaluations(workspace: Store) -> Iterator[Artefact]:
     for pattern in ("evaluations", "runs/**/evaluations"):
         for path in sorted(workspace.root.glob(f"{pattern}/[!.]*/{SUMMARY}")):
             try:

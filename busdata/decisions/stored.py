@@ -13,7 +13,7 @@ from busdata.decisions.rulings import Ruling, rule
 from busdata.decisions.sheet import cells, read_decisions, timestamp, write_decisions
 from busdata.store.atomic import write_whole
 from busdata.store.digests import value_digest
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Intake:
     outdated: int  # the workspace has a later decision on the same topic
 
 
-def stored_decisions(workspace: Workspace) -> list[Decision]:
-    path = _path(workspace)
+def stored_decisions(store: Store) -> list[Decision]:
+    path = _path(store)
     return read_decisions(path) if os.path.lexists(path) else []
 
 
@@ -36,17 +36,17 @@ def decisions_digest(decisions: Sequence[Decision]) -> str:
     return value_digest([(one.line, cells(one), one.extra) for one in decisions])
 
 
-def pin_typed_rows(workspace: Workspace, rulings: list[Ruling], samples: pd.DataFrame) -> list[Ruling]:
+def pin_typed_rows(store: Store, rulings: list[Ruling], samples: pd.DataFrame) -> list[Ruling]:
     """Tie rows that name a sample alone to its present pixels, so that they never pass to other content."""
     if all(_is_pinned(ruling) for ruling in rulings):
         return rulings
-    _write(workspace, [_dated(ruling.current) for ruling in rulings])
-    return rule(stored_decisions(workspace), samples)
+    _write(store, [_dated(ruling.current) for ruling in rulings])
+    return rule(stored_decisions(store), samples)
 
 
-def take_in(workspace: Workspace, given: Sequence[Decision], samples: pd.DataFrame) -> Intake:
+def take_in(store: Store, given: Sequence[Decision], samples: pd.DataFrame) -> Intake:
     """Add the `given` decisions to the stored ones. On one topic the later wins, and at equal times the given one."""
-    stored = [ruling.current for ruling in rule(stored_decisions(workspace), samples)]
+    stored = [ruling.current for ruling in rule(stored_decisions(store), samples)]
     before, offered = _by_topic(stored), _by_topic([ruling.current for ruling in rule(given, samples)])
     met = {topic: one for topic, one in offered.items() if topic in before}
     differing = {topic: one for topic, one in met.items() if not _says_the_same(one, before[topic])}
@@ -55,7 +55,7 @@ def take_in(workspace: Workspace, given: Sequence[Decision], samples: pd.DataFra
     merged = [_updated(one, later[one.topic]) if one.topic in later else one for one in stored] + new
     rule(merged, samples)
     if merged != stored:
-        _write(workspace, merged)
+        _write(store, merged)
     replaced = len(differing.keys() & later.keys())
     return Intake(len(new), replaced, len(met) - len(differing), len(differing) - replaced)
 
@@ -88,13 +88,13 @@ def _dated(decision: Decision) -> Decision:
     return replace(decision, time=decision.time or timestamp(datetime.now(UTC)))
 
 
-def _write(workspace: Workspace, decisions: Sequence[Decision]) -> None:
+def _write(store: Store, decisions: Sequence[Decision]) -> None:
     """The file is the user's work, and a title or comment in it is not carried over, so the last version is kept."""
-    path = _path(workspace)
+    path = _path(store)
     if path.exists():
         write_whole(path.with_suffix(".previous.csv"), path.read_bytes())
     write_whole(path.resolve(), write_decisions(decisions))  # a link to a shared file stays one
 
 
-def _path(workspace: Workspace) -> Path:
-    return workspace.root / FILE_NAME
+def _path(store: Store) -> Path:
+    return store.root / FILE_NAME

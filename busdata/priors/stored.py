@@ -17,10 +17,10 @@ from busdata.priors.record import Prior, title
 from busdata.priors.rows import changed_parts, rows_digest
 from busdata.store.atomic import remove, replacing
 from busdata.store.digests import digest
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.sealed import DAMAGE, seal, unseal
 from busdata.store.tables import DamagedTable
-from busdata.store.workspace import Workspace
 
 KIND = "prior"
 SUFFIXES = {"heatmap": ".npy", "picture": ".png"}
@@ -41,7 +41,7 @@ class PriorPicture:
 class StoredPrior:
     """The place of the prior of a split, or of one of its folds."""
 
-    workspace: Workspace
+    store: Store
     split: str
     fold: int | None = None
 
@@ -51,8 +51,8 @@ class StoredPrior:
 
     @property
     def path(self) -> Path:
-        stem = self.workspace.path(SPLIT, self.split).stem
-        return self.workspace.root / "priors" / (f"{stem}.json" if self.fold is None else f"{stem}/{self.fold}.json")
+        stem = self.store.path(SPLIT, self.split).stem
+        return self.store.root / "priors" / (f"{stem}.json" if self.fold is None else f"{stem}/{self.fold}.json")
 
     def beside(self, file: str) -> Path:
         return self.path.with_suffix(SUFFIXES[file])
@@ -112,20 +112,20 @@ class StoredPrior:
             raise DamagedPrior(f"{path} is damaged or was edited ({cause}). Run busdata prior again.") from error
 
 
-def stored_priors(workspace: Workspace) -> list[StoredPrior]:
+def stored_priors(store: Store) -> list[StoredPrior]:
     """By split, then by fold."""
-    folder = workspace.root / "priors"
-    found = [StoredPrior(workspace, unquote(path.stem)) for path in folder.glob("[!.]*.json") if path.is_file()]
+    folder = store.root / "priors"
+    found = [StoredPrior(store, unquote(path.stem)) for path in folder.glob("[!.]*.json") if path.is_file()]
     for path in folder.glob("[!.]*/*.json"):
         if re.fullmatch("[0-9]+", path.stem):
-            found.append(StoredPrior(workspace, unquote(path.parent.name), int(path.stem)))
+            found.append(StoredPrior(store, unquote(path.parent.name), int(path.stem)))
     return sorted(found, key=lambda one: (one.split, -1 if one.fold is None else one.fold))
 
 
-def pictures(workspace: Workspace, why_stale: Callable[[Prior], str | None]) -> list[PriorPicture]:
+def pictures(store: Store, why_stale: Callable[[Prior], str | None]) -> list[PriorPicture]:
     """For the report. A stale prior says so. One that cannot be read is left out, and `status` names it."""
     found = []
-    for stored in stored_priors(workspace):
+    for stored in stored_priors(store):
         with suppress(BusdataError):
             prior = stored.read()
             stale = why_stale(prior)
@@ -134,10 +134,10 @@ def pictures(workspace: Workspace, why_stale: Callable[[Prior], str | None]) -> 
     return found
 
 
-def staleness(workspace: Workspace, prior: Prior, samples: pd.DataFrame) -> str | None:
+def staleness(store: Store, prior: Prior, samples: pd.DataFrame) -> str | None:
     """Why `prior` would now come out differently, and what to do; None if it is current."""
     try:
-        split = workspace.read(SPLIT, prior.split).rows
+        split = store.read(SPLIT, prior.split).rows
     except DamagedTable:
         return f"The split {prior.split} is gone or damaged. Restore it, or delete its prior."
     if changed := changed_parts(prior, split, samples):

@@ -4,20 +4,20 @@ from pathlib import Path
 
 from busdata.store.atomic import write_whole
 from busdata.store.digests import digest
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 
 DIGITS = 12
 
 
-def keep_renamed(workspace: Workspace, content: bytes) -> Path:
+def keep_renamed(store: Store, content: bytes) -> Path:
     """A later export cannot overwrite an earlier one's file."""
-    path = _path(workspace, digest(content)[:DIGITS])
+    path = _path(store, digest(content)[:DIGITS])
     write_whole(path, content)
     return path
 
 
-def damaged_renamed(workspace: Workspace) -> list[Path]:
-    pattern = _path(workspace, "[0-9a-f]" * DIGITS)
+def damaged_renamed(store: Store) -> list[Path]:
+    pattern = _path(store, "[0-9a-f]" * DIGITS)
     return sorted(path for path in pattern.parent.glob(pattern.name) if not _is_intact(path))
 
 
@@ -28,5 +28,5 @@ def _is_intact(path: Path) -> bool:
         return False
 
 
-def _path(workspace: Workspace, stem: str) -> Path:
-    return workspace.root / "renamed" / f"{stem}.csv"
+def _path(store: Store, stem: str) -> Path:
+    return store.root / "renamed" / f"{stem}.csv"

@@ -11,8 +11,8 @@ from busdata.cli import app
 from busdata.errors import LeakingSplit
 from busdata.ingestion import decode
 from busdata.media.clip import Clip
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
-from busdata.store.workspace import Workspace
 from tests.scenes import phantom, save, save_all, strangers
 
 
@@ -110,7 +110,7 @@ def test_names_stay_text(workspace, export, tmp_path):
 
 
 def test_the_card_has_the_digests_and_the_caveat(made, workspace, export):
-    card, table = (export().path / "README.md").read_text("utf-8"), Workspace(workspace).read(SPLIT, "v1")
+    card, table = (export().path / "README.md").read_text("utf-8"), Store(workspace).read(SPLIT, "v1")
     assert table.digest in card and table.parameters["fingerprint"] in card
     assert "missing in data, so the split is free of detected duplicates only" in card
 

@@ -12,9 +12,9 @@ from busdata.cli import app
 from busdata.errors import BusdataError, LeakingSplit
 from busdata.exports import FORMATS
 from busdata.phantoms.layouts import LAYOUTS
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
-from busdata.store.workspace import Workspace
 from tests.scenes import phantom, save, save_all, save_stack, strangers, video
 
 COPY = {"train": {"copy": 1}, "test": {"copy": 1}}
@@ -210,7 +210,7 @@ def test_the_listed_patients_bind_every_descendant_of_a_fix(check, workspace):
     busdata.split("v4", extend="v3", manifests=workspace)
     rows = busdata.split("v5", extend="v4", manifests=workspace).rows
     assert parts_of(workspace, "v5")["data/005.png"] == "excluded" and "zoe" not in rows.to_csv().lower()
-    store = Workspace(workspace)
+    store = Store(workspace)
     rows.loc[rows["sample_id"] == "data/005.png", "part"] = "train"
     store.write(SPLIT, Table.of(SPLIT, rows, {}, store.read(SPLIT, "v5").parameters), "torn")
     assert routes(check("torn"))["test"] == {"patient": 1}

@@ -11,8 +11,8 @@ from busdata.checks.samples import errors_by_sample
 from busdata.phantoms.files import write_nrrd
 from busdata.phantoms.sweeps import draw_volume
 from busdata.splits.stored import split_table
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
-from busdata.store.workspace import Workspace
 from tests.scenes import phantom, save
 
 SHAPE, SPACING = (9, 64, 80), (0.1, 0.2, 0.5)  # slices, rows, columns; mm between rows, columns, slices
@@ -99,7 +99,7 @@ def place(manifests, name, where):
         for sample in audit.samples["sample_id"]
     ]
     rows = pd.DataFrame(rows, columns=["sample_id", "part", "fold", "reason"]).astype({"fold": "Int64"})
-    Workspace(manifests).write(SPLIT, split_table(rows, audit.samples, {}, {}), name)
+    Store(manifests).write(SPLIT, split_table(rows, audit.samples, {}, {}), name)
 
 
 def paths(result, names):

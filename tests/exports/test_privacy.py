@@ -4,7 +4,7 @@ import pytest
 import busdata
 from busdata.exports import FORMATS
 from busdata.phantoms.files import write_dicom
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 from tests.exports.studies import place
 from tests.scenes import phantom, save, save_all
 
@@ -39,7 +39,7 @@ def hospital(tmp_path_factory):
 @pytest.mark.parametrize("format", FORMATS)
 def test_nothing_that_identifies_a_patient_leaves(hospital, export, tmp_path, format):
     result = export(hospital, format)
-    key, content = Workspace(hospital).key, everything_in(tmp_path / "out")
+    key, content = Store(hospital).key, everything_in(tmp_path / "out")
     for secret in [*(word.encode() for word in SECRETS), key, key.hex().encode(), str(hospital.parent).encode()]:
         assert secret.lower() not in content
     assert result.left_out["excluded by the split: unreadable image"] == 1

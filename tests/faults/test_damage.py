@@ -7,8 +7,8 @@ import pytest
 from busdata import BusdataError
 from busdata.decisions.record import Decision, Mention
 from busdata.decisions.sheet import read_decisions, write_decisions
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
-from busdata.store.workspace import Workspace
 from tests.faults.study import LEAKS, Study
 from tests.faults.trials import flip_bit, seeded
 from tests.media.folders import edit
@@ -63,7 +63,7 @@ def test_no_id_is_hashed_with_a_damaged_key(study, content):
 def test_a_lost_key_is_named_and_not_remade(study, exported):
     if not exported:
         shutil.rmtree(study.manifests / "renamed")
-    Workspace(study.manifests).key_file.unlink()
+    Store(study.manifests).key_file.unlink()
     before = study.contents()
     for work in (lambda: study.call("audit", study.root / "ward"), *map(study.command, ("split", "leaks", "export"))):
         with pytest.raises(BusdataError, match=r"secret\.key is missing.*--new-key"):
@@ -74,7 +74,7 @@ def test_a_lost_key_is_named_and_not_remade(study, exported):
 
 
 def test_a_new_key_still_finds_a_leak_and_its_splits_can_be_renewed(study):
-    store = Workspace(study.manifests)
+    store = Store(study.manifests)
     with pytest.raises(BusdataError, match="never replaced"):
         study.call("ingest", study.root / "open", new_key=True)
     store.key_file.unlink()

@@ -17,9 +17,9 @@ from PIL import Image
 
 import busdata
 from busdata.priors.stored import StoredPrior
+from busdata.store.folder import Store
 from busdata.store.schemas import FINDINGS, GROUPS, OFFICIAL, PAIRS, SAMPLES, SPLIT
 from busdata.store.tables import read_table
-from busdata.store.workspace import Workspace
 
 FROZEN = Path(__file__).with_name("v1")
 DATASETS, MODELS = ("bus-bra", "hospital"), ("ratnet", "text-guided")
@@ -63,7 +63,7 @@ from busdata.api.audit import stored_audit
 from tests.frozen.test_v1 import *
 for name, schema in TABLES.items():
     assert read_table(FROZEN / name, schema).version == 1
-assert stored_audit(Workspace(FROZEN / "manifests")) and Run(FROZEN / "runs/ratnet").card
+assert stored_audit(Store(FROZEN / "manifests")) and Run(FROZEN / "runs/ratnet").card
 test_the_prior_opens()
 test_the_evaluation_opens()
 """
@@ -71,7 +71,7 @@ test_the_evaluation_opens()
 
 
 def test_the_prior_opens():
-    stored = StoredPrior(Workspace(FROZEN / "manifests"), "main")
+    stored = StoredPrior(Store(FROZEN / "manifests"), "main")
     assert (stored.read().split, stored.read().threshold) == ("main", 0.3)
     assert np.array_equal(stored.heatmap(), np.load(FROZEN / "manifests/priors/main.npy"))
 

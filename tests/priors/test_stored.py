@@ -6,7 +6,7 @@ import pytest
 
 from busdata.errors import BusdataError
 from busdata.priors.stored import DamagedPrior, StoredPrior, pictures, stored_priors
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 from tests.priors.marks import Marks, block
 
 
@@ -18,7 +18,7 @@ def marks():
 
 @pytest.fixture
 def stored(workspace, marks):
-    stored = StoredPrior(Workspace(workspace), "v1")
+    stored = StoredPrior(Store(workspace), "v1")
     stored.write(*marks.estimate(), b"picture")
     return stored
 
@@ -34,11 +34,11 @@ def test_what_is_written_is_read_back(stored, marks):
 
 
 def test_priors_are_listed_by_their_splits_own_names(workspace, marks):
-    assert pictures(Workspace(workspace), lambda _: None) == []
-    places = [StoredPrior(Workspace(workspace), *name) for name in [("../a.b", None), ("c:v", 2), ("c:v", 10)]]
+    assert pictures(Store(workspace), lambda _: None) == []
+    places = [StoredPrior(Store(workspace), *name) for name in [("../a.b", None), ("c:v", 2), ("c:v", 10)]]
     for place in places:
         place.write(*marks.estimate(), b"")
-    assert stored_priors(Workspace(workspace)) == places
+    assert stored_priors(Store(workspace)) == places
 
 
 @pytest.mark.parametrize("suffix", [".json", ".npy", ".png"])

@@ -14,7 +14,7 @@ from busdata.errors import BusdataError
 from busdata.priors.rectangle import Rectangle
 from busdata.priors.rows import folds_of, parts_of
 from busdata.store.cache import Cache
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 from busdata.wording import ranges
 from busdata_trainers.data.samples import Samples, decode, frame_files
 
@@ -60,7 +60,7 @@ class ManifestDataset(Dataset[Any]):
             raise BusdataError(f"There is no part '{part}'. Choose train, val or test.")
         if slices not in (1, 3) or size < 1:
             raise BusdataError(f"slices must be 1 or 3 and size at least 1, not {slices} and {size}.")
-        workspace = Workspace(Path(manifests))
+        workspace = Store(Path(manifests))
         require_split(workspace, split)
         self._samples, self.transform = workspace.with_cache(read), transform
         self.rows = self._samples.rows

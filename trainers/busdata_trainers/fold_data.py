@@ -19,7 +19,7 @@ from busdata.priors.record import title
 from busdata.priors.rectangle import Rectangle
 from busdata.priors.rows import parts_of, rows_digest
 from busdata.store.cache import Cache
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 from busdata_trainers.data.samples import has_lesion
 from busdata_trainers.learner import Facts, Learner, Regions, Study, learner_of
 from busdata_trainers.run import OF_THE_MACHINE, Card, Run
@@ -30,7 +30,7 @@ LIBRARIES = ("torch", "numpy", "monai", "transformers")
 
 @dataclass(frozen=True)
 class Request:
-    workspace: Workspace
+    workspace: Store
     model: str
     preset: str
     settings: Settings

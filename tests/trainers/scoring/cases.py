@@ -11,8 +11,8 @@ from busdata_trainers.scoring.overlap import measure
 from busdata_trainers.seen import write_seen
 
 import busdata
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
-from busdata.store.workspace import Workspace
 from tests.scenes import phantom, save
 
 # By name, each image's phantom. The first three train; benign/leak repeats benign/0, mirrored.
@@ -44,7 +44,7 @@ def write_split(path, **parts):
 
 def write_run(folder, manifests, train, val=(), fold=None, **card):
     """A run without a checkpoint, which has seen the files whose paths begin with `train` and `val`."""
-    audit, workspace = busdata.audit(manifests=manifests), Workspace(manifests)
+    audit, workspace = busdata.audit(manifests=manifests), Store(manifests)
     samples = audit.samples.merge(audit.groups)
     samples["source"] = samples["dataset"].map({one.name: one.source for one in audit.datasets})
     parts = {"train": tuple(train), "val": tuple(val)}

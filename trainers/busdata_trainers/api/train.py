@@ -7,7 +7,7 @@ from typing import Any
 from busdata.api.arguments import StrPath, as_names
 from busdata.api.split import Split, name_of
 from busdata.errors import BusdataError
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 from busdata_trainers.extra import train_extra
 from busdata_trainers.outcome import Training
 
@@ -41,7 +41,7 @@ def train(
             raise BusdataError(f"There is no preset '{preset}'. Choose from {', '.join(presets)}.")
         changes = (read_changes(Path(config)) if config else {}) | dict(settings or {})
         changed = presets[preset]().changed(changes)
-        request = Request(Workspace(Path(manifests)), model, preset, changed, split, as_names(datasets), dry_run)
+        request = Request(Store(Path(manifests)), model, preset, changed, split, as_names(datasets), dry_run)
         return carry_out(request, _fold(fold), None if out is None else Path(out).expanduser())
 
 

@@ -22,7 +22,7 @@ from busdata.parallel import each
 from busdata.store.atomic import replacing
 from busdata.store.cache import REVISION, Cache, mask_key
 from busdata.store.digests import value_digest
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 
 COLUMNS = ["sample_id", "dataset", "path", "frame_index", "pixel_hash", "mask_hash"]
 CHECKSUM = 4  # bytes
@@ -37,7 +37,7 @@ class FrameFile:
     rows: pd.DataFrame  # in the order of the records
 
     @classmethod
-    def of(cls, workspace: Workspace, samples: pd.DataFrame, size: int) -> Self:
+    def of(cls, workspace: Store, samples: pd.DataFrame, size: int) -> Self:
         """For the stills and series with any annotation among `samples`, which are one dataset's."""
         annotated = (samples["supervision"] != "none").groupby(unit_ids(samples)).transform("any")
         rows = samples.loc[annotated & samples["pixel_hash"].notna(), COLUMNS].sort_values(["path", "frame_index"])

@@ -13,14 +13,14 @@ from busdata.api.certified import Certified
 from busdata.arrays import Floats, Integers
 from busdata.duplicates.groups import unit_ids
 from busdata.store.cache import Cache
-from busdata.store.workspace import Workspace
+from busdata.store.folder import Store
 from busdata_trainers.data.batch import Batch
 from busdata_trainers.data.frames import FrameFile
 
 AHEAD, READERS = 4, 2  # batches being read, and the threads that read them
 
 
-def frame_files(workspace: Workspace, certified: Certified, rows: pd.DataFrame, size: int) -> dict[str, FrameFile]:
+def frame_files(workspace: Store, certified: Certified, rows: pd.DataFrame, size: int) -> dict[str, FrameFile]:
     """By dataset, for those among `rows`."""
     samples = certified.audit.samples
     return {name: FrameFile.of(workspace, samples[samples["dataset"] == name], size) for name in set(rows["dataset"])}

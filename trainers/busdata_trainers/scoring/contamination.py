@@ -12,9 +12,9 @@ from busdata.duplicates.pairs import find_pairs
 from busdata.ingestion.samples import Reading
 from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.store.cache import Cache
+from busdata.store.folder import Store
 from busdata.store.schemas import PAIRS
 from busdata.store.tables import Table
-from busdata.store.workspace import Workspace
 from busdata_trainers.scoring.summary import TRAINING, UNSEEN, VALIDATION
 from busdata_trainers.seen import Seen
 
@@ -58,7 +58,7 @@ def absent(seen: Seen, samples: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["blank"].isin([False]) & ~rows["pixel_hash"].isin(samples["pixel_hash"])]
 
 
-def with_memory(links: Links, seen: Seen, workspace: Workspace, cache: Cache, readings: Sequence[Reading]) -> Links:
+def with_memory(links: Links, seen: Seen, workspace: Store, cache: Cache, readings: Sequence[Reading]) -> Links:
     """Add a run's samples to the workspace's. Their patients and series bind as they are; their pixels give pairs."""
     rows, missing, own = _marked(seen.table.rows), _marked(absent(seen, links.samples)), links.samples
     distinct = rows[rows["blank"].isin([False])].drop_duplicates(["pixel_hash", "part"])
@@ -82,7 +82,7 @@ def _joined(first: pd.DataFrame, second: pd.DataFrame, keys: list[str], kind: st
     return a.merge(b, on=keys).assign(kind=kind)[ENDS]
 
 
-def _search(missing: pd.DataFrame, workspace: Workspace, cache: Cache, readings: Sequence[Reading]) -> pd.DataFrame:
+def _search(missing: pd.DataFrame, workspace: Store, cache: Cache, readings: Sequence[Reading]) -> pd.DataFrame:
     """The pairs that an audit would find if the workspace also held the `missing` frames, under the same decisions."""
     curation = curate(workspace, readings)
     samples = pd.concat([curation.samples, missing], ignore_index=True).assign(mask_hash="")

@@ -16,9 +16,9 @@ from busdata.ingestion.samples import Reading
 from busdata.splits.external.rounds import Round, choose_rounds, with_listed_ids
 from busdata.splits.listed import with_stored_groups
 from busdata.store.cache import Cache
+from busdata.store.folder import Store
 from busdata.store.schemas import SAMPLES, SPLIT
 from busdata.store.tables import Table
-from busdata.store.workspace import Workspace
 from busdata_trainers.scoring.contamination import Links
 
 ALL = "all"
@@ -29,7 +29,7 @@ PARTS = ("test", "val", "train", ALL)
 class Choice:
     """Which samples to score."""
 
-    workspace: Workspace
+    workspace: Store
     split: Sequence[StrPath]  # a name or paths; empty for none
     part: str | None
     datasets: Sequence[str]
@@ -42,7 +42,7 @@ class Choice:
         if part not in (None, *PARTS):
             raise BusdataError(f"There is no part '{part}'. Choose from {', '.join(PARTS)}.")
         given = [] if split is None else as_paths(split)
-        return cls(Workspace(Path(manifests)), given, part, as_names(datasets), round)
+        return cls(Store(Path(manifests)), given, part, as_names(datasets), round)
 
     @property
     def title(self) -> str:

@@ -33,7 +33,7 @@ UNSAFE = re.compile(rf"{FORBIDDEN}|{DROPPED}|%|^\.|^(?={DEVICE}).", re.IGNORECAS
 
 
 @dataclass(frozen=True)
-class Workspace:
+class Store:
     root: Path
 
     def __post_init__(self) -> None:

@@ -3,14 +3,14 @@ import threading
 import pytest
 
 from busdata.errors import BusdataError
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
-from busdata.store.workspace import Workspace
 
 
 @pytest.mark.parametrize("name", ["main", "v1.2", "<script>", "../up", "é b", "100%41", "CON", ".hidden", "a\\b"])
 def test_any_name_is_stored_inside_under_a_file_name_that_windows_allows(workspace, name):
-    store = Workspace(workspace)
+    store = Store(workspace)
     store.write(SPLIT, Table.of(SPLIT, []), name)
     (file,) = workspace.rglob("*.parquet")
     assert file.parent == workspace / "splits" and not set(file.name) & set('<>:"\\|?*') and file.stem != "CON"
@@ -19,13 +19,13 @@ def test_any_name_is_stored_inside_under_a_file_name_that_windows_allows(workspa
 
 def test_an_empty_name_is_refused(workspace):
     with pytest.raises(BusdataError, match="cannot be a name"):
-        Workspace(workspace).path(SPLIT, " ")
+        Store(workspace).path(SPLIT, " ")
 
 
 def test_a_second_command_waits_for_the_first(workspace):
     order = []
-    second = threading.Thread(target=Workspace(workspace).with_cache, args=(lambda cache: order.append("second"),))
-    with Workspace(workspace).locked():
+    second = threading.Thread(target=Store(workspace).with_cache, args=(lambda cache: order.append("second"),))
+    with Store(workspace).locked():
         second.start()
         second.join(0.3)
         order.append("first")
@@ -37,7 +37,7 @@ def test_a_second_command_waits_for_the_first(workspace):
     "damage", [lambda whole: b"junk" * 5000, lambda whole: whole.replace(b"precious", b"previous")]
 )
 def test_a_damaged_cache_is_emptied_and_the_work_repeated(workspace, damage):
-    store = Workspace(workspace)
+    store = Store(workspace)
     store.with_cache(lambda cache: cache.remember("key", "precious"))
     assert store.with_cache(lambda cache: cache.recall("key")) == "precious"
     (file,) = (workspace / "cache").iterdir()
