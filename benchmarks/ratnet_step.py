@@ -36,12 +36,10 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 
 import busdata
-from busdata.api.certified import certify
 from busdata.phantoms.cohort import draw_patient
 from busdata.phantoms.files import write_nrrd
 from busdata.priors.rectangle import Rectangle
-from busdata.store.cache import Cache
-from busdata.store.folder import Store
+from busdata.workspace import Workspace
 
 VOLUMES, SHAPE = 4, (12, 400, 576)
 PRIOR = Regions(0.3, Rectangle(0.25, 0.02, 0.49, 0.98), Rectangle(0.3, 0.23, 0.43, 0.76))  # 0.24×0.96 and 0.13×0.53
@@ -95,16 +93,12 @@ def plain(root: Path, learner: RatNetLearner, hardware: Hardware) -> Training:
 
 
 def ours(root: Path, learner: RatNetLearner, hardware: Hardware) -> Training:
-    workspace, settings, trainer = Store(root / "manifests"), learner.settings, Trainer(learner, hardware)
-
-    def read(cache: Cache) -> Samples:
-        certified = certify(workspace, cache, "main", ())
-        rows = certified.rows.query("part == 'train'")
-        files = frame_files(workspace, certified, rows, settings.size)
-        decode(files, certified, cache)
-        return Samples(rows, rows, files, learner.slices)
-
-    samples = workspace.with_cache(read)
+    settings, trainer = learner.settings, Trainer(learner, hardware)
+    with Workspace.open(root / "manifests") as workspace:
+        rows = workspace.certify("main").place(workspace.samples()).parts()["train"]
+        files = frame_files(workspace, rows, settings.size)
+        decode(files, workspace)
+    samples = Samples(rows, rows, files, learner.slices)
     batches = samples.batches(Epochs(samples.rows, settings).draw(0))
     return batches, lambda batch, number: trainer.step([batch], Progress(0, 1), number)
 

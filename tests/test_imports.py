@@ -19,14 +19,18 @@ busdata_trainers.learner
 busdata_trainers.data
 busdata_trainers.settings busdata_trainers.run busdata_trainers.outcome busdata_trainers.extra busdata_trainers.colours
 busdata.api
-busdata.report busdata.exports busdata.phantoms
-busdata.splits busdata.priors busdata.checks busdata.decisions
+busdata.exports busdata.survey busdata.phantoms
+busdata.workspace
+busdata.auditing
+busdata.report
+busdata.priors busdata.decisions
+busdata.splits busdata.checks
 busdata.ingestion
 busdata.duplicates busdata.sources
 busdata.media busdata.parallel
 busdata.store busdata.graph
 busdata.names
-busdata.kinds busdata.arrays busdata.errors busdata.findings busdata.wording
+busdata.arguments busdata.kinds busdata.arrays busdata.errors busdata.findings busdata.wording
 """
 HEIGHT = {name: height for height, line in enumerate(LAYERS.splitlines()[::-1]) for name in line.split()}
 

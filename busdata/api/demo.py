@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from busdata.api.arguments import StrPath
-from busdata.api.audit import Audit, audit
+from busdata.api.audit import audit
 from busdata.api.ingest import ingest
-from busdata.api.leaks import Verdict, leaks
+from busdata.api.leaks import leaks
 from busdata.api.prior import Priors, prior
-from busdata.api.split import Split, split
+from busdata.api.split import split
+from busdata.arguments import StrPath
+from busdata.auditing import Audit
 from busdata.errors import BusdataError
 from busdata.phantoms.demo import draw_demo
+from busdata.splits.stored import SplitSummary
+from busdata.splits.verdict import Verdict
 from busdata.store.atomic import unwritable
 
 SIGN = ".busdata-demo"  # marks a folder that the demo may draw in again
@@ -24,7 +27,7 @@ class Curated:
     planted_pairs: int
     found_pairs: int  # of those planted
     audit: Audit
-    split: Split
+    split: SplitSummary
     leaks: Verdict
     official: Verdict  # of a publishers' scheme whose inner flags cross patients
     prior: Priors

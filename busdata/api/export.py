@@ -1,172 +1,44 @@
 """Write a certified split in another tool's format."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
-from busdata.api.arguments import StrPath
-from busdata.api.certified import Certified, certify, require_known, require_split
-from busdata.api.ingest import tally
-from busdata.api.split import Split, name_of
-from busdata.checks.samples import errors_by_sample
+from busdata.arguments import StrPath
 from busdata.errors import BusdataError
 from busdata.exports import FORMATS
-from busdata.exports.card import card, cautions, without_patients
-from busdata.exports.cases import gather
-from busdata.exports.format import CARD, Bundle, Format
-from busdata.exports.pixels import write_pixels
-from busdata.exports.privacy import disguise, hospital_aliases
-from busdata.exports.rounds import part_names
-from busdata.exports.selection import select
-from busdata.exports.sheet import as_csv, sheet
-from busdata.exports.volumes import lay_out, volume_ids
-from busdata.sources.exported import LEFT_OUT, SHEET
-from busdata.store.atomic import publishing, require_vacant
-from busdata.store.cache import Cache, mask_key
+from busdata.exports.write import Export, write_export
+from busdata.splits.stored import SplitSummary, name_of, require_split
+from busdata.store.atomic import require_vacant
 from busdata.store.folder import Store
-from busdata.store.renamed import keep_renamed
+from busdata.workspace import Workspace, retry_on_damaged_cache
 
 
-@dataclass(frozen=True)
-class Export:
-    format: str
-    split: str
-    path: Path  # of the folder that holds the data card
-    cases: int  # image files: 2D images and whole volumes
-    volumes: int
-    parts: dict[str, int]  # cases in each part or fold
-    supervision: dict[str, int]  # cases with a mask, with boxes alone and with neither
-    left_out: dict[str, int]  # samples, by cause
-    notes: tuple[str, ...]
-    without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
-    aliases: dict[str, str]  # the names under which hospital datasets left
-    renamed: Path | None  # the file, in the workspace, that leads from their cases' new names back to the samples
-    rows: pd.DataFrame  # the cases as they left, indexed by their ids in the workspace
-
-
+@retry_on_damaged_cache
 def export(
     format: str,
     *,
-    split: str | Split,
+    split: str | SplitSummary,
     out: StrPath,
     manifests: StrPath = "manifests",
     datasets: Sequence[str] = (),
     slices: bool = False,
 ) -> Export:
-    """Write the split into the new folder `out` as nnunet, monai, coco, csv, folders or croissant, with a data card.
+    """Write a split in another tool's format, with a data card.
 
-    A leaking or stale split is refused. With `datasets`, only those are exported. `slices` makes 2D images of volumes.
+    Args:
+        format: "nnunet", "monai", "coco", "csv", "folders" or "croissant".
+        split: Its name. One that leaks or is stale is refused.
+        out: A new or empty folder.
+        manifests: The workspace.
+        datasets: Export only these.
+        slices: Write the slices of volumes as 2D images.
     """
     split = name_of(split, manifests)
     if format not in FORMATS:
         raise BusdataError(f"There is no format '{format}'. Choose from {', '.join(FORMATS)}.")
-    form, workspace, target = FORMATS[format], Store(Path(manifests)), Path(out).expanduser()
-    require_split(workspace, split)
+    store, target = Store(Path(manifests)), Path(out).expanduser()
+    require_split(store, split)
     require_vacant(target)
-    chosen, subfolder = require_known(workspace, datasets), form.subfolder(target, split)
-
-    def work(cache: Cache) -> Export:
-        certified = certify(workspace, cache, split, chosen)
-        _require_outside_data(target, workspace, certified)
-        everything = _frames(certified, chosen, form, whole=form.volumes and not slices)
-        frames, omitted = _divide(everything, form)
-        aliases = hospital_aliases(certified.readings.values())
-        cases = _placed(disguise(gather(frames), aliases, lambda: workspace.key), form)
-        left_out = disguise(omitted.assign(name=""), aliases, lambda: workspace.key)
-        readings = {aliases.get(name, name): certified.readings[name] for name in sorted(set(frames["dataset"]))}
-        sources = {name: reading.dataset.card for name, reading in readings.items()}
-        digests = _digests(certified) | {f"the samples of {name}": one.samples.digest for name, one in readings.items()}
-        masks = {one: cache[mask_key(one)] for one in frames["mask_hash"].dropna().unique()}
-        with publishing(target) as aside:
-            bundle = Bundle(aside / subfolder, split, cases, sources, masks)
-            write_pixels(bundle.folder, frames, cases, certified.readings, masks)
-            notes = _describe(bundle, form, cautions(cases, frames, len(certified.audit.rejected)), left_out, digests)
-            renamed = _keep_renamed(workspace, cases)
-        return Export(
-            format,
-            split,
-            target / subfolder,
-            cases=len(cases),
-            volumes=int(cases["slices"].count()),
-            parts=tally(part_names(cases)),
-            supervision=tally(cases["supervision"]),
-            left_out=tally(omitted["omission"]),
-            notes=tuple(notes),
-            without_patients=without_patients(frames),
-            aliases={name: alias for name, alias in aliases.items() if name in chosen},
-            renamed=renamed,
-            rows=cases,
-        )
-
-    return workspace.with_cache(work)
-
-
-def _require_outside_data(out: Path, workspace: Store, certified: Certified) -> None:
-    """A workspace is never read as data, so it shelters an export even inside a dataset."""
-    out, shelter = Path(os.path.realpath(out)), workspace.root.resolve()  # resolve raises on a looping link
-    for name, reading in certified.readings.items():
-        root = reading.tree.root
-        if out.is_relative_to(root) and not (out.is_relative_to(shelter) and root in shelter.parents):
-            raise BusdataError(
-                f"{out} lies inside the dataset {name}, which would then hold every image twice. "
-                f"Name a folder outside {root}."
-            )
-
-
-def _frames(certified: Certified, chosen: Sequence[str], form: Format, whole: bool) -> pd.DataFrame:
-    """Every sample of the chosen datasets, with its place in the split, in its volume and in the export."""
-    audit = certified.audit
-    samples = audit.samples.drop(columns=["part", "fold", "split_group"], errors="ignore")
-    later = samples["dataset"].isin(chosen) & ~samples["sample_id"].isin(certified.rows["sample_id"])
-    frames = pd.concat([certified.rows.drop(columns="split_group", errors="ignore"), samples[later]])
-    frames = frames.assign(split_group=frames["sample_id"].map(certified.groups)).reset_index(drop=True)
-    volumes = volume_ids(frames, certified.readings)
-    frames = frames.assign(volume=volumes.where(volumes.notna() & whole))
-    return lay_out(select(frames, errors_by_sample(audit.samples, audit.findings), form))
-
-
-def _divide(frames: pd.DataFrame, form: Format) -> tuple[pd.DataFrame, pd.DataFrame]:
-    kept = frames["omission"].isna()
-    if not kept.any():
-        causes = "; ".join(f"{count:,} {cause}" for cause, count in tally(frames["omission"]).items())
-        raise BusdataError(
-            f"No sample can be exported as {form.title}: {causes}. "
-            "Choose other datasets, or the csv format, which also holds images without a mask."
-        )
-    return frames[kept], frames[~kept]
-
-
-def _placed(cases: pd.DataFrame, form: Format) -> pd.DataFrame:
-    """Rows and groups follow the new names, since the order of a hospital's paths is the alphabet of its patients."""
-    images, masks = form.place(cases := cases.sort_values("name"))
-    groups = pd.factorize(cases["split_group"])[0]
-    return cases.assign(image=images, mask=masks.where(cases["supervision"] == "mask"), split_group=groups)
-
-
-def _digests(certified: Certified) -> dict[str, str]:
-    fingerprint = certified.split.parameters.get("fingerprint")
-    return ({"the split's fingerprint": fingerprint} if fingerprint else {}) | {
-        "the split's table": certified.split.digest
-    }
-
-
-def _describe(
-    bundle: Bundle, form: Format, warnings: Sequence[str], left_out: pd.DataFrame, digests: Mapping[str, str]
-) -> list[str]:
-    """Write all but the pixels, and return the notes of the card."""
-    (bundle.folder / SHEET).write_bytes(sheet(bundle.cases))
-    listed = left_out[["dataset", "sample_id", "omission"]].rename(columns={"omission": "cause"})
-    (bundle.folder / LEFT_OUT).write_bytes(as_csv(listed.sort_values(["dataset", "cause", "sample_id"])))
-    notes = [*form.index(bundle), *warnings]
-    (bundle.folder / CARD).write_bytes(card(bundle, form.title, notes, left_out, digests))
-    return notes
-
-
-def _keep_renamed(workspace: Store, cases: pd.DataFrame) -> Path | None:
-    names = cases["name"][cases["sample_id"].isna()]
-    if names.empty:
-        return None
-    return keep_renamed(workspace, as_csv(pd.DataFrame({"name": names, "sample_id": names.index})))
+    chosen = store.choose_datasets(datasets)
+    with Workspace.open(manifests) as workspace:
+        return write_export(workspace, workspace.certify(split), chosen, format, target, slices)

@@ -1,23 +1,17 @@
 """Compute the region priors of a split from its training part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from busdata.api.arguments import StrPath, as_names
-from busdata.api.audit import rewrite_report
-from busdata.api.certified import Certified, certify, chosen_folds, require_split
-from busdata.api.split import Split, name_of
-from busdata.arrays import Floats
-from busdata.priors.estimate import THRESHOLD, Request, estimate
-from busdata.priors.lesions import with_lesion
-from busdata.priors.mixing import refuse_mixture
+from busdata.arguments import StrPath, as_names
+from busdata.priors.estimate import THRESHOLD, Request
 from busdata.priors.picture import draw
 from busdata.priors.record import Prior
-from busdata.priors.rows import parts_of
 from busdata.priors.stored import StoredPrior, stored_priors
-from busdata.store.cache import Cache
+from busdata.splits.stored import SplitSummary, name_of, require_split
 from busdata.store.folder import Store
+from busdata.workspace import Workspace, retry_on_damaged_cache
 
 
 @dataclass(frozen=True)
@@ -27,8 +21,9 @@ class Priors:
     report: Path
 
 
+@retry_on_damaged_cache
 def prior(
-    split: str | Split,
+    split: str | SplitSummary,
     *,
     manifests: StrPath = "manifests",
     threshold: float = THRESHOLD,
@@ -39,49 +34,28 @@ def prior(
 ) -> Priors:
     """Count where the training lesions lie, and write `priors/SPLIT.json`, or `priors/SPLIT/J.json` for each fold.
 
-    `per_volume` counts a volume or video once wherever any of its frames shows a lesion. The rectangles' coverage is
-    measured on the validation lesions, and under `test` on the test part's too.
+    Args:
+        split: Its name. One that leaks or is stale is refused.
+        manifests: The workspace.
+        threshold: High probability is above this share of the heatmap's peak.
+        fold: Only this fold, from 0; by default every fold.
+        datasets: Count only these.
+        per_volume: Count a volume or video once wherever any of its frames shows a lesion.
+        test: Measure the rectangles' coverage on the test lesions, as well as on the validation ones.
     """
     split = name_of(split, manifests)
-    workspace = Store(Path(manifests))
     request = Request(split, as_names(datasets), float(threshold), per_volume, test)
-    require_split(workspace, split)
-
-    def work(cache: Cache) -> Priors:
-        certified = certify(workspace, cache, split, datasets)
-        folds = chosen_folds(certified.split.rows, split, fold)
-        made = {StoredPrior(workspace, split, one): _estimate(certified, cache, request, one) for one in folds}
+    store = Store(Path(manifests))
+    require_split(store, split)
+    store.choose_datasets(datasets)
+    with Workspace.open(manifests) as workspace:
+        certified = workspace.certify(split)
+        folds = certified.choose_folds(fold)
+        made = {StoredPrior(store, split, one): workspace.estimate_prior(certified, request, one) for one in folds}
         for stored, (found, heatmap) in made.items():
             stored.write(found, heatmap, draw(found, heatmap))
-        for stored in stored_priors(workspace):
-            if stored.split == split and stored.fold not in chosen_folds(certified.split.rows, split):
+        for stored in stored_priors(store):
+            if stored.split == split and stored.fold not in certified.choose_folds():
                 stored.remove()  # it is of an earlier split of this name, which had other folds
-        rewrite_report(workspace, cache, certified.audit)
-        return Priors(tuple(found for found, _ in made.values()), tuple(one.path for one in made), workspace.report)
-
-    return workspace.with_cache(work)
-
-
-def prior_for(
-    workspace: Store, cache: Cache, certified: Certified, request: Request, fold: int | None, *, keep: bool
-) -> tuple[Prior, Floats]:
-    """The stored prior and its heatmap, refused if it is of other rows. A missing one is computed, and may be kept.
-
-    One that an earlier run computed for other datasets is no choice of the user's, and is passed over.
-    """
-    stored = StoredPrior(workspace, request.split, fold)
-    earlier = stored.read() if stored.path.exists() else None
-    if earlier and not (earlier.automatic and earlier.datasets != request.datasets):
-        return stored.read_for(parts_of(certified.rows, fold)["train"]), stored.heatmap()
-    found, heatmap = _estimate(certified, cache, request, fold)
-    if keep and not earlier:
-        stored.write(replace(found, automatic=True), heatmap, draw(found, heatmap))
-        rewrite_report(workspace, cache, certified.audit)
-    return found, heatmap
-
-
-def _estimate(certified: Certified, cache: Cache, request: Request, fold: int | None) -> tuple[Prior, Floats]:
-    rows = certified.rows
-    if not request.datasets:
-        refuse_mixture(with_lesion(rows[rows["part"] == "train"]), certified.sources)
-    return estimate(rows, cache, request, fold)
+        workspace.rewrite_report()
+    return Priors(tuple(found for found, _ in made.values()), tuple(one.path for one in made), store.report)

@@ -7,8 +7,14 @@ import pandas as pd
 
 from busdata.duplicates.groups import unit_ids
 from busdata.findings import Finding
+from busdata.ingestion.samples import Reading
 from busdata.sources.record import Card
 from busdata.wording import counted
+
+
+def check_reading(reading: Reading) -> list[Finding]:
+    """What a dataset's reader found, and what is wrong with its samples."""
+    return [*reading.findings, *check_samples(reading.samples.rows, reading.dataset.card)]
 
 
 def check_samples(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:

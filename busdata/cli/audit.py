@@ -15,7 +15,7 @@ from busdata.cli.plain import PlainCommand
 from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
-    from busdata.api.audit import Audit
+    from busdata.auditing import Audit
 
 
 class Method(StrEnum):

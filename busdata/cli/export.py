@@ -11,7 +11,7 @@ from busdata.cli.output import caveat, run, say
 from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
-    from busdata.api.export import Export
+    from busdata.exports.write import Export
 
 
 def export(

@@ -14,7 +14,8 @@ from busdata.findings import CHECKS
 from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
-    from busdata.api.ingest import DatasetSummary, Ingest
+    from busdata.api.ingest import Ingest
+    from busdata.auditing import DatasetSummary
 
 
 def ingest(

@@ -9,13 +9,13 @@ from busdata_trainers.run import CARD, Card, Run
 from busdata_trainers.scoring.evaluation import SUMMARY, Evaluation
 from busdata_trainers.seen import FINGERPRINTS, Seen
 
-from busdata.api.status import Artefact, Status
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
 from busdata.store.cache import open_cache
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.scratch import scratch
+from busdata.survey import Artefact, Status
 
 
 def with_runs(status: Status, *, rehash: bool) -> Status:

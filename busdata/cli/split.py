@@ -11,8 +11,8 @@ from busdata.cli.output import caveat, run, say, table
 from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
-    from busdata.api.split import Split
     from busdata.splits.plan import Origin
+    from busdata.splits.stored import SplitSummary
 
 
 def split(
@@ -79,7 +79,7 @@ def split(
     )
 
 
-def show_split(result: "Split") -> None:
+def show_split(result: "SplitSummary") -> None:
     rows = [
         (part.name, part.count, "" if part.share is None else f"{part.share:.1%}", *part.labels.values())
         for part in result.parts

@@ -11,7 +11,7 @@ from busdata.cli.output import run, say
 from busdata.wording import counts
 
 if TYPE_CHECKING:
-    from busdata.api.status import Status
+    from busdata.survey import Status
 
 
 def status(manifests: Manifests = WORKSPACE, json: Json = False) -> None:

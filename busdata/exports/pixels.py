@@ -10,21 +10,21 @@ import pandas as pd
 
 from busdata.arrays import Grey
 from busdata.exports.cases import case_ids
-from busdata.ingestion.decode import Row, audited_frames
-from busdata.ingestion.samples import Reading
+from busdata.ingestion.decode import Row
 from busdata.media.lesions import unpack_mask
 from busdata.parallel import each
+from busdata.workspace import Workspace
 
 FRAME_COLUMNS = ["dataset", "path", "sample_id", "frame_index", "pixel_hash", "mask_hash", "volume", "position"]
 
 
 def write_pixels(
-    folder: Path, frames: pd.DataFrame, cases: pd.DataFrame, readings: Mapping[str, Reading], masks: Mapping[str, bytes]
+    folder: Path, frames: pd.DataFrame, cases: pd.DataFrame, workspace: Workspace, masks: Mapping[str, bytes]
 ) -> None:
     """`frames` are those that are exported, and `cases` have the places of their `image` and `mask`."""
     for parent in pd.concat([cases["image"], cases["mask"]]).dropna().str.rpartition("/")[0].unique():
         (folder / parent).mkdir(parents=True, exist_ok=True)
-    writer = _Writer(folder, dict(zip(cases.index, cases.itertuples(), strict=True)), readings, masks)
+    writer = _Writer(folder, dict(zip(cases.index, cases.itertuples(), strict=True)), workspace, masks)
     jobs: dict[object, list[Row]] = defaultdict(list)  # the slices of a volume, or the frames of a file
     for frame in frames[FRAME_COLUMNS].assign(case=case_ids(frames)).sort_values("frame_index").itertuples():
         jobs[frame.volume if pd.notna(frame.volume) else (frame.dataset, frame.path)].append(frame)
@@ -37,13 +37,13 @@ def write_pixels(
 class _Writer:
     folder: Path
     cases: Mapping[str, Row]
-    readings: Mapping[str, Reading]
+    workspace: Workspace
     masks: Mapping[str, bytes]
 
     def write(self, frames: Sequence[Row]) -> None:
         if pd.notna(frames[0].volume):
             return self._volume(self.cases[frames[0].case], frames)
-        for frame, grey in zip(frames, audited_frames(self.readings, frames), strict=True):
+        for frame, grey in zip(frames, self.workspace.frames(frames), strict=True):
             case = self.cases[frame.case]
             self._picture(case.image, grey)
             if pd.notna(case.mask):
@@ -58,7 +58,7 @@ class _Writer:
 
         shape, positions = (case.slices, case.height, case.width), [frame.position for frame in frames]
         spacing = case.spacing_slice_mm, case.spacing_row_mm, case.spacing_col_mm
-        greys = audited_frames(self.readings, frames)
+        greys = self.workspace.frames(frames)
         write_nifti(self.folder / case.image, zip(positions, greys, strict=True), shape, spacing)
         if pd.notna(case.mask):
             masks = (unpack_mask(self.masks[frame.mask_hash]) for frame in frames)

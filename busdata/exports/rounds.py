@@ -1,26 +1,21 @@
 """Which cases train and which validate in each round of training."""
 
-from typing import NamedTuple
-
 import pandas as pd
 
-
-class Round(NamedTuple):
-    train: pd.DataFrame
-    val: pd.DataFrame
+from busdata.splits.split import Split
 
 
 def is_folded(cases: pd.DataFrame) -> bool:
     return bool(cases["fold"].notna().any())
 
 
-def rounds(cases: pd.DataFrame) -> list[Round]:
-    """One for each fold number, or one in all. A training case without a fold trains in every round."""
-    train = cases[cases["part"] == "train"]
-    if not is_folded(cases):
-        return [Round(train, cases[cases["part"] == "val"])]
-    validating = (train["fold"].isin([fold]) for fold in range(train["fold"].max() + 1))
-    return [Round(train[~chosen], train[chosen]) for chosen in validating]
+def rounds(cases: pd.DataFrame) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The training and the validating cases, for each fold number or once in all."""
+    split = Split("", cases)
+    if not split.folds:
+        parts = split.parts()
+        return [(parts["train"], parts["val"])]
+    return [(split.parts(fold)["train"], split.fold_rows(fold)) for fold in range(max(split.folds) + 1)]
 
 
 def part_names(cases: pd.DataFrame) -> "pd.Series[str]":

@@ -10,9 +10,9 @@ from busdata.errors import BusdataError
 from busdata.priors.coverage import cover
 from busdata.priors.heatmap import Tally
 from busdata.priors.lesions import read_lesions, with_lesion
-from busdata.priors.record import Coverage, Prior, Step, title
+from busdata.priors.record import Coverage, Prior, Step
 from busdata.priors.rectangle import Rectangle
-from busdata.priors.rows import parts_of, rows_digest
+from busdata.splits.split import Split, fold_title, rows_digest
 from busdata.store.cache import Cache
 
 THRESHOLD = 0.3  # the best in RAT-Net's paper
@@ -36,10 +36,11 @@ class Request:
 
 def estimate(rows: pd.DataFrame, cache: Cache, request: Request, fold: int | None) -> tuple[Prior, Floats]:
     """`rows` are samples with their part and fold. The test part is not read unless the request asks for it."""
-    parts = {name: part for name, part in parts_of(rows, fold).items() if name != "test" or request.test}
+    every = Split(request.split, rows).parts(fold)
+    parts = {name: part for name, part in every.items() if name != "test" or request.test}
     marked = with_lesion(parts["train"])
     if marked.empty:
-        raise _no_lesions(parts["train"], title(request.split, fold))
+        raise _no_lesions(parts["train"], fold_title(request.split, fold))
     tally = Tally(int(marked["height"].max()), int(marked["width"].max()), request.per_volume)
     for lesion in read_lesions(marked, cache):
         tally.add(lesion)

@@ -87,7 +87,3 @@ class Prior:
             f"{'volume' if self.per_volume else 'frame'}; suspicious {self.suspicious.extent}, high probability "
             f"{self.high_probability.extent} at T = {self.threshold:g}"
         )
-
-
-def title(split: str, fold: int | None) -> str:
-    return split if fold is None else f"{split}, fold {fold}"

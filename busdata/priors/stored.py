@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +13,8 @@ import pandas as pd
 
 from busdata.arrays import Floats
 from busdata.errors import BusdataError
-from busdata.priors.record import Prior, title
-from busdata.priors.rows import changed_parts, rows_digest
+from busdata.priors.record import Prior
+from busdata.splits.split import Split, fold_title, rows_digest
 from busdata.store.atomic import remove, replacing
 from busdata.store.digests import digest
 from busdata.store.folder import Store
@@ -47,7 +47,7 @@ class StoredPrior:
 
     @property
     def name(self) -> str:
-        return title(self.split, self.fold)
+        return fold_title(self.split, self.fold)
 
     @property
     def path(self) -> Path:
@@ -75,7 +75,7 @@ class StoredPrior:
             fields = unseal(self.path, KIND)
             prior, digests = Prior.of(fields), {file: fields["files"][file] for file in SUFFIXES}
             if (prior.split, prior.fold) != (self.split, self.fold):
-                raise ValueError(f"it is the prior of {title(prior.split, prior.fold)}")
+                raise ValueError(f"it is the prior of {fold_title(prior.split, prior.fold)}")
         for file, expected in digests.items():
             with self._checking(self.beside(file)):
                 if digest(self.beside(file).read_bytes()) != expected:
@@ -122,24 +122,27 @@ def stored_priors(store: Store) -> list[StoredPrior]:
     return sorted(found, key=lambda one: (one.split, -1 if one.fold is None else one.fold))
 
 
-def pictures(store: Store, why_stale: Callable[[Prior], str | None]) -> list[PriorPicture]:
+def pictures(store: Store, samples: pd.DataFrame, excluded: Collection[str]) -> list[PriorPicture]:
     """For the report. A stale prior says so. One that cannot be read is left out, and `status` names it."""
     found = []
     for stored in stored_priors(store):
         with suppress(BusdataError):
             prior = stored.read()
-            stale = why_stale(prior)
+            stale = why_stale(store, prior, samples, excluded)
             caption = f"{prior.summary}." + (f" Stale: {stale}" if stale else "")
             found.append(PriorPicture(stored.name, stored.beside("picture").read_bytes(), caption))
     return found
 
 
-def staleness(store: Store, prior: Prior, samples: pd.DataFrame) -> str | None:
+def why_stale(store: Store, prior: Prior, samples: pd.DataFrame, excluded: Collection[str]) -> str | None:
     """Why `prior` would now come out differently, and what to do; None if it is current."""
     try:
-        split = store.read(SPLIT, prior.split).rows
+        split = Split.stored(prior.split, store.read(SPLIT, prior.split))
     except DamagedTable:
         return f"The split {prior.split} is gone or damaged. Restore it, or delete its prior."
-    if changed := changed_parts(prior, split, samples):
-        return f"The split's {changed[0]} rows have changed since. Run busdata prior again."
-    return None
+    chosen = samples[samples["dataset"].isin(prior.datasets)] if prior.datasets else samples
+    parts = split.place(chosen).parts(prior.fold)
+    for part, counted_on in prior.inputs.items():
+        if rows_digest(parts[part]) != counted_on:
+            return f"The split's {part} rows have changed since. Run busdata prior again."
+    return split.why_withdrawn(excluded)

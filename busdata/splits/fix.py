@@ -1,7 +1,8 @@
 """The clean split that is nearest to a leaking one."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,15 @@ from numpy.typing import NDArray
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
-from busdata.splits.external.rounds import Round
+from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.splits.parts import part_name
 from busdata.splits.previous import BARRED
 from busdata.splits.reasons import LINKED
+from busdata.splits.rules import Rules
+from busdata.splits.split import Resolved, Split
+from busdata.splits.stored import split_table
+from busdata.splits.verdict import Fix
+from busdata.store.tables import Table
 
 
 @dataclass(frozen=True)
@@ -24,10 +30,39 @@ class Mended:
     withdrawn: int  # taken out of the test part, since the user has excluded them
 
 
-def as_one_split(rounds: Sequence[Round]) -> tuple[pd.DataFrame, str | None]:
+def nearest_clean(
+    split: Resolved,
+    own_samples: pd.DataFrame,
+    pairs: pd.DataFrame,
+    errors: pd.DataFrame,
+    excluded: Collection[str],
+    inputs: Mapping[str, str],
+    name: str,
+    path: Path,
+) -> tuple[Table, Fix]:
+    """The table of the clean split that is to be stored under `name` at `path`, and how it differs from `split`."""
+    samples, stored = split.samples, split.stored
+    rows, note = as_one_split([stored.among(samples)] if stored else split.rounds)
+    mended = mend(rows, linked_groups(samples, pairs), errors, excluded)
+    after = find_leaks(samples, pairs, mended.rows)
+    if not after.clean:
+        raise RuntimeError(f"The fixed split leaks {after.leaking} samples, which is a fault in busdata.")
+    used = samples["sample_id"].isin(rows["sample_id"][rows["part"] != "excluded"])
+    fixed, rules = mended.rows, asdict(Rules(tuple(samples["dataset"][used].unique())))
+    if stored:  # its own rules and reasons say what an extension may bring back
+        reasons = stored.rows[stored.rows["part"] == "excluded"].set_index("sample_id")["reason"]
+        fixed = fixed.assign(reason=fixed["sample_id"].map(reasons).astype("str").fillna(fixed["reason"]))
+        rules = stored.parameters.get("rules", rules)
+    rounds = [one.round for one in split.rounds if one.round]
+    described = own_samples.assign(listed_group=samples.reindex(columns=["listed_group"])["listed_group"])
+    table = split_table(fixed, described, inputs, {"fixes": Path(split.name).name, "rounds": rounds, "rules": rules})
+    return table, Fix(name, path, after.parts, mended.moved, mended.beside_test, mended.faulty, mended.withdrawn, note)
+
+
+def as_one_split(rounds: Sequence[Split]) -> tuple[pd.DataFrame, str | None]:
     """The rounds of a cross-validation as folds from 0, and a sentence on what that loses."""
     if len(rounds) == 1:
-        rows = rounds[0].rows
+        rows = rounds[0].rows[["sample_id", "part", "fold"]]
         return rows.assign(fold=(rows["fold"].rank(method="dense") - 1).astype("Int64")), None
     tests = {frozenset(one.rows["sample_id"][one.rows["part"] == "test"]) for one in rounds}
     held = "val" if len(tests) == 1 else "test"
@@ -37,7 +72,7 @@ def as_one_split(rounds: Sequence[Round]) -> tuple[pd.DataFrame, str | None]:
     divided = turns["sample_id"].is_unique and (held == "val" or (rest["part"] == "excluded").all())
     if not divided or rows["fold"].notna().any() or len({one.scheme for one in rounds}) > 1:
         schemes = [one.scheme for one in rounds if one.scheme]
-        names = dict.fromkeys(schemes if len(set(schemes)) > 1 else [one.name for one in rounds])
+        names = dict.fromkeys(schemes if len(set(schemes)) > 1 else [one.round for one in rounds])
         raise BusdataError(
             f"The {len(rounds)} rounds are not the folds of one cross-validation, so they make no single split. "
             f"Choose what to fix with --round: {', '.join(names)}."

@@ -21,11 +21,6 @@ def listed_groups(sample_ids: "pd.Series[str]", links: list[tuple[str, str]]) ->
     return pd.Series(codes(group), sample_ids.index, "Int64").where(sample_ids.isin(table["sample_id"]))
 
 
-def with_stored_groups(samples: pd.DataFrame, split: pd.DataFrame) -> pd.DataFrame:
-    stored = split.set_index("sample_id")["listed_group"]
-    return samples.assign(listed_group=samples["sample_id"].map(stored).astype("Int64"))
-
-
 def bound(draft: Draft, listed_group: "pd.Series[int]") -> Draft:
     """The draft with its groups joined wherever a listed group spans them."""
     known, count = listed_group.notna().to_numpy(), len(draft.group)

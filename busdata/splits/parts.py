@@ -5,8 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from busdata.errors import BusdataError
-
-PARTS = ("train", "val", "test")
+from busdata.splits.split import PARTS
 
 
 def read_parts(samples: pd.DataFrame, split: pd.DataFrame) -> dict[str, NDArray[np.intp]]:

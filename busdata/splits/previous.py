@@ -10,7 +10,7 @@ from busdata.arrays import Integers
 from busdata.splits.assignment import EXCLUDED, Draft, Flags, Reasons, places
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules
-from busdata.splits.staleness import annotation_hashes
+from busdata.splits.split import annotation_hashes
 from busdata.store.tables import Table
 from busdata.wording import counted
 

@@ -1,14 +1,91 @@
-"""A split as it is stored: with what tells that it is stale, and what rebuilds it on another copy of the data."""
+"""A workspace's own splits: their names, and their tables, which tell that one is stale and can rebuild it."""
 
+import os
+import shlex
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
-from busdata.splits.staleness import annotation_hashes, sample_hashes
+from busdata.arguments import StrPath
+from busdata.errors import BusdataError
+from busdata.splits.split import OFFICIAL, annotation_hashes, sample_hashes
 from busdata.store.digests import digest
+from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
+
+if TYPE_CHECKING:
+    from busdata.splits.balance import PartBalance
+    from busdata.splits.plan import Origin
+    from busdata.splits.request import Request
+    from busdata.splits.rules import Rules
+
+Given = TypeVar("Given")
+
+
+@dataclass(frozen=True)
+class SplitSummary:
+    """What `busdata.split` returns."""
+
+    name: str
+    path: Path
+    fingerprint: str  # of which pixels are in which part and fold
+    request: "Request"
+    rules: "Rules"
+    parts: tuple["PartBalance", ...]
+    excluded: int
+    exclusions: dict[str, int]  # by cause
+    misses: tuple[str, ...]  # where whole groups kept a part more than one point from the request
+    without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
+    shared_ids: tuple[str, ...]  # warnings of equal patient ids in two cohorts, which are not kept together
+    origin: "Origin | None"  # the split that this one extends or rebuilds
+    rows: pd.DataFrame
+
+
+def name_of(split: SplitSummary | Given, manifests: StrPath) -> str | Given:
+    """A result of `split` stands for its name, but only in its own workspace."""
+    if not isinstance(split, SplitSummary):
+        return split
+    if split.path.resolve() != Store(Path(manifests)).path(SPLIT, split.name).resolve():
+        raise BusdataError(f"The split {split.name} is not of {manifests}. Give manifests='{split.path.parents[1]}'.")
+    return split.name
+
+
+def require_split(store: Store, name: str) -> None:
+    """Refuse a name that none of the workspace's splits has."""
+    store.require_datasets()
+    if not isinstance(name, str | os.PathLike):
+        raise BusdataError(f"A split is given by its name, not as a {type(name).__name__}. Pass its .name.")
+    names = store.names(SPLIT)
+    if name not in names:
+        choice = f"Choose from {', '.join(names)}" if names else "Make one with busdata split"
+        if os.path.exists(name):  # noqa: PTH110, as Path.exists raises on a name that is too long
+            choice += f", or take that one in with busdata leaks {shlex.quote(os.fspath(name))} --fix NAME"
+        raise BusdataError(f"There is no split named {name} in {store.root}. {choice}.")
+
+
+def require_split_name(store: Store, name: str) -> None:
+    """Refuses a name for a new split before the slow part. One with a slash is a path or ratios given by mistake."""
+    store.path(SPLIT, name)
+    if name == OFFICIAL:
+        raise BusdataError("The name official stands for the publishers' splits. Choose another.")
+    if "/" in name or "\\" in name:
+        raise BusdataError(
+            f"{name} cannot be the new split's name, since it has a slash. Give a name such as main. "
+            "Datasets come in through busdata audit PATH, and shares through --ratios."
+        )
+
+
+def write_split(store: Store, name: str, table: Table, force: bool) -> Path:
+    """Write a table from `split_table`. It replaces a different split only by `force`."""
+    path = store.path(SPLIT, name)
+    if path.exists() and not force and store.read(SPLIT, name).digest != table.digest:
+        raise BusdataError(f"A different split is already named {name}. Choose another name, or add --force.")
+    store.write(SPLIT, table, name)
+    return path
 
 
 def split_table(

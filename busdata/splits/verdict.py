@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.errors import BusdataError
-from busdata.splits.external.rounds import Round
 from busdata.splits.leaks import Leaks, find_leaks
 from busdata.splits.parts import part_name
+from busdata.splits.split import Split
 from busdata.wording import counted, counts
 
 
@@ -69,10 +69,10 @@ class Verdict(Leaks):
         return [text for text, count in cautions.items() if count] + list(self.shared_ids)
 
 
-def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Round]) -> tuple[Leaks, tuple[RoundLeaks, ...]]:
+def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Split]) -> tuple[Leaks, tuple[RoundLeaks, ...]]:
     """The leaks of all the rounds together, and of each."""
     found = [_leaks(samples, pairs, one) for one in rounds]
-    judged = tuple(RoundLeaks(**vars(leaks), name=one.name) for leaks, one in zip(found, rounds, strict=True))
+    judged = tuple(RoundLeaks(**vars(leaks), name=one.round) for leaks, one in zip(found, rounds, strict=True))
     if len(found) == 1:
         return found[0], judged
     rows = pd.concat([one.rows for one in rounds], ignore_index=True).drop_duplicates()
@@ -90,8 +90,8 @@ def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Round]) -
     return replace(whole, leaking=len(whole.leaking_ids())), judged
 
 
-def _leaks(samples: pd.DataFrame, pairs: pd.DataFrame, one: Round) -> Leaks:
+def _leaks(samples: pd.DataFrame, pairs: pd.DataFrame, one: Split) -> Leaks:
     try:
         return find_leaks(samples, pairs, one.rows)
     except BusdataError as error:
-        raise BusdataError(f"Round {one.name}: {error}" if one.name else str(error)) from None
+        raise BusdataError(f"Round {one.round}: {error}" if one.round else str(error)) from None

@@ -2,27 +2,24 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import unquote
 
 from filelock import FileLock, Timeout
 
+from busdata.arguments import as_names
 from busdata.errors import BusdataError
 from busdata.store import MARKER
 from busdata.store.atomic import PARTIAL, unwritable
-from busdata.store.cache import Cache, DamagedCache, open_cache
 from busdata.store.key import HASHED, make_key, read_key
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
 from busdata.store.scratch import clear_abandoned
 from busdata.store.tables import Table, read_table, write_table
 from busdata.store.windows import DEVICE, DROPPED, FORBIDDEN
-
-Result = TypeVar("Result")
 
 FOLDERS = {SAMPLES.kind: "samples", OFFICIAL.kind: "official", SPLIT.kind: "splits"}
 WRITTEN_IN = (".", *FOLDERS.values(), "priors", "priors/*", "renamed")
@@ -34,6 +31,8 @@ UNSAFE = re.compile(rf"{FORBIDDEN}|{DROPPED}|%|^\.|^(?={DEVICE}).", re.IGNORECAS
 
 @dataclass(frozen=True)
 class Store:
+    """A workspace's folder. It can be asked for names before it is opened as a `Workspace`."""
+
     root: Path
 
     def __post_init__(self) -> None:
@@ -92,6 +91,14 @@ class Store:
             )
         return names
 
+    def choose_datasets(self, datasets: Iterable[str]) -> list[str]:
+        """The chosen datasets, or all of them if none is chosen."""
+        known, chosen = self.require_datasets(), as_names(datasets)
+        unknown = [name for name in chosen if name not in known]
+        if unknown:
+            raise BusdataError(f"There is no dataset {unknown[0]} in the workspace. Choose from {', '.join(known)}.")
+        return list(chosen) or known
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Create the workspace if need be, and wait until no other command is using it."""
@@ -123,13 +130,3 @@ class Store:
             for path in self.root.glob(f"{folder}/{PARTIAL.format('*')}"):
                 with suppress(OSError):
                     path.unlink()
-
-    def with_cache(self, work: Callable[[Cache], Result]) -> Result:
-        """Run `work` under the lock; once more from an empty cache if the cache turns out to be damaged."""
-        with self.locked():
-            try:
-                with open_cache(self.root / "cache") as cache:
-                    return work(cache)
-            except DamagedCache:
-                with open_cache(self.root / "cache") as cache:
-                    return work(cache)

@@ -72,6 +72,11 @@ def to_frame(arrow: pa.Table) -> pd.DataFrame:
     return frame
 
 
+def tally(column: "pd.Series[str]") -> dict[str, int]:
+    """How often each value occurs, in the order of the values."""
+    return {str(value): int(count) for value, count in column.value_counts().sort_index().items()}
+
+
 def write_table(path: Path, table: Table) -> None:
     arrow = table.arrow.replace_schema_metadata({KEY: json.dumps(table.header)})
     with replacing(path) as file:

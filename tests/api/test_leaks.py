@@ -7,7 +7,6 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import busdata
-from busdata.api.certified import certify
 from busdata.cli import app
 from busdata.errors import BusdataError, LeakingSplit
 from busdata.exports import FORMATS
@@ -15,6 +14,7 @@ from busdata.phantoms.layouts import LAYOUTS
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
+from busdata.workspace import Workspace
 from tests.scenes import phantom, save, save_all, save_stack, strangers, video
 
 COPY = {"train": {"copy": 1}, "test": {"copy": 1}}
@@ -214,8 +214,8 @@ def test_the_listed_patients_bind_every_descendant_of_a_fix(check, workspace):
     rows.loc[rows["sample_id"] == "data/005.png", "part"] = "train"
     store.write(SPLIT, Table.of(SPLIT, rows, {}, store.read(SPLIT, "v5").parameters), "torn")
     assert routes(check("torn"))["test"] == {"patient": 1}
-    with pytest.raises(LeakingSplit):
-        store.with_cache(lambda cache: certify(store, cache, "torn"))
+    with pytest.raises(LeakingSplit), Workspace.open(workspace) as opened:
+        opened.certify("torn")
     with pytest.raises(LeakingSplit):
         busdata.split("copy", from_file=workspace / "splits/torn.parquet", manifests=workspace)
 

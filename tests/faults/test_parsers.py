@@ -180,7 +180,7 @@ def test_foreign_splits(study, tmp_path, ends):
     def read(path):
         entries = read_listing([path]).entries
         outside = {entry.name: None for entry in entries if index.is_outside(entry.name)}
-        rounds = listed_rounds(entries, match_names(entries, index, outside))
+        rounds = listed_rounds(path.name, entries, match_names(entries, index, outside))
         assert all(set(one.rows["sample_id"]) <= set(samples["sample_id"]) for one in rounds)
         return "read"
 

@@ -59,7 +59,7 @@ def test_a_later_release_finds_every_file_intact_and_the_audit_whole():
     script = """
 import busdata.store.schemas
 busdata.store.schemas.FORMAT_VERSION += 1
-from busdata.api.audit import stored_audit
+from busdata.auditing import stored_audit
 from tests.frozen.test_v1 import *
 for name, schema in TABLES.items():
     assert read_table(FROZEN / name, schema).version == 1

@@ -34,7 +34,7 @@ def test_what_is_written_is_read_back(stored, marks):
 
 
 def test_priors_are_listed_by_their_splits_own_names(workspace, marks):
-    assert pictures(Store(workspace), lambda _: None) == []
+    assert pictures(Store(workspace), None, ()) == []
     places = [StoredPrior(Store(workspace), *name) for name in [("../a.b", None), ("c:v", 2), ("c:v", 10)]]
     for place in places:
         place.write(*marks.estimate(), b"")
@@ -53,7 +53,7 @@ def test_a_damaged_file_is_named(stored, suffix, harm):
 def test_an_edited_or_renamed_prior_is_refused(stored):
     shutil.copy(stored.path, stored.path.with_name("v2.json"))
     with pytest.raises(DamagedPrior, match="it is the prior of v1"):
-        StoredPrior(stored.workspace, "v2").read()
+        StoredPrior(stored.store, "v2").read()
     stored.path.write_text(stored.path.read_text().replace('"threshold": 0.3', '"threshold": 0.4'))
     with pytest.raises(DamagedPrior, match="checksum"):
         stored.read()
@@ -81,4 +81,4 @@ def test_a_trainer_gets_the_prior_only_for_its_own_rows(stored, marks):
         with pytest.raises(BusdataError, match="counted on other rows"):
             stored.read_for(other)
     with pytest.raises(BusdataError, match="no prior of the split v1, fold 3"):
-        StoredPrior(stored.workspace, "v1", 3).read_for(training)
+        StoredPrior(stored.store, "v1", 3).read_for(training)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from busdata.errors import BusdataError
-from busdata.splits.external.rounds import Round
 from busdata.splits.fix import as_one_split, mend
 from busdata.splits.leaks import find_leaks, linked_groups
+from busdata.splits.split import Split
 from tests.splits.cohorts import findings_of, split_of, tangle
 
 
@@ -65,12 +65,15 @@ def test_a_fix_that_would_empty_a_part_is_refused():
 
 def test_rounds_become_folds():
     rounds = [split_of(a="val", b="train", c="train", d="test"), split_of(a="train", b="val", c="train", d="test")]
-    rows, note = as_one_split([Round(str(at), one) for at, one in enumerate(rounds)])
+    rows, note = as_one_split([Split("cv", one, str(at)) for at, one in enumerate(rounds)])
     assert (places(rows), note) == ({"a": 0, "b": 1, "c": "train", "d": "test"}, None)
-    assert places(as_one_split([Round("", split_of(a=1, b=2))])[0]) == {"a": 0, "b": 1}
+    assert places(as_one_split([Split("", split_of(a=1, b=2))])[0]) == {"a": 0, "b": 1}
 
 
 def test_rounds_that_are_no_folds_need_a_choice():
-    rounds = [Round("x", split_of(a="val", b="val", c="train")), Round("y", split_of(a="val", b="train", c="val"))]
+    rounds = [
+        Split("cv", split_of(a="val", b="val", c="train"), "x"),
+        Split("cv", split_of(a="val", b="train", c="val"), "y"),
+    ]
     with pytest.raises(BusdataError, match="--round: x, y"):
         as_one_split(rounds)

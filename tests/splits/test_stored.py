@@ -1,6 +1,6 @@
 from hashlib import sha256
 
-from busdata.splits.staleness import annotation_hashes, sample_hashes
+from busdata.splits.split import annotation_hashes, sample_hashes
 from busdata.splits.stored import fingerprint
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table

@@ -1,21 +1,16 @@
 """A part of a certified split as a torch dataset, for people with their own model."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from busdata.api.arguments import StrPath
-from busdata.api.certified import certify, chosen_folds, require_split
+from busdata.arguments import StrPath
 from busdata.errors import BusdataError
 from busdata.priors.rectangle import Rectangle
-from busdata.priors.rows import folds_of, parts_of
-from busdata.store.cache import Cache
-from busdata.store.folder import Store
-from busdata.wording import ranges
+from busdata.workspace import Workspace, retry_on_damaged_cache
 from busdata_trainers.data.samples import Samples, decode, frame_files
 
 Item = dict[str, Any]
@@ -42,27 +37,12 @@ class ManifestDataset(Dataset[Any]):
         boxes: bool = False,
         transform: Callable[[Item], Any] | None = None,
     ) -> None:
-        def read(cache: Cache) -> Samples:
-            certified = certify(workspace, cache, split, datasets)
-            if fold is not None:
-                chosen_folds(certified.split.rows, split, fold)
-            elif part != "test" and (folds := folds_of(certified.split.rows)):
-                raise BusdataError(f"The split {split} has folds. Choose a fold from {ranges(folds)}.")
-            placed = parts_of(certified.rows, fold)[part]
-            rows = placed[placed["supervision"].isin(["mask", "box"] if boxes else ["mask"])]
-            if rows.empty:
-                raise BusdataError(f"The {part} part of the split {split} has no annotated sample that can be used.")
-            files = frame_files(workspace, certified, rows, size)
-            decode(files, certified, cache)
-            return Samples(rows, placed, files, slices)
-
         if part not in ("train", "val", "test"):
             raise BusdataError(f"There is no part '{part}'. Choose train, val or test.")
         if slices not in (1, 3) or size < 1:
             raise BusdataError(f"slices must be 1 or 3 and size at least 1, not {slices} and {size}.")
-        workspace = Store(Path(manifests))
-        require_split(workspace, split)
-        self._samples, self.transform = workspace.with_cache(read), transform
+        self._samples = _read(manifests, split, part, fold, datasets, size, slices, boxes)
+        self.transform = transform
         self.rows = self._samples.rows
         self._ids = self.rows["sample_id"].tolist()
 
@@ -77,3 +57,30 @@ class ManifestDataset(Dataset[Any]):
         supervision = "mask" if batch.strong else "box"
         item = {"image": batch.images[0] / 255, "mask": mask, "sample_id": sample, "supervision": supervision}
         return self.transform(item) if self.transform else item
+
+
+@retry_on_damaged_cache
+def _read(
+    manifests: StrPath,
+    name: str,
+    part: str,
+    fold: int | None,
+    datasets: Sequence[str],
+    size: int,
+    slices: int,
+    boxes: bool,
+) -> Samples:
+    with Workspace.open(manifests) as workspace:
+        split = workspace.certify(name)
+        samples = workspace.samples(datasets)
+        if fold is not None:
+            split.choose_folds(fold)
+        elif part != "test" and split.folds:
+            raise BusdataError(f"The split {name} has folds. Choose a fold from {split.fold_range}.")
+        placed = split.place(samples).parts(fold)[part]
+        rows = placed[placed["supervision"].isin(["mask", "box"] if boxes else ["mask"])]
+        if rows.empty:
+            raise BusdataError(f"The {part} part of the split {name} has no annotated sample that can be used.")
+        files = frame_files(workspace, rows, size)
+        decode(files, workspace)
+    return Samples(rows, placed, files, slices)

@@ -10,16 +10,12 @@ from typing import Any
 import pandas as pd
 
 import busdata
-from busdata.api.certified import Certified
-from busdata.api.prior import prior_for
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
-from busdata.priors.estimate import Request as PriorRequest
-from busdata.priors.record import title
 from busdata.priors.rectangle import Rectangle
-from busdata.priors.rows import parts_of, rows_digest
-from busdata.store.cache import Cache
+from busdata.splits.split import Split, fold_title, rows_digest
 from busdata.store.folder import Store
+from busdata.workspace import Workspace
 from busdata_trainers.data.samples import has_lesion
 from busdata_trainers.learner import Facts, Learner, Regions, Study, learner_of
 from busdata_trainers.run import OF_THE_MACHINE, Card, Run
@@ -30,7 +26,7 @@ LIBRARIES = ("torch", "numpy", "monai", "transformers")
 
 @dataclass(frozen=True)
 class Request:
-    workspace: Store
+    store: Store
     model: str
     preset: str
     settings: Settings
@@ -63,25 +59,23 @@ class Round:
     axes: list[str | None]
 
     @classmethod
-    def of(cls, request: Request, certified: Certified, cache: Cache, fold: int | None, run: Run) -> "Round":
+    def of(cls, request: Request, workspace: Workspace, split: Split, fold: int | None, run: Run) -> "Round":
         def regions(threshold: float | None) -> Regions:
-            wanted = PriorRequest(request.split, tuple(request.datasets))
-            prior, heatmap = prior_for(request.workspace, cache, certified, wanted, fold, keep=not request.dry_run)
+            prior, heatmap = workspace.prior(split, request.datasets, fold, keep=not request.dry_run)
             threshold = prior.threshold if threshold is None else threshold
             return Regions(threshold, prior.suspicious, Rectangle.around(heatmap > threshold))
 
-        samples = _grouped(certified)
-        placed = samples.merge(certified.rows[["sample_id", "part", "fold"]], on="sample_id")
-        parts = {name: rows.assign(part=name) for name, rows in parts_of(placed, fold).items() if name != "test"}
+        samples = _grouped(workspace, split)
+        placed = split.place(samples[samples["dataset"].isin(request.datasets)] if request.datasets else samples)
+        parts = {name: rows.assign(part=name) for name, rows in placed.parts(fold).items() if name != "test"}
         offered = pd.concat(parts.values(), ignore_index=True).query("supervision != 'none'")
         rows = request.learner.choose(request.settings, offered).query("part == 'train' or supervision == 'mask'")
-        _require_lesions(rows, title(request.split, fold))
+        _require_lesions(rows, fold_title(request.split, fold))
         study = Study(rows, regions, request.shared)
         facts = _recorded_facts(request, run) or request.learner.describe(request.settings, study)
-        axes = {certified.readings[name].dataset.axes for name in set(rows["dataset"][rows["frame_index"].notna()])}
-        return cls(
-            request, fold, parts, rows, _seen(samples, rows), certified.split.digest, facts, sorted(axes, key=str)
-        )
+        with_series = set(rows["dataset"][rows["frame_index"].notna()])
+        axes = {workspace.readings()[name].dataset.axes for name in with_series}
+        return cls(request, fold, parts, rows, _seen(samples, rows), split.digest, facts, sorted(axes, key=str))
 
     def of_part(self, part: str) -> pd.DataFrame:
         return self.rows[self.rows["part"] == part]
@@ -131,11 +125,12 @@ def _recorded_facts(request: Request, run: Run) -> Facts | None:
     return card.facts if same and "prior" not in card.facts else None
 
 
-def _grouped(certified: Certified) -> pd.DataFrame:
+def _grouped(workspace: Workspace, split: Split) -> pd.DataFrame:
     """All the workspace's samples, with their `source`, and a `split_group` that the split's own table also joins."""
-    samples = certified.audit.samples.drop(columns=["part", "fold"], errors="ignore")
-    sources, groups = samples["dataset"].map(certified.sources), samples["sample_id"].map(certified.groups)
-    return samples.assign(source=sources, split_group=groups)
+    samples = workspace.samples().drop(columns=["part", "fold"], errors="ignore")
+    sources = {name: reading.dataset.source for name, reading in workspace.readings().items()}
+    groups = samples["sample_id"].map(workspace.groups(split))
+    return samples.assign(source=samples["dataset"].map(sources), split_group=groups)
 
 
 def _seen(samples: pd.DataFrame, used: pd.DataFrame) -> pd.DataFrame:

@@ -10,14 +10,11 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from busdata.api.certified import certify, chosen_folds, require_split
 from busdata.errors import BusdataError
-from busdata.priors.rows import folds_of
 from busdata.store.atomic import publishing, unwritable
-from busdata.store.cache import Cache
 from busdata.store.digests import value_digest
 from busdata.store.schemas import SPLIT
-from busdata.wording import ranges
+from busdata.workspace import Workspace, retry_on_damaged_cache
 from busdata_trainers.data.frames import FrameFile
 from busdata_trainers.data.samples import Samples, decode, frame_files
 from busdata_trainers.engine.checkpoints import Checkpoint
@@ -39,15 +36,14 @@ SIDE_BYTES = 2_000_000  # of a run's pictures, tables and logs
 
 
 def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Training:
-    workspace, settings = request.workspace, request.settings
-    require_split(workspace, request.split)
+    settings = request.settings
     folder = out or _default_folder(request)
     with (
         open_hardware(settings.device, settings.precision) as hardware,
         torch.random.fork_rng([hardware.device] if hardware.cuda else []),
         nullcontext() if hardware.cuda else within_free_memory(),
     ):
-        rounds, files = workspace.with_cache(lambda cache: _prepare(request, cache, fold, folder, hardware))
+        rounds, files = _prepare(request, fold, folder, hardware)
         hardware.gather(None)  # the leader has made the run folders
         if request.dry_run:
             return Training(
@@ -63,36 +59,39 @@ def _default_folder(request: Request) -> Path:
     """Other settings get another folder."""
     changes = {name: value for name, value in request.changes.items() if name not in OF_THE_MACHINE}
     mark = f"-{value_digest([changes, request.datasets])[:6]}" if changes or request.datasets else ""
-    split = request.workspace.path(SPLIT, request.split).stem
-    return request.workspace.root / "runs" / f"{request.model}-{split}-{request.preset}{mark}"
+    split = request.store.path(SPLIT, request.split).stem
+    return request.store.root / "runs" / f"{request.model}-{split}-{request.preset}{mark}"
 
 
 def _notes(rounds: list[Round]) -> tuple[str, ...]:
     return tuple(rounds[0].facts.get("notes", ()))
 
 
+@retry_on_damaged_cache
 def _prepare(
-    request: Request, cache: Cache, fold: int | str | None, folder: Path, hardware: Hardware
+    request: Request, fold: int | str | None, folder: Path, hardware: Hardware
 ) -> tuple[list[Round], dict[str, FrameFile]]:
     """Everything that needs the workspace, which is then free for other commands."""
-    certified = certify(request.workspace, cache, request.split, request.datasets)
-    if fold is None and (folds := folds_of(certified.split.rows)):
-        raise BusdataError(f"The split {request.split} has folds. Choose --fold from {ranges(folds)}, or --fold all.")
-    wanted = chosen_folds(certified.split.rows, request.split, fold if isinstance(fold, int) else None)
-    rounds = [Round.of(request, certified, cache, one, Run(folder).of_fold(one)) for one in wanted]
-    cards = [_card(one, _outline(one), hardware) for one in rounds]
-    for card in cards:
-        require_fitting(folder, card)
-    files: dict[str, FrameFile] = {}
-    for one in rounds:
-        files |= frame_files(request.workspace, certified, one.rows, request.settings.size)
-    if not request.dry_run:
-        decode(files, certified, cache)
-        for one, card in zip(rounds, cards, strict=True):
-            if hardware.leads and not (run := Run(folder).of_fold(one.fold)).exists:
-                with publishing(run.folder) as new:
-                    Run(new).write(card)
-                    write_seen(new, one.seen, cache)
+    with Workspace.open(request.store.root) as workspace:
+        split = workspace.certify(request.split)
+        if fold is None and split.folds:
+            choice = f"Choose --fold from {split.fold_range}, or --fold all"
+            raise BusdataError(f"The split {split.name} has folds. {choice}.")
+        wanted = split.choose_folds(fold if isinstance(fold, int) else None)
+        rounds = [Round.of(request, workspace, split, one, Run(folder).of_fold(one)) for one in wanted]
+        cards = [_card(one, _outline(one), hardware) for one in rounds]
+        for card in cards:
+            require_fitting(folder, card)
+        files: dict[str, FrameFile] = {}
+        for one in rounds:
+            files |= frame_files(workspace, one.rows, request.settings.size)
+        if not request.dry_run:
+            decode(files, workspace)
+            for one, card in zip(rounds, cards, strict=True):
+                if hardware.leads and not (run := Run(folder).of_fold(one.fold)).exists:
+                    with publishing(run.folder) as new:
+                        Run(new).write(card)
+                        write_seen(new, one.seen, workspace.cache)
     return rounds, files
 
 

@@ -11,11 +11,11 @@ from busdata.ingestion.files import Job, scan_files
 from busdata.ingestion.scan import scan_image
 from busdata.names import stem
 from busdata.sources.tree import Tree
-from busdata.splits.external.index import Match
+from busdata.splits.external.index import SampleIds
 from busdata.store.cache import Cache
 
 
-def find_originals(paths: Collection[Path], samples: pd.DataFrame, cache: Cache) -> dict[Path, Match]:
+def find_originals(paths: Collection[Path], samples: pd.DataFrame, cache: Cache) -> dict[Path, SampleIds]:
     """The samples that each file copies, if all its frames are copies. Blank frames are passed over."""
     if not paths:
         return {}

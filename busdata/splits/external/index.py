@@ -16,7 +16,7 @@ from busdata.sources.lookup import Lookup
 from busdata.sources.record import Record
 from busdata.splits.external.entries import Kind, Name
 
-Match = tuple[str, ...]  # the ids of one file's, series' or patient's samples
+SampleIds = tuple[str, ...]  # of one file's, series' or patient's samples
 
 
 class Index:
@@ -35,13 +35,13 @@ class Index:
         """Whether the name leads to a file that is no sample. A sample of the same name may then be another image."""
         return name.spellings[-1] not in self._ids and not self.holds(name.path) and _is_file(name.path)
 
-    def find(self, name: Name, kind: Kind) -> list[Match]:
+    def find(self, name: Name, kind: Kind) -> list[SampleIds]:
         if kind == "file" and self.holds(name.path):
             return [self._on_disk[name.path]]
         search = {"file": self._named, "series": self._in_series, "patient": self._patients}[kind]
         return self._narrowed(sorted(set(next(filter(None, map(search, name.spellings)), []))), name)
 
-    def _named(self, text: str) -> list[Match]:
+    def _named(self, text: str) -> list[SampleIds]:
         if text in self._ids:
             return [(text,)]
         if found := self._by_file.find(text) + self._sweeps.find(text):
@@ -50,10 +50,10 @@ class Index:
         whole = self._named(file) if file and frame.isdigit() else []
         return [(sample,) for ids in whole for sample in ids if sample.endswith(f"#{frame}")]
 
-    def _in_series(self, text: str) -> list[Match]:
+    def _in_series(self, text: str) -> list[SampleIds]:
         return self._series.find(text)
 
-    def _narrowed(self, found: list[Match], name: Name) -> list[Match]:
+    def _narrowed(self, found: list[SampleIds], name: Name) -> list[SampleIds]:
         """Of several, those in the dataset or folder that the row gives, then those beside the split's file."""
         for hint in map(fold, name.hints if len(found) > 1 else ()):
             found = [ids for ids in found if hint in fold(ids[0]).split("/")[:-1]] or found
@@ -62,7 +62,7 @@ class Index:
             found = [ids for ids in found if self._locations[ids[0]].is_relative_to(folder)] or found
         return found
 
-    def _patients(self, text: str) -> list[Match]:
+    def _patients(self, text: str) -> list[SampleIds]:
         found = self._by_patient.get(loosely(text), [])
         if self._by_link:  # a hospital's ids are stored as hashes
             record = Record("", hospital_id=text)
@@ -93,7 +93,7 @@ class Index:
         return _Aliases(aliases)
 
     @cached_property
-    def _by_patient(self) -> dict[str, list[Match]]:
+    def _by_patient(self) -> dict[str, list[SampleIds]]:
         patients = defaultdict(list)
         for patient, ids in self.samples.groupby("patient_id")["sample_id"]:
             for text in (str(patient), str(patient).partition(":")[2]):
@@ -101,14 +101,14 @@ class Index:
         return patients
 
     @cached_property
-    def _by_link(self) -> dict[str, Match]:
+    def _by_link(self) -> dict[str, SampleIds]:
         linked = self.samples[["sample_id", "links"]].explode("links")
         return {str(link): tuple(ids) for link, ids in linked.groupby("links")["sample_id"]}
 
     def _aliases(self, dataset: str, path: str) -> tuple[str, ...]:
         return path, f"{dataset}/{path}", f"{self._roots[dataset]}/{path}".lstrip("/")
 
-    def _grouped(self, column: str) -> dict[tuple[str, str], Match]:
+    def _grouped(self, column: str) -> dict[tuple[str, str], SampleIds]:
         groups = defaultdict(list)
         for dataset, value, sample in self.samples[["dataset", column, "sample_id"]].dropna().to_numpy().tolist():
             groups[dataset, value].append(sample)
@@ -118,13 +118,13 @@ class Index:
 class _Aliases:
     """Matches by any ending of their paths."""
 
-    def __init__(self, aliases: Iterable[tuple[str, Match]]) -> None:
-        self._matches: dict[str, list[Match]] = defaultdict(list)
+    def __init__(self, aliases: Iterable[tuple[str, SampleIds]]) -> None:
+        self._matches: dict[str, list[SampleIds]] = defaultdict(list)
         for alias, ids in aliases:
             self._matches[alias].append(ids)
         self._lookup = Lookup(self._matches)
 
-    def find(self, text: str) -> list[Match]:
+    def find(self, text: str) -> list[SampleIds]:
         return [ids for alias in self._lookup.find(text) for ids in self._matches[alias]]
 
 

@@ -5,14 +5,16 @@ from typing import get_args
 
 from busdata.errors import BusdataError
 from busdata.splits.external.entries import Entry, Kind, Name
-from busdata.splits.external.index import Index, Match
+from busdata.splits.external.index import Index, SampleIds
 
-Matches = dict[Name, list[Match]]
+Matches = dict[Name, list[SampleIds]]
 
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
-def match_names(entries: Sequence[Entry], index: Index, outside: Mapping[Name, Match | None]) -> dict[Name, Match]:
+def match_names(
+    entries: Sequence[Entry], index: Index, outside: Mapping[Name, SampleIds | None]
+) -> dict[Name, SampleIds]:
     """`outside` are the files that are no samples, with those that they copy. Only an excluded name may fit none."""
     needed: dict[Name, Entry] = {}
     for entry in entries:
@@ -44,7 +46,7 @@ def _of_one_kind(names: set[Name], stated: Kind | None, index: Index, needed: Ma
     return readings[best]
 
 
-def _refusal(failed: list[Entry], matches: Matches, outside: Mapping[Name, Match | None]) -> BusdataError:
+def _refusal(failed: list[Entry], matches: Matches, outside: Mapping[Name, SampleIds | None]) -> BusdataError:
     entry = failed[0]
     if found := matches[entry.name]:
         cause = f"fits {len(found):,} samples, such as {found[0][0]} and {found[1][0]}"

@@ -25,9 +25,12 @@ _LISTS = TABLES | _TEXTS | {"csv", "tsv"}
 
 @dataclass(frozen=True)
 class Listing:
+    """What somebody's files or folders say, before their names are matched to samples."""
+
     entries: list[Entry]
     read: tuple[str, ...]  # the files and folders that gave them
     folders: tuple[Tree, ...] = ()  # whose images are the split's own, and may be new to the workspace
+    title: str = ""  # the paths as the user gave them
 
 
 def read_listing(paths: Sequence[Path]) -> Listing:

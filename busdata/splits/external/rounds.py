@@ -2,35 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
 from busdata.splits.external.entries import Entry, Name
-from busdata.splits.external.index import Match
+from busdata.splits.external.index import SampleIds
 from busdata.splits.listed import listed_groups
+from busdata.splits.split import OFFICIAL, Split
 
 
-@dataclass(frozen=True)
-class Round:
-    """`rows` have sample_id, part and fold. A sample that is listed in two parts has two."""
-
-    name: str  # empty where the split has no rounds
-    rows: pd.DataFrame
-    scheme: str = ""  # the rounds of one scheme may be the folds of one cross-validation
-
-
-def listed_rounds(entries: Sequence[Entry], matches: Mapping[Name, Match]) -> list[Round]:
+def listed_rounds(title: str, entries: Sequence[Entry], matches: Mapping[Name, SampleIds]) -> list[Split]:
     rows: dict[str | None, list[Sequence[object]]] = defaultdict(list)
     for entry in entries:
         rows[entry.place.round] += [(sample, *entry.place[:2]) for sample in matches.get(entry.name, ())]
     shared = rows.pop(None, [])
-    return [Round(name or "", _table(listed + shared)) for name, listed in (rows or {"": []}).items()]
+    return [Split(title, _table(listed + shared), name or "") for name, listed in (rows or {"": []}).items()]
 
 
-def official_rounds(readings: Sequence[Reading]) -> list[Round]:
+def official_rounds(readings: Sequence[Reading]) -> list[Split]:
     """Parts of one release that were ingested apart are judged together."""
     releases = defaultdict(list)
     for reading in readings:
@@ -48,20 +39,26 @@ def official_rounds(readings: Sequence[Reading]) -> list[Round]:
             scheme = f"{'+'.join(reading.dataset.name for reading in parts)}/{title}"
             for turn, one in rows.groupby("round"):
                 name = f"{scheme}/{turn}" if turn or rows["round"].nunique() > 1 else scheme
-                rounds.append(Round(name, _table(one[["sample_id", "part", "fold"]].to_numpy().tolist()), scheme))
+                places = one[["sample_id", "part", "fold"]].to_numpy().tolist()
+                rounds.append(Split(OFFICIAL, _table(places), name, scheme))
     return rounds
 
 
-def choose_rounds(rounds: list[Round], wanted: str | None) -> list[Round]:
+def choose_rounds(rounds: list[Split], wanted: str | None) -> list[Split]:
     """The round or the scheme of that name."""
-    chosen = [one for one in rounds if wanted is None or wanted in (one.name, one.scheme)]
+    chosen = [one for one in rounds if wanted is None or wanted in (one.round, one.scheme)]
     if not chosen:
-        names = ", ".join(dict.fromkeys(name for one in rounds for name in (one.scheme, one.name) if name))
+        names = round_names(rounds)
         raise BusdataError(f"There is no round '{wanted}'. " + (f"Choose from {names}." if names else "Omit --round."))
     return chosen
 
 
-def with_listed_ids(samples: pd.DataFrame, entries: Sequence[Entry], matches: Mapping[Name, Match]) -> pd.DataFrame:
+def round_names(rounds: Sequence[Split]) -> str:
+    """All that --round can choose, for a message."""
+    return ", ".join(dict.fromkeys(name for one in rounds for name in (one.scheme, one.round) if name))
+
+
+def with_listed_ids(samples: pd.DataFrame, entries: Sequence[Entry], matches: Mapping[Name, SampleIds]) -> pd.DataFrame:
     """The patients and series that a split's own table gives bind too, beside those that the workspace knows."""
     patients, series, given = defaultdict(list), {}, []
     for entry in entries:

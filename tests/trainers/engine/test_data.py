@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 import torch
 from busdata_trainers import ManifestDataset
-from busdata_trainers.data import frames
 from busdata_trainers.data.augment import Geometry, blur, move, warp
 from busdata_trainers.data.epochs import Epochs
 from busdata_trainers.data.samples import _neighbours
@@ -82,7 +81,7 @@ def test_frames_are_decoded_once_and_damage_is_found(study, monkeypatch):
 
     first = read()
     with monkeypatch.context() as patch:
-        patch.delattr(frames, "audited_frames")
+        patch.delattr("busdata.workspace.audited_frames")
         assert torch.equal(read(), first)
     (path,) = (study / "cache" / "frames").iterdir()
     content = np.fromfile(path, np.uint8)

@@ -13,6 +13,7 @@ from busdata_trainers.seen import write_seen
 import busdata
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
+from busdata.workspace import Workspace
 from tests.scenes import phantom, save
 
 # By name, each image's phantom. The first three train; benign/leak repeats benign/0, mirrored.
@@ -49,7 +50,8 @@ def write_run(folder, manifests, train, val=(), fold=None, **card):
     samples["source"] = samples["dataset"].map({one.name: one.source for one in audit.datasets})
     parts = {"train": tuple(train), "val": tuple(val)}
     rows = pd.concat(samples[samples["path"].str.startswith(own)].assign(part=part) for part, own in parts.items())
-    workspace.with_cache(lambda cache: write_seen(folder, rows, cache))
+    with Workspace.open(manifests) as opened:
+        write_seen(folder, rows, opened.cache)
     digest = workspace.read(SPLIT, "main").digest if workspace.names(SPLIT) else ""
     known = {"model": "threshold", "preset": "smoke", "settings": {}, "split": "main", "fold": fold, "counts": {}}
     known |= {"inputs": {"split": digest}, "parameters": 1, "axes": [None], "facts": {"slice": 1}}

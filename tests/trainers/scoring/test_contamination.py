@@ -3,8 +3,8 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from busdata_trainers.scoring.placing import Choice
 from busdata_trainers.scoring.plan import plan_runs
+from busdata_trainers.scoring.selection import Choice
 
 import busdata
 from busdata.errors import BusdataError
@@ -22,7 +22,7 @@ def run(study, tmp_path):
 
 def plan(run, manifests):
     choice = Choice.of(manifests, None, "all", (), None)
-    return choice.workspace.with_cache(lambda cache: plan_runs([run], choice, cache))
+    return plan_runs([run], choice)
 
 
 def exposures(run, manifests):

@@ -4,15 +4,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from busdata.api.arguments import Paths, StrPath, as_paths
-from busdata.api.split import Split, name_of
+from busdata.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
+from busdata.splits.stored import SplitSummary, name_of
 from busdata_trainers.api.evaluate import checked_runs
 from busdata_trainers.extra import train_extra
 from busdata_trainers.run import find_runs
 from busdata_trainers.scoring.comparison import Comparison, side_by_side
 from busdata_trainers.scoring.evaluation import SUMMARY, TABLE, Evaluation
-from busdata_trainers.scoring.placing import Choice
+from busdata_trainers.scoring.selection import Choice
 from busdata_trainers.scoring.task import Task
 
 __all__ = ["Comparison", "compare"]
@@ -21,7 +21,7 @@ __all__ = ["Comparison", "compare"]
 def compare(
     folders: Paths,
     *,
-    split: Paths | Split | None = None,
+    split: Paths | SplitSummary | None = None,
     part: str | None = None,
     datasets: Sequence[str] = (),
     round: str | None = None,

@@ -4,8 +4,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from busdata.api.arguments import StrPath
 from busdata.api.demo import Curated, curate_phantoms
+from busdata.arguments import StrPath
 from busdata_trainers.api.evaluate import evaluate
 from busdata_trainers.api.train import train
 from busdata_trainers.extra import MissingExtra

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from busdata.api.arguments import Paths, StrPath
-from busdata.api.split import Split, name_of
+from busdata.arguments import Paths, StrPath
 from busdata.errors import BusdataError
 from busdata.sources.tree import Tree
+from busdata.splits.stored import SplitSummary, name_of
 from busdata_trainers.extra import train_extra
 from busdata_trainers.run import Run, find_runs
 from busdata_trainers.scoring.conclusion import conclude, folder_in_workspace, samples_digest
 from busdata_trainers.scoring.evaluation import Evaluation, Subject, require_writable
-from busdata_trainers.scoring.placing import Choice
 from busdata_trainers.scoring.plan import plan_predictions
 from busdata_trainers.scoring.predictions.folder import Predictions
+from busdata_trainers.scoring.selection import Choice
 from busdata_trainers.scoring.task import Task
 
 __all__ = ["Evaluation", "evaluate"]
@@ -25,7 +25,7 @@ def evaluate(
     run: StrPath | None = None,
     *,
     predictions: StrPath | None = None,
-    split: Paths | Split | None = None,
+    split: Paths | SplitSummary | None = None,
     part: str | None = None,
     datasets: Sequence[str] = (),
     round: str | None = None,
@@ -80,8 +80,7 @@ def _of_predictions(folder: Path, choice: Choice, threshold: float | None, out: 
         raise BusdataError(f"--threshold must be a finite number, not {threshold}.")
     if not Tree.exists(folder):
         raise BusdataError(f"{folder} does not exist. Give the folder that holds the predicted masks.")
-    tree, workspace = Tree.scan(folder), choice.workspace
-    plan = workspace.with_cache(lambda cache: plan_predictions(choice, cache))
+    tree, plan = Tree.scan(folder), plan_predictions(choice)
     subject = Subject(tree.name, str(tree.root), {}, None)
     target = out or folder_in_workspace(plan, subject)
     require_writable(target)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from busdata.api.arguments import Paths, StrPath, as_paths
+from busdata.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
 from busdata.exports.sheet import as_csv
 from busdata.findings import Finding

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from busdata.api.arguments import StrPath, as_names
-from busdata.api.split import Split, name_of
+from busdata.arguments import StrPath, as_names
 from busdata.errors import BusdataError
+from busdata.splits.stored import SplitSummary, name_of, require_split
 from busdata.store.folder import Store
 from busdata_trainers.extra import train_extra
 from busdata_trainers.outcome import Training
@@ -15,7 +15,7 @@ from busdata_trainers.outcome import Training
 def train(
     model: str,
     *,
-    split: str | Split,
+    split: str | SplitSummary,
     manifests: StrPath = "manifests",
     fold: int | str | None = None,
     datasets: Sequence[str] = (),
@@ -41,8 +41,11 @@ def train(
             raise BusdataError(f"There is no preset '{preset}'. Choose from {', '.join(presets)}.")
         changes = (read_changes(Path(config)) if config else {}) | dict(settings or {})
         changed = presets[preset]().changed(changes)
-        request = Request(Store(Path(manifests)), model, preset, changed, split, as_names(datasets), dry_run)
-        return carry_out(request, _fold(fold), None if out is None else Path(out).expanduser())
+        wanted_fold, store = _fold(fold), Store(Path(manifests))
+        require_split(store, split)
+        store.choose_datasets(datasets)
+        request = Request(store, model, preset, changed, split, as_names(datasets), dry_run)
+        return carry_out(request, wanted_fold, None if out is None else Path(out).expanduser())
 
 
 def _fold(fold: int | str | None) -> int | str | None:

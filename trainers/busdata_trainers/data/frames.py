@@ -14,15 +14,13 @@ from numpy.typing import NDArray
 from busdata.arrays import Grey, Mask
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
-from busdata.ingestion.decode import audited_frames
-from busdata.ingestion.samples import Reading
 from busdata.media.lesions import unpack_mask
 from busdata.media.resize import resize
 from busdata.parallel import each
 from busdata.store.atomic import replacing
-from busdata.store.cache import REVISION, Cache, mask_key
+from busdata.store.cache import REVISION
 from busdata.store.digests import value_digest
-from busdata.store.folder import Store
+from busdata.workspace import Workspace
 
 COLUMNS = ["sample_id", "dataset", "path", "frame_index", "pixel_hash", "mask_hash"]
 CHECKSUM = 4  # bytes
@@ -37,13 +35,13 @@ class FrameFile:
     rows: pd.DataFrame  # in the order of the records
 
     @classmethod
-    def of(cls, workspace: Store, samples: pd.DataFrame, size: int) -> Self:
+    def of(cls, workspace: Workspace, samples: pd.DataFrame, size: int) -> Self:
         """For the stills and series with any annotation among `samples`, which are one dataset's."""
         annotated = (samples["supervision"] != "none").groupby(unit_ids(samples)).transform("any")
         rows = samples.loc[annotated & samples["pixel_hash"].notna(), COLUMNS].sort_values(["path", "frame_index"])
         content = value_digest([REVISION, rows[["pixel_hash", "mask_hash"]].fillna("").to_numpy().tolist()])
         name = f"{value_digest(samples['dataset'].iloc[0])[:12]}-{size}-{content[:24]}.frames"
-        return cls(workspace.root.absolute() / "cache" / "frames" / name, size, rows)
+        return cls(workspace.store.root.absolute() / "cache" / "frames" / name, size, rows)
 
     @property
     def length(self) -> int:
@@ -53,15 +51,14 @@ class FrameFile:
     def exists(self) -> bool:
         return self.path.exists() and self.path.stat().st_size == self.length
 
-    def write(self, reading: Reading, cache: Cache) -> None:
-        """In place of the file from before the dataset changed. The caller holds the workspace's lock."""
-
-        files = [list(rows) for _, rows in groupby(self.rows.itertuples(), lambda row: row.path)]
-        packed = {one: cache[mask_key(one)] for one in self.rows["mask_hash"].dropna().unique()}
+    def write(self, workspace: Workspace, dataset: str) -> None:
+        """In place of the file from before the dataset changed."""
+        files: list[list[Any]] = [list(rows) for _, rows in groupby(self.rows.itertuples(), lambda row: row.path)]
+        packed = workspace.masks(self.rows)
 
         def records(number: int) -> list[bytes]:
             rows = files[number]
-            frames = audited_frames({reading.dataset.name: reading}, rows)
+            frames = workspace.frames(rows)
             masks = (unpack_mask(packed[row.mask_hash]) if pd.notna(row.mask_hash) else None for row in rows)
             return list(map(self._record, frames, masks))
 
@@ -69,7 +66,7 @@ class FrameFile:
             earlier.unlink()
         batch = 8 if len(files) == len(self.rows) else 1
         with replacing(self.path) as file:
-            for decoded in each(records, range(len(files)), f"Decoding {reading.dataset.name}", batch=batch, pure=True):
+            for decoded in each(records, range(len(files)), f"Decoding {dataset}", batch=batch, pure=True):
                 file.writelines(decoded)
 
     def read(self, position: int) -> tuple[Grey, NDArray[np.uint8]]:

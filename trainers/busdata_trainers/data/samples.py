@@ -9,27 +9,25 @@ import numpy as np
 import pandas as pd
 import torch
 
-from busdata.api.certified import Certified
 from busdata.arrays import Floats, Integers
 from busdata.duplicates.groups import unit_ids
-from busdata.store.cache import Cache
-from busdata.store.folder import Store
+from busdata.workspace import Workspace
 from busdata_trainers.data.batch import Batch
 from busdata_trainers.data.frames import FrameFile
 
 AHEAD, READERS = 4, 2  # batches being read, and the threads that read them
 
 
-def frame_files(workspace: Store, certified: Certified, rows: pd.DataFrame, size: int) -> dict[str, FrameFile]:
+def frame_files(workspace: Workspace, rows: pd.DataFrame, size: int) -> dict[str, FrameFile]:
     """By dataset, for those among `rows`."""
-    samples = certified.audit.samples
+    samples = workspace.samples()
     return {name: FrameFile.of(workspace, samples[samples["dataset"] == name], size) for name in set(rows["dataset"])}
 
 
-def decode(files: Mapping[str, FrameFile], certified: Certified, cache: Cache) -> None:
+def decode(files: Mapping[str, FrameFile], workspace: Workspace) -> None:
     for name, file in sorted(files.items()):
         if not file.exists:
-            file.write(certified.readings[name], cache)
+            file.write(workspace, name)
         file.open()
 
 

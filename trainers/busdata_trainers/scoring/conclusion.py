@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from busdata.api.ingest import refresh, tally
-from busdata.store.cache import Cache, preview_key
+from busdata.store.cache import preview_key
 from busdata.store.digests import value_digest
 from busdata.store.schemas import Schema
-from busdata.store.tables import Table
+from busdata.store.tables import Table, tally
+from busdata.workspace import Workspace, retry_on_damaged_cache
 from busdata_trainers.scoring.evaluation import CHOSEN, SCORED, Evaluation, Subject, clean_exposure
 from busdata_trainers.scoring.marking import Mark
 from busdata_trainers.scoring.metrics import with_shares
@@ -34,7 +34,7 @@ def folder_name(plan: Plan, *before: str) -> str:
 
 
 def folder_in_workspace(plan: Plan, subject: Subject) -> Path:
-    return plan.choice.workspace.root / EVALUATIONS / folder_name(plan, subject.path)
+    return plan.choice.store.root / EVALUATIONS / folder_name(plan, subject.path)
 
 
 def samples_digest(plan: Plan) -> str:
@@ -62,12 +62,13 @@ def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[s
         inputs=inputs,
         rows=table,
     )
-    shown = rows[rows["seen"] == clean] if headline else rows
-
-    def write(cache: Cache) -> None:
-        if cache.get(preview_key(shown["pixel_hash"].iloc[0])) is None:
-            refresh(plan.choice.workspace, cache)  # the cache was deleted while the lock was free
-        evaluation.write(draw_cases(shown, plan.masks, cache))
-
-    plan.choice.workspace.with_cache(write)
+    _write(evaluation, rows[rows["seen"] == clean] if headline else rows, plan)
     return evaluation
+
+
+@retry_on_damaged_cache
+def _write(evaluation: Evaluation, shown: pd.DataFrame, plan: Plan) -> None:
+    with Workspace.open(plan.choice.store.root) as workspace:
+        if workspace.cache.get(preview_key(shown["pixel_hash"].iloc[0])) is None:
+            workspace.readings()  # fills the cache, which was deleted while the lock was free
+        evaluation.write(draw_cases(shown, plan.masks, workspace.cache))

@@ -5,16 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from busdata.api.curation import curate
-from busdata.decisions.pairs import decide_pairs, divide
-from busdata.decisions.relink import relink
-from busdata.duplicates.pairs import find_pairs
-from busdata.ingestion.samples import Reading
 from busdata.splits.leaks import find_leaks, linked_groups
-from busdata.store.cache import Cache
-from busdata.store.folder import Store
-from busdata.store.schemas import PAIRS
-from busdata.store.tables import Table
+from busdata.workspace import Workspace
 from busdata_trainers.scoring.summary import TRAINING, UNSEEN, VALIDATION
 from busdata_trainers.seen import Seen
 
@@ -58,18 +50,19 @@ def absent(seen: Seen, samples: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["blank"].isin([False]) & ~rows["pixel_hash"].isin(samples["pixel_hash"])]
 
 
-def with_memory(links: Links, seen: Seen, workspace: Store, cache: Cache, readings: Sequence[Reading]) -> Links:
+def with_memory(links: Links, seen: Seen, workspace: Workspace) -> Links:
     """Add a run's samples to the workspace's. Their patients and series bind as they are; their pixels give pairs."""
     rows, missing, own = _marked(seen.table.rows), _marked(absent(seen, links.samples)), links.samples
     distinct = rows[rows["blank"].isin([False])].drop_duplicates(["pixel_hash", "part"])
     pairs = [links.pairs[ENDS], _joined(distinct, own, ["pixel_hash"], "identical")]
     if len(missing):
-        seen.lend(set(missing["pixel_hash"]), cache)
-        published = {one.dataset.name: one.dataset.source for one in readings if one.dataset.card.published}
+        seen.lend(set(missing["pixel_hash"]), workspace.cache)
+        datasets = [reading.dataset for reading in workspace.readings().values()]
+        published = {dataset.name: dataset.source for dataset in datasets if dataset.card.published}
         released = own.assign(source=own["dataset"].map(published).astype("str")).dropna(subset="source")
         # A release's file is the same scan, even where it was processed beyond recognition.
         pairs.append(_joined(missing, released, ["source", "path", "frame_index"], "copy"))
-        pairs.append(_search(missing, workspace, cache, readings))
+        pairs.append(workspace.pairs_with(missing)[ENDS])
     return Links(pd.concat([own, rows], ignore_index=True), pd.concat(pairs, ignore_index=True))
 
 
@@ -80,11 +73,3 @@ def _marked(rows: pd.DataFrame) -> pd.DataFrame:
 def _joined(first: pd.DataFrame, second: pd.DataFrame, keys: list[str], kind: str) -> pd.DataFrame:
     a, b = (rows[keys].assign(**{end: rows["sample_id"]}) for end, rows in (("a", first), ("b", second)))
     return a.merge(b, on=keys).assign(kind=kind)[ENDS]
-
-
-def _search(missing: pd.DataFrame, workspace: Store, cache: Cache, readings: Sequence[Reading]) -> pd.DataFrame:
-    """The pairs that an audit would find if the workspace also held the `missing` frames, under the same decisions."""
-    curation = curate(workspace, readings)
-    samples = pd.concat([curation.samples, missing], ignore_index=True).assign(mask_hash="")
-    detected = relink(curation.rulings, samples, find_pairs(samples, "default", cache), cache)
-    return divide(Table.of(PAIRS, decide_pairs(curation.rulings, samples, detected)).rows)[0][ENDS]

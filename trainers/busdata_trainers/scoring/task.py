@@ -14,8 +14,8 @@ from busdata.store.digests import value_digest
 from busdata_trainers.run import OF_THE_MACHINE, Run, require_checkpoint
 from busdata_trainers.scoring.conclusion import EVALUATIONS, folder_in_workspace, folder_name, samples_digest
 from busdata_trainers.scoring.evaluation import Evaluation, Subject, is_writable, require_writable
-from busdata_trainers.scoring.placing import Choice
 from busdata_trainers.scoring.plan import Plan, plan_runs
+from busdata_trainers.scoring.selection import Choice
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Task:
         """The evaluation that stands, or else a new one's plan, inputs and folder."""
         runs, choice = self.runs, self.choice
         model = value_digest([busdata.__version__, *(_file_digest(run.best) for run in runs)])
-        plan = choice.workspace.with_cache(lambda cache: plan_runs(runs, choice, cache))
+        plan = plan_runs(runs, choice)
         plan = replace(plan, notes=(*plan.notes, *(note for run in runs for note in run.caveats)))
         inputs = {"model": model, "samples": samples_digest(plan)}
         usual, spare = self.folder / EVALUATIONS / folder_name(plan), folder_in_workspace(plan, self.subject)

@@ -28,7 +28,7 @@ class Predictions:
     def __init__(self, tree: Tree, plan: Plan, threshold: float | None) -> None:
         self._tree, self._plan = tree, plan
         self._samples = plan.samples.set_index("sample_id")
-        matches = match(tree, plan.samples, set(plan.rows["sample_id"]), plan.choice.workspace.root)
+        matches = match(tree, plan.samples, set(plan.rows["sample_id"]), plan.choice.store.root)
         self._rows: dict[Source, dict[str, Row]] = defaultdict(dict)
         for sample, row in zip(plan.rows["sample_id"], plan.rows.itertuples(), strict=True):
             self._rows[matches.sources[sample]][sample] = row

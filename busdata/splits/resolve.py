@@ -1,69 +1,92 @@
-"""Somebody's files or folders as rounds over the workspace's samples."""
+"""From what the user calls a split, be it a name, files or folders, to rounds over the workspace's samples."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import count
+from os import fspath
 from pathlib import Path
 
 import pandas as pd
 
-from busdata.api.certified import require_known
-from busdata.api.ingest import Arrival, admit, locate, refresh, samples_of
+from busdata.arguments import StrPath
 from busdata.errors import BusdataError
-from busdata.ingestion.samples import Reading, read_dataset
+from busdata.ingestion.samples import Reading
+from busdata.ingestion.stored import Arrival, StoredDatasets, locate, samples_of
 from busdata.sources.tree import Tree
 from busdata.splits.external.copies import find_originals
 from busdata.splits.external.entries import Entry, Name
 from busdata.splits.external.folders import images_in
-from busdata.splits.external.index import Index, Match
+from busdata.splits.external.index import Index, SampleIds
 from busdata.splits.external.matching import match_names
-from busdata.splits.external.reading import Listing
-from busdata.splits.external.rounds import Round, listed_rounds
+from busdata.splits.external.reading import Listing, read_listing
+from busdata.splits.split import OFFICIAL
 from busdata.store.cache import Cache
 from busdata.store.folder import Store
-from busdata.store.schemas import SAMPLES
+from busdata.store.schemas import SPLIT
 
 
-@dataclass(frozen=True)
-class Subject:
-    """A split that is ready to be judged."""
+def find_split(store: Store, given: Sequence[StrPath], datasets: Sequence[str] = ()) -> str | Listing:
+    """The name, if it is `official` or that of a split of ours; and otherwise what the files or folders list."""
+    ours = store.names(SPLIT)
+    if given == [OFFICIAL] and OFFICIAL in ours:
+        raise BusdataError(
+            f"'official' is the publishers' splits, and one of yours too. Rename {store.path(SPLIT, OFFICIAL)}."
+        )
+    if len(given) == 1 and given[0] in ours and datasets:
+        raise BusdataError(f"The split {given[0]} names its samples exactly, and is checked whole. Omit --dataset.")
+    if len(given) == 1 and given[0] in (OFFICIAL, *ours):
+        store.require_datasets()
+        return fspath(given[0])
+    missing = [fspath(path) for path in given if not fspath(path) or not Path(path).expanduser().exists()]
+    if missing or not given:
+        if len(given) == 1 and Path(missing[0]).stem == missing[0]:
+            store.require_datasets()
+        choice = f"Choose from {', '.join([*ours, OFFICIAL])}" if ours else "Make one with busdata split"
+        raise BusdataError(
+            f"There is no split named {''.join(missing[:1])} in {store.root}, and no such file or folder. "
+            f"{choice}, or give a path."
+        )
+    listing = read_listing([Path(path) for path in given])
+    if not listing.folders:
+        store.require_datasets()
+    return replace(listing, title=" ".join(fspath(path) for path in given))
 
-    readings: list[Reading]
-    rounds: list[Round]
-    entries: list[Entry] = field(default_factory=list)
-    matches: dict[Name, Match] = field(default_factory=dict)
-    copies: dict[Path, Match] = field(default_factory=dict)  # the files that stand for samples with their pixels
-    ingested: tuple[str, ...] = ()
 
+def ingest_folders(listing: Listing, datasets: StoredDatasets, store: Store) -> tuple[list[Reading], set[Path]]:
+    """Ingest the split's folders that the workspace does not know, unless they only copy its samples.
 
-def take_listing(workspace: Store, cache: Cache, listing: Listing, datasets: Sequence[str]) -> Subject:
-    """Folders that the workspace does not know are ingested, unless they only copy its samples."""
-    known = refresh(workspace, cache) if workspace.names(SAMPLES) else []
-    index = _index(workspace, known)
-    visitors = _visitors(workspace, cache, listing, index, _masks(known))
+    Returns the new datasets, and every file that is known to be a mask.
+    """
+    known = list(datasets.readings().values())
+    index = _index(store, known)
+    visitors = _visitors(datasets, listing, index, _masks(known))
     seen = [reading for _, reading in visitors]
     only_copies = all(_adds_nothing(reading.samples.rows, index.samples) for reading in seen) and (
         not seen or all(index.holds(entry.name.path) or index.is_outside(entry.name) for entry in listing.entries)
     )
-    new = [] if only_copies else admit(workspace, cache, [arrival for arrival, _ in visitors])
-    readings = sorted([*known, *new], key=lambda reading: reading.dataset.name)
-    chosen = require_known(workspace, datasets)
-    index = _index(workspace, [reading for reading in readings if reading.dataset.name in chosen])
-    entries = _without_masks(listing.entries, index, _masks([*known, *seen]))
+    new = [] if only_copies else datasets.store([arrival for arrival, _ in visitors])
+    return new, _masks([*known, *seen])
+
+
+def match_listing(
+    listing: Listing, readings: Sequence[Reading], masks: set[Path], store: Store, cache: Cache
+) -> tuple[list[Entry], dict[Name, SampleIds], dict[Path, SampleIds]]:
+    """The entries that are no masks, the samples of each name, and those of the files that are copies."""
+    index = _index(store, readings)
+    entries = _without_masks(listing.entries, index, masks)
     names = {entry.name for entry in entries if index.is_outside(entry.name) or _is_lost(entry, index)}
     copies = find_originals({name.path for name in names}, index.samples, cache)
     matches = match_names(entries, index, {name: copies.get(name.path) for name in names})
-    ingested = tuple(reading.dataset.name for reading in new)
-    return Subject(readings, listed_rounds(entries, matches), entries, matches, copies, ingested)
+    return entries, matches, copies
 
 
-def _index(workspace: Store, readings: Sequence[Reading]) -> Index:
-    return Index(samples_of(readings), [reading.dataset for reading in readings], lambda: workspace.key)
+def _index(store: Store, readings: Sequence[Reading]) -> Index:
+    return Index(samples_of(readings), [reading.dataset for reading in readings], lambda: store.key)
 
 
 def _visitors(
-    workspace: Store, cache: Cache, listing: Listing, index: Index, masks: set[Path]
+    datasets: StoredDatasets, listing: Listing, index: Index, masks: set[Path]
 ) -> list[tuple[Arrival, Reading]]:
     """The split's folders that hold unknown images, read but not stored. Several share their patients."""
     placed = {entry.name.path for entry in listing.entries if entry.seems == "image"} - masks
@@ -74,13 +97,13 @@ def _visitors(
         images = set(map(tree.path, images_in(tree)))
         due = {path for path in images & placed if not index.holds(path)}
         if tree.root not in roots and (due or not any(map(index.holds, images))):
-            visitors.append(_visit(workspace, cache, tree, due, taken, cohort))
+            visitors.append(_visit(datasets, tree, due, taken, cohort))
             taken.add(visitors[-1][0].dataset.name.casefold())
     return visitors
 
 
 def _visit(
-    workspace: Store, cache: Cache, tree: Tree, due: set[Path], taken: set[str], cohort: str | None
+    datasets: StoredDatasets, tree: Tree, due: set[Path], taken: set[str], cohort: str | None
 ) -> tuple[Arrival, Reading]:
     """As the published dataset that the folder is, for its patient ids, unless that would leave images out."""
 
@@ -88,7 +111,7 @@ def _visit(
         (arrival,) = locate(tree.root, source=source, cohort=cohort)
         names = (arrival.dataset.name + f"-{number}" * (number > 1) for number in count(1))
         dataset = replace(arrival.dataset, name=next(name for name in names if name.casefold() not in taken))
-        return replace(arrival, dataset=dataset), read_dataset(dataset, arrival.tree, cache, lambda: workspace.key)
+        return replace(arrival, dataset=dataset), datasets.read(dataset, arrival.tree)
 
     with suppress(BusdataError):
         arrival, reading = read(None)

@@ -1,0 +1,148 @@
+"""An export from start to end: choose the frames, name the cases, and write the pixels, the index and the card."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from busdata.errors import BusdataError
+from busdata.exports import FORMATS
+from busdata.exports.card import card, cautions, without_patients
+from busdata.exports.cases import gather
+from busdata.exports.format import CARD, Bundle, Format
+from busdata.exports.pixels import write_pixels
+from busdata.exports.privacy import disguise, hospital_aliases
+from busdata.exports.rounds import part_names
+from busdata.exports.selection import select
+from busdata.exports.sheet import as_csv, sheet
+from busdata.exports.volumes import lay_out, volume_ids
+from busdata.sources.exported import LEFT_OUT, SHEET
+from busdata.splits.split import Split
+from busdata.store.atomic import publishing
+from busdata.store.folder import Store
+from busdata.store.renamed import keep_renamed
+from busdata.store.tables import tally
+from busdata.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Export:
+    format: str
+    split: str
+    path: Path  # of the folder that holds the data card
+    cases: int  # image files: 2D images and whole volumes
+    volumes: int
+    parts: dict[str, int]  # cases in each part or fold
+    supervision: dict[str, int]  # cases with a mask, with boxes alone and with neither
+    left_out: dict[str, int]  # samples, by cause
+    notes: tuple[str, ...]
+    without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
+    aliases: dict[str, str]  # the names under which hospital datasets left
+    renamed: Path | None  # the file, in the workspace, that leads from their cases' new names back to the samples
+    rows: pd.DataFrame  # the cases as they left, indexed by their ids in the workspace
+
+
+def write_export(
+    workspace: Workspace, split: Split, datasets: Sequence[str], format: str, out: Path, slices: bool
+) -> Export:
+    """Write the samples of `datasets` in a certified split into the new folder `out`."""
+    form, store = FORMATS[format], workspace.store
+    subfolder = form.subfolder(out, split.name)
+    _require_outside_data(out, workspace)
+    everything = _frames(workspace, split, datasets, form, whole=form.volumes and not slices)
+    frames, omitted = _divide(everything, form)
+    aliases = hospital_aliases(workspace.readings().values())
+    cases = _placed(disguise(gather(frames), aliases, lambda: store.key), form)
+    left_out = disguise(omitted.assign(name=""), aliases, lambda: store.key)
+    readings = {aliases.get(name, name): workspace.readings()[name] for name in sorted(set(frames["dataset"]))}
+    sources = {name: reading.dataset.card for name, reading in readings.items()}
+    digests = _digests(split) | {f"the samples of {name}": one.samples.digest for name, one in readings.items()}
+    masks = workspace.masks(frames)
+    with publishing(out) as aside:
+        bundle = Bundle(aside / subfolder, split.name, cases, sources, masks)
+        write_pixels(bundle.folder, frames, cases, workspace, masks)
+        notes = _describe(bundle, form, cautions(cases, frames, len(workspace.audit().rejected)), left_out, digests)
+        renamed = _keep_renamed(store, cases)
+    return Export(
+        format,
+        split.name,
+        out / subfolder,
+        cases=len(cases),
+        volumes=int(cases["slices"].count()),
+        parts=tally(part_names(cases)),
+        supervision=tally(cases["supervision"]),
+        left_out=tally(omitted["omission"]),
+        notes=tuple(notes),
+        without_patients=without_patients(frames),
+        aliases={name: alias for name, alias in aliases.items() if name in datasets},
+        renamed=renamed,
+        rows=cases,
+    )
+
+
+def _require_outside_data(out: Path, workspace: Workspace) -> None:
+    """A workspace is never read as data, so it shelters an export even inside a dataset."""
+    out, shelter = Path(os.path.realpath(out)), workspace.store.root.resolve()  # resolve raises on a link loop
+    for name, reading in workspace.readings().items():
+        root = reading.tree.root
+        if out.is_relative_to(root) and not (out.is_relative_to(shelter) and root in shelter.parents):
+            raise BusdataError(
+                f"{out} lies inside the dataset {name}, which would then hold every image twice. "
+                f"Name a folder outside {root}."
+            )
+
+
+def _frames(workspace: Workspace, split: Split, chosen: Sequence[str], form: Format, whole: bool) -> pd.DataFrame:
+    """Every sample of the chosen datasets, with its place in the split, in its volume and in the export."""
+    samples = workspace.samples(chosen).drop(columns=["part", "fold", "split_group"], errors="ignore")
+    placed = split.place(samples).rows
+    later = samples[~samples["sample_id"].isin(placed["sample_id"])]
+    frames = pd.concat([placed, later], ignore_index=True)
+    frames = frames.assign(split_group=frames["sample_id"].map(workspace.groups(split)))
+    volumes = volume_ids(frames, workspace.readings())
+    frames = frames.assign(volume=volumes.where(volumes.notna() & whole))
+    return lay_out(select(frames, workspace.audit().errors, form))
+
+
+def _divide(frames: pd.DataFrame, form: Format) -> tuple[pd.DataFrame, pd.DataFrame]:
+    kept = frames["omission"].isna()
+    if not kept.any():
+        causes = "; ".join(f"{count:,} {cause}" for cause, count in tally(frames["omission"]).items())
+        raise BusdataError(
+            f"No sample can be exported as {form.title}: {causes}. "
+            "Choose other datasets, or the csv format, which also holds images without a mask."
+        )
+    return frames[kept], frames[~kept]
+
+
+def _placed(cases: pd.DataFrame, form: Format) -> pd.DataFrame:
+    """Rows and groups follow the new names, since the order of a hospital's paths is the alphabet of its patients."""
+    images, masks = form.place(cases := cases.sort_values("name"))
+    groups = pd.factorize(cases["split_group"])[0]
+    return cases.assign(image=images, mask=masks.where(cases["supervision"] == "mask"), split_group=groups)
+
+
+def _digests(split: Split) -> dict[str, str]:
+    fingerprint = split.parameters.get("fingerprint")
+    return ({"the split's fingerprint": fingerprint} if fingerprint else {}) | {"the split's table": split.digest}
+
+
+def _describe(
+    bundle: Bundle, form: Format, warnings: Sequence[str], left_out: pd.DataFrame, digests: Mapping[str, str]
+) -> list[str]:
+    """Write all but the pixels, and return the notes of the card."""
+    (bundle.folder / SHEET).write_bytes(sheet(bundle.cases))
+    listed = left_out[["dataset", "sample_id", "omission"]].rename(columns={"omission": "cause"})
+    (bundle.folder / LEFT_OUT).write_bytes(as_csv(listed.sort_values(["dataset", "cause", "sample_id"])))
+    notes = [*form.index(bundle), *warnings]
+    (bundle.folder / CARD).write_bytes(card(bundle, form.title, notes, left_out, digests))
+    return notes
+
+
+def _keep_renamed(store: Store, cases: pd.DataFrame) -> Path | None:
+    names = cases["name"][cases["sample_id"].isna()]
+    if names.empty:
+        return None
+    return keep_renamed(store, as_csv(pd.DataFrame({"name": names, "sample_id": names.index})))

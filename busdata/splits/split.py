@@ -1,0 +1,194 @@
+"""A split, ours or anybody's: its folds, which rows train and validate in each, and whether it is stale."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from busdata.errors import BusdataError
+from busdata.store.digests import table_digest
+from busdata.store.schemas import SAMPLES, TEXT
+from busdata.store.tables import Table
+from busdata.wording import counted, ranges
+
+OFFICIAL = "official"  # the name that stands for the publishers' splits
+PARTS = ("train", "val", "test")
+ANNOTATIONS = ("mask_hash", "supervision", "label", "boxes")
+IDENTITY = ("pixel_hash", *ANNOTATIONS, "patient_id", "series_id")
+DIGESTED = pa.schema(
+    (name, SAMPLES.columns[name])
+    for name in ("sample_id", "series_id", "frame_index", "pixel_hash", "supervision", "mask_hash", "boxes")
+)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Which samples are in which part and fold.
+
+    `rows` have a sample_id, part and fold, and a sample that somebody lists in two parts has two. A stored split's rows
+    have all the columns of its table. Where somebody's split has several rounds, each is a Split.
+    """
+
+    name: str
+    rows: pd.DataFrame
+    round: str = ""
+    scheme: str = ""  # the rounds of one scheme may be the folds of one cross-validation
+    digest: str = ""  # of its table, if it is stored
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # likewise
+
+    @classmethod
+    def stored(cls, name: str, table: Table) -> "Split":
+        return cls(name, table.rows, digest=table.digest, parameters=table.parameters)
+
+    @property
+    def folds(self) -> list[int]:
+        return sorted(self.rows["fold"].dropna().unique().tolist())
+
+    @property
+    def fold_range(self) -> str:
+        """Such as "0–4"."""
+        return ranges(self.folds)
+
+    def choose_folds(self, chosen: int | None = None) -> list[int | None]:
+        """The chosen fold, or all of them; None alone where the split has no folds."""
+        if chosen is None:
+            return [*self.folds] or [None]
+        if chosen not in self.folds:
+            choice = f"Choose from {self.fold_range}" if self.folds else "It has no folds, so leave out --fold"
+            raise BusdataError(f"The split {self.name} has no fold {chosen}. {choice}.")
+        return [int(chosen)]
+
+    def parts(self, fold: int | None = None) -> dict[str, pd.DataFrame]:
+        """The train, val and test rows. Those of `fold` validate, and a training row without a fold always trains."""
+        part = self.rows["part"]
+        if fold is not None:
+            part = part.mask(self._is_in(fold), "val")
+        return {name: self.rows[part == name] for name in PARTS}
+
+    def fold_rows(self, fold: int) -> pd.DataFrame:
+        """The fold's own rows, without those of a val part that lies beside the folds."""
+        return self.rows[self._is_in(fold)]
+
+    def _is_in(self, fold: int) -> "pd.Series[bool]":
+        return self.rows["fold"].isin([fold])
+
+    def place(self, samples: pd.DataFrame) -> "Split":
+        """The stored split of these samples alone: its rows are theirs, with their part, fold and reason."""
+        places = self.rows[["sample_id", "part", "fold", "reason"]]
+        described = samples.drop(columns=["part", "fold", "reason"], errors="ignore")  # a source's own columns
+        return replace(self, rows=described.merge(places, on="sample_id"))
+
+    def among(self, samples: pd.DataFrame) -> "Split":
+        """Without the rows of samples that are gone."""
+        return replace(self, rows=self.rows[self.rows["sample_id"].isin(samples["sample_id"])])
+
+    def with_listed_groups(self, samples: pd.DataFrame) -> pd.DataFrame:
+        """The samples with the links that the stored split has kept of its own table's patients and series."""
+        groups = self.rows.set_index("sample_id")["listed_group"]
+        return samples.assign(listed_group=samples["sample_id"].map(groups).astype("Int64"))
+
+    def gone(self, samples: pd.DataFrame) -> list[str]:
+        """The samples in its parts that are not among `samples`."""
+        ids = self._used["sample_id"]
+        return ids[~ids.isin(samples["sample_id"])].tolist()
+
+    def changed(self, samples: pd.DataFrame) -> list[str]:
+        """The samples in the stored split's parts that are not what they were when it was made."""
+        now = dict(zip(samples["sample_id"].tolist(), sample_hashes(samples), strict=True))
+        then = self._used[["sample_id", "sample_hash"]].to_numpy().tolist()
+        return [sample for sample, before in then if now.get(sample, before) != before]
+
+    def withdrawn(self, excluded: Collection[str]) -> list[str]:
+        """The samples in its parts that the user has since `excluded`."""
+        ids = self._used["sample_id"]
+        return ids[ids.isin(list(excluded))].tolist()
+
+    @property
+    def _used(self) -> pd.DataFrame:
+        return self.rows[self.rows["part"] != "excluded"]
+
+    def why_stale(self, samples: pd.DataFrame, excluded: Collection[str]) -> str | None:
+        """The cause and what to do about it, or None if the stored split is current."""
+        stale = self.gone(samples) + self.changed(samples)
+        if stale:
+            return (
+                f"The split {self.name} is stale: since it was made, {counted(len(stale), 'sample')} changed or went, "
+                f"such as {stale[0]}. Restore the files, or make a new split."
+            )
+        return self.why_withdrawn(excluded, f"The split {self.name}")
+
+    def why_withdrawn(self, excluded: Collection[str], title: str = "The split") -> str | None:
+        """As `why_stale`, for the user's exclusions alone."""
+        withdrawn = self.withdrawn(excluded)
+        if not withdrawn:
+            return None
+        return (
+            f"{title} holds {counted(len(withdrawn), 'sample')} that you have excluded, "
+            f"such as {withdrawn[0]}. Make a new split, or undo the decision."
+        )
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A split that is ready to be judged."""
+
+    rounds: list[Split]  # one, unless it has rounds; a stored split may name samples that are gone
+    samples: pd.DataFrame  # all the workspace's, with the links that the split's own table gives
+    read: tuple[str, ...] = ()  # the files and folders that gave it
+    ingested: tuple[str, ...] = ()  # the datasets that its folders became
+    copies: dict[Path, tuple[str, ...]] = field(default_factory=dict)  # files with the pixels of samples
+
+    @property
+    def name(self) -> str:
+        return self.rounds[0].name
+
+    @property
+    def stored(self) -> Split | None:
+        """The split, if it is one of the workspace's own."""
+        return self.rounds[0] if self.rounds[0].digest else None
+
+    def copies_of(self, samples: set[str]) -> dict[str, list[str]]:
+        """For each of `samples` that has any, the files that stand for it."""
+        files = defaultdict(list)
+        for path, originals in sorted(self.copies.items()):
+            for sample in samples.intersection(originals):
+                files[sample].append(str(path))
+        return dict(sorted(files.items()))
+
+
+def fold_title(split: str, fold: int | None) -> str:
+    return split if fold is None else f"{split}, fold {fold}"
+
+
+def rows_digest(rows: pd.DataFrame) -> str:
+    """Of the samples' names, pixels and annotations, in any order. A prior or a run knows its own rows by it."""
+    return table_digest(pa.Table.from_pandas(rows, DIGESTED, preserve_index=False).sort_by("sample_id"))
+
+
+def sample_hashes(samples: pd.DataFrame) -> list[str]:
+    """A short digest of each sample's pixels, annotations and ids. Ids differ from one workspace to another."""
+    return _hashes(samples, IDENTITY)
+
+
+def annotation_hashes(samples: pd.DataFrame) -> list[str]:
+    """A short digest of each sample's mask, boxes and label, which is the same in every workspace."""
+    return _hashes(samples, ANNOTATIONS)
+
+
+def _hashes(samples: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
+    fields = [_text(pa.array(samples[name], SAMPLES.columns[name])).fill_null("") for name in names]
+    lines = pc.binary_join_element_wise(*fields, "\0").cast(pa.binary())
+    return [sha256(line).hexdigest()[:16] for line in lines.to_numpy(zero_copy_only=False)]
+
+
+def _text(column: pa.Array) -> pa.Array:
+    if not pa.types.is_list(column.type):
+        return column.cast(TEXT)
+    boxes = column.cast(pa.list_(pa.list_(TEXT)))
+    return pc.binary_join(pa.ListArray.from_arrays(boxes.offsets, pc.binary_join(boxes.values, ",")), ";")

@@ -1,0 +1,163 @@
+"""What a workspace holds, what is stale, and what is damaged. Nothing here changes a table."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NoReturn
+
+import pandas as pd
+
+from busdata.auditing import AUDIT_TABLES, stored_audit
+from busdata.decisions.curation import Curation, curate
+from busdata.errors import BusdataError
+from busdata.ingestion.samples import Reading
+from busdata.ingestion.stored import StoredDatasets, samples_of
+from busdata.parallel import ClusterError
+from busdata.priors.stored import DamagedPrior, stored_priors, why_stale
+from busdata.splits.split import Split
+from busdata.store.cache import Cache
+from busdata.store.folder import Store
+from busdata.store.key import DamagedKey, read_key
+from busdata.store.renamed import damaged_renamed
+from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
+from busdata.store.tables import DamagedTable, Table
+from busdata.wording import counted, counts
+
+State = Literal["current", "stale", "partial", "missing", "damaged"]
+
+
+@dataclass(frozen=True)
+class Artefact:
+    kind: str
+    name: str
+    state: State
+    detail: str
+
+
+@dataclass(frozen=True)
+class Status:
+    workspace: Path
+    artefacts: tuple[Artefact, ...]
+    ok: bool  # nothing is damaged, and every dataset's files are as they were ingested
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A status is neither true nor false. Test its .ok, as in: assert verify(...).ok")
+
+
+def survey(store: Store, cache: Cache) -> Status:
+    """The caller holds the lock."""
+    stored = StoredDatasets(store, cache)
+    surveyed = [_dataset(store, stored, name) for name in store.names(SAMPLES)]
+    datasets, readings = [artefact for artefact, _ in surveyed], [reading for _, reading in surveyed if reading]
+    excluded: set[str] = set()
+    try:
+        curation = curate(store, readings)
+    except BusdataError as error:
+        samples = samples_of(readings)
+        audit = Artefact("audit", "audit", "damaged", str(error))
+    else:
+        samples, audit = curation.samples, _audit(store, curation)
+        excluded = curation.excluded()
+    artefacts = [*datasets, *_damaged(store, OFFICIAL), audit, *_splits(store, samples, excluded)]
+    artefacts += [*_priors(store, samples, excluded), *_damaged_secrets(store)]
+    intact = all(one.state != "damaged" for one in artefacts) and all(one.state == "current" for one in datasets)
+    return Status(store.root, tuple(artefacts), intact)
+
+
+def _dataset(store: Store, datasets: StoredDatasets, name: str) -> tuple[Artefact, Reading | None]:
+    try:
+        stored = datasets.table(name)
+    except DamagedTable as error:
+        return Artefact("dataset", name, "damaged", str(error)), None
+    try:
+        reading = datasets.reread(stored)
+    except ClusterError:
+        raise
+    except DamagedKey:
+        return Artefact("dataset", name, "damaged", f"Its ids cannot be checked without {store.key_file}."), None
+    except BusdataError as error:
+        return Artefact("dataset", name, "missing", str(error)), None
+    if reading.samples.digest == stored.digest:
+        return Artefact("dataset", name, "current", f"{len(stored.rows):,} samples in {reading.dataset.root}"), reading
+    differing = _differing(stored, reading.samples)
+    example = min(differing, default=name)
+    detail = f"New, gone or changed: {counted(len(differing), 'sample')}, such as {example}. Run busdata audit."
+    return Artefact("dataset", name, "stale", detail), reading
+
+
+def _differing(stored: Table, fresh: Table) -> set[str]:
+    before, now = ({row["sample_id"]: row for row in table.arrow.to_pylist()} for table in (stored, fresh))
+    return {sample for sample in before | now if before.get(sample) != now.get(sample)}
+
+
+def _audit(store: Store, curation: Curation) -> Artefact:
+    def artefact(state: State, detail: str) -> Artefact:
+        return Artefact("audit", "audit", state, detail)
+
+    try:
+        tables = stored_audit(store)
+    except DamagedTable as error:
+        return artefact("damaged", str(error))
+    if tables is None or not store.report.exists():
+        begun = any(store.path(schema).exists() for schema in AUDIT_TABLES)
+        return artefact("stale" if begun else "missing", "Run busdata audit.")
+    pairs, _, findings = tables
+    if not tables.vouch_for(store.report.read_bytes()):
+        return artefact("damaged", f"{store.report} is not as it was written. Run busdata audit.")
+    if not tables.are_of(curation, pairs.parameters["method"]):
+        return artefact("stale", "The datasets, decisions.csv or busdata have changed since. Run busdata audit.")
+    caveat = "; pHash alone, which certifies nothing" if pairs.parameters["method"] == "phash" else ""
+    return artefact("current", f"{len(pairs.rows):,} pairs and {len(findings.rows):,} findings{caveat}")
+
+
+def _splits(store: Store, samples: pd.DataFrame, excluded: set[str]) -> Iterator[Artefact]:
+    for name in store.names(SPLIT):
+        try:
+            split = Split.stored(name, store.read(SPLIT, name))
+        except DamagedTable as error:
+            yield Artefact("split", name, "damaged", str(error))
+            continue
+        stale = split.why_stale(samples, excluded)
+        yield Artefact("split", name, "stale" if stale else "current", stale or _sizes(split, samples))
+
+
+def _sizes(split: Split, samples: pd.DataFrame) -> str:
+    rows = split.rows
+    folds, parts = rows["fold"].dropna(), rows["part"][rows["fold"].isna()]
+    sizes = {f"in {folds.nunique()} folds": len(folds)}
+    sizes |= {part: int((parts == part).sum()) for part in ("train", "val", "test", "excluded")}
+    sizes["unassigned"] = int((~samples["sample_id"].isin(rows["sample_id"])).sum())
+    held = {part: size for part, size in sizes.items() if size}
+    return f"{counts(held)}; fingerprint {split.parameters['fingerprint']}"
+
+
+def _priors(store: Store, samples: pd.DataFrame, excluded: set[str]) -> Iterator[Artefact]:
+    for stored in stored_priors(store):
+        try:
+            prior = stored.read()
+        except DamagedPrior as error:
+            yield Artefact("prior", stored.name, "damaged", str(error))
+            continue
+        stale = why_stale(store, prior, samples, excluded)
+        yield Artefact("prior", stored.name, "stale" if stale else "current", stale or prior.summary)
+
+
+def _damaged_secrets(store: Store) -> Iterator[Artefact]:
+    try:
+        with suppress(DamagedTable):  # which is named on its own
+            if store.has_had_key():
+                read_key(store.key_file)
+    except DamagedKey as error:
+        yield Artefact("key", "key", "damaged", str(error))
+    for path in damaged_renamed(store):
+        detail = f"{path} is damaged or was edited. Restore it, or delete it and make that export again."
+        yield Artefact("renamed", path.stem, "damaged", detail)
+
+
+def _damaged(store: Store, schema: Schema) -> Iterator[Artefact]:
+    for name in store.names(schema):
+        try:
+            store.read(schema, name)
+        except DamagedTable as error:
+            yield Artefact(schema.kind, name, "damaged", str(error))
