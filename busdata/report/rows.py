@@ -17,7 +17,6 @@ SAMPLE_COLUMNS = (
     "path",
     "label",
     "patient_id",
-    "patient_guessed",
     "width",
     "height",
     "pixel_hash",

@@ -78,7 +78,7 @@ def next_steps(rows: Rows, content: Content) -> str:
 
 def limits(rows: Rows) -> str:
     notes = []
-    anonymous = (sample for sample in rows.samples.values() if not sample["patient_id"] or sample["patient_guessed"])
+    anonymous = (sample for sample in rows.samples.values() if sample["patient_id"] is None)
     if unknown := sorted({sample["dataset"] for sample in anonymous}):
         notes.append(
             f"Patient ids are missing in <b>{escape(', '.join(unknown))}</b>. There a split is free of "

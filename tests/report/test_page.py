@@ -47,6 +47,13 @@ def test_the_verdict_and_the_datasets(show):
     ]
 
 
+def test_only_a_null_patient_id_is_missing(show):
+    audit = Audit()
+    audit.sample("from-names/a.png", patient_id="from-names:1", patient_guessed=True)
+    audit.sample("without/a.png", patient_id=None)
+    assert "Patient ids are missing in without. " in show(audit.content()).inner_text(".advice")
+
+
 def test_conflicts_come_first_and_other_findings_last(show):
     page = show(mixed_audit().content())
     assert texts(page, "h3") == ["Group 3", "Group 1", "Group 2"]
