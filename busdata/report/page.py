@@ -25,7 +25,7 @@ SCRIPTS = (
     "controls.js",
     "cards.js",
     "filters.js",
-    "ledger.js",
+    "decision_list.js",
 )
 
 

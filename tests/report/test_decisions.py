@@ -25,7 +25,7 @@ def download(page, folder):
     return folder / "download.csv"
 
 
-def ledger(page):
+def decision_list(page):
     return sorted(page.locator(".decision .tag").all_inner_texts())
 
 
@@ -49,7 +49,7 @@ def test_from_clicks_to_a_split_and_back(report, tmp_path, workspace):
     other.locator(".sample").last.get_by_label("Reason").fill("-cropped, badly")
     report.reload()
     decided = ["Confirmed", "Excluded", "Rejected", "Relabelled benign"]
-    assert ledger(report) == decided and "(4 new)" in report.inner_text("#save")
+    assert decision_list(report) == decided and "(4 new)" in report.inner_text("#save")
 
     file = download(report, tmp_path)
     assert "\"'=sét" in file.read_text("utf-8") and '"=' not in file.read_text("utf-8")
@@ -61,7 +61,7 @@ def test_from_clicks_to_a_split_and_back(report, tmp_path, workspace):
     assert rows["reason"].dropna().tolist() == [f"{NAME}/benign/b2.png is excluded in decisions.csv: -cropped, badly."]
 
     report.reload()
-    assert ledger(report) == decided and not report.is_visible("#hand-in")
+    assert decision_list(report) == decided and not report.is_visible("#hand-in")
     assert report.locator(".decision").get_by_text("Applied").count() == 4
     assert report.locator(".decision .picture").count() == 6
     press(report.locator(".decision", has_text="Rejected"), "Undo")

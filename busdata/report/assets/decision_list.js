@@ -47,13 +47,16 @@ function listedRows() {
   return rows.sort((a, b) => (rank(a) < rank(b)) - (rank(a) > rank(b)));
 }
 
-let ledger;
+let decisionList;
 
 live(byId("decision-list"), () => {
-  const [rows, waiting, first] = [listedRows(), unsaved().length, ledger?.first() ?? 0];
-  ledger = paged(rows, DECISIONS_PER_PAGE, "Decisions", decisionLine);
-  ledger.reveal(first);
-  byId("decision-list").replaceChildren(rows.length ? ledger.node : element("p", { class: "quiet" }, "None yet."));
+  const rows = listedRows();
+  const waiting = unsaved().length;
+  const first = decisionList?.first() ?? 0;
+  decisionList = paged(rows, DECISIONS_PER_PAGE, "Decisions", decisionLine);
+  decisionList.reveal(first);
+  const none = element("p", { class: "quiet" }, "None yet.");
+  byId("decision-list").replaceChildren(rows.length ? decisionList.node : none);
   byId("decision-count").textContent = counted(rows.filter((row) => !row.undone).length, "decision");
   byId("save").textContent = `Save decisions.csv${waiting ? ` (${number(waiting)} new)` : ""}`;
   byId("saving").hidden = !allRows().length;
