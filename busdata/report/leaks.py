@@ -1,20 +1,21 @@
-"""A verdict as one offline page without a script: what leaks, beside what it leaks from."""
+"""Render a verdict on a split as one offline page without a script: what leaks, beside what it leaks from."""
 
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from html import escape
 from itertools import chain, zip_longest
-from string import Template
+from typing import NamedTuple
 
 import pandas as pd
 
 from busdata.duplicates.groups import unit_ids
-from busdata.report.page import asset, policy_digest
+from busdata.report.content import Row
+from busdata.report.page import render_template
+from busdata.report.rows import plain_rows
 from busdata.splits.leaks import ROUTES, Leak
-from busdata.splits.verdict import RoundLeaks, Verdict
+from busdata.splits.verdict import Verdict
 from busdata.wording import by_route, counted
 
+SAMPLE_COLUMNS = ("sample_id", "unit", "label", "patient_id", "pixel_hash")
 MOST_PAIRS = 240  # keeps the page near 10 MB
 TITLES = {
     "same-file": "Listed in both parts",
@@ -28,80 +29,111 @@ TITLES = {
 
 
 @dataclass
-class _Pair:
+class _LeakingPair:
     """The first leak between two stills or series, in the first round that has one."""
 
     leak: Leak
-    other_part: str
-    frames: set[str] = field(default_factory=set)
-    rounds: dict[str, None] = field(default_factory=dict)
+    partner_part: str
+    rounds: list[str]  # the names of all those in which the two leak
+    frames: set[str] = field(default_factory=set)  # that leak as `leak` does, in the first round
+
+
+class _TableLine(NamedTuple):
+    part: str
+    linked_to: str
+    images: str = ""
+    routes: str = ""
+
+
+class _Figure(NamedTuple):
+    sample_id: str
+    part: str
+    facts: str
+    jpeg: bytes
+
+
+class _Card(NamedTuple):
+    title: str
+    note: str
+    figures: tuple[_Figure, _Figure]
 
 
 def render_leaks(verdict: Verdict, samples: pd.DataFrame, preview: Callable[[str], bytes]) -> str:
-    """The page, to be saved as UTF-8. `preview` gives the JPEG of a pixel hash."""
-    involved = samples[samples["sample_id"].isin(verdict.leaking_ids())]
-    involved = involved.assign(unit=unit_ids(involved)).set_index("sample_id")
-    pairs = _pairs(verdict, dict(zip(involved.index, involved["unit"], strict=True)))
+    """Render the page, to be saved as UTF-8. `preview` gives the JPEG of a pixel hash."""
+    table = samples[samples["sample_id"].isin(verdict.leaking_ids())]
+    table = table.assign(unit=unit_ids(table))
+    leaking = {sample["sample_id"]: sample for sample in plain_rows(table, SAMPLE_COLUMNS)}
+    pairs = _leaking_pairs(verdict, leaking)
 
-    def figure(sample: str, part: str) -> str:
-        row = involved.loc[sample].dropna()
-        facts = [row.get("label"), "patient_id" in row and f"patient {row['patient_id']}".replace("listed:", "")]
-        facts += [f"as {path}" for path in verdict.copies.get(sample, [])[:2]]
-        return (
-            f'<figure><img class="picture" alt="" src="data:image/jpeg;base64,'
-            f'{b64encode(preview(str(row["pixel_hash"]))).decode()}"><figcaption><span class="tag">{part}</span> '
-            f"<b>{escape(sample)}</b><br>{escape(', '.join(str(fact) for fact in facts if fact))}</figcaption></figure>"
-        )
+    def figure(sample_id: str, part: str) -> _Figure:
+        sample = leaking[sample_id]
+        facts = _facts(sample, verdict.copies.get(sample_id, []))
+        return _Figure(sample_id, part, facts, preview(sample["pixel_hash"]))
 
-    shown = sorted(pairs[:MOST_PAIRS], key=lambda pair: ROUTES.index(pair.leak.route))
-    style = asset("page.css") + asset("leaks.css")
-    return Template(asset("leaks.html")).substitute(
-        style=style,
-        style_digest=policy_digest(style),
-        headline=escape(verdict.headline),
-        cautions="".join(f'<p class="caution">{escape(text)}</p>' for text in _cautions(verdict)),
-        crossings="".join(row for one in verdict.rounds for row in _rows(one)),
-        pairs="".join(_card(pair, figure) for pair in shown),
-        note=f"Shown: {len(shown):,} of {counted(len(pairs), 'pair')}." * bool(pairs),
+    cards = []
+    for pair in sorted(pairs[:MOST_PAIRS], key=lambda pair: ROUTES.index(pair.leak.route)):
+        figures = figure(pair.leak.partner, pair.partner_part), figure(pair.leak.sample_id, pair.leak.part)
+        cards.append(_Card(TITLES[pair.leak.route], _note(pair), figures))
+    return render_template(
+        "leaks.html",
+        styles=["page.css", "leaks.css"],
+        scripts=[],
+        verdict=verdict,
+        table=_table_lines(verdict),
+        cards=cards,
+        pair_count=len(pairs),
     )
 
 
-def _pairs(verdict: Verdict, units: dict[str, str]) -> list[_Pair]:
-    """The routes take turns, so that a page which cannot hold all the pairs shows some of each."""
-    routes: dict[str, dict[frozenset[str], _Pair]] = {route: {} for route in ROUTES}
-    for one in verdict.rounds:
-        for crossing in one.crossings:
+def _leaking_pairs(verdict: Verdict, samples: dict[str, Row]) -> list[_LeakingPair]:
+    """List the stills and series that leak, in twos.
+
+    The routes take turns, so that a page which cannot hold all the pairs shows some of each.
+    """
+    routes: dict[str, dict[frozenset[str], _LeakingPair]] = {route: {} for route in ROUTES}
+    for judged in verdict.rounds:
+        for crossing in judged.crossings:
             for leak in crossing.held_out():
-                ends = frozenset((units[leak.sample_id], units[leak.partner]))
-                pair = routes[leak.route].setdefault(ends, _Pair(leak, crossing.parts[0]))
-                pair.rounds[one.name] = None
-                if one.name == next(iter(pair.rounds)) and leak.part == pair.leak.part:
+                units = frozenset((samples[leak.sample_id]["unit"], samples[leak.partner]["unit"]))
+                pair = routes[leak.route].setdefault(units, _LeakingPair(leak, crossing.parts[0], [judged.name]))
+                if judged.name not in pair.rounds:
+                    pair.rounds.append(judged.name)
+                if judged.name == pair.rounds[0] and leak.part == pair.leak.part:
                     pair.frames.add(leak.sample_id)
-    return list(filter(None, chain.from_iterable(zip_longest(*(pairs.values() for pairs in routes.values())))))
+    turns = zip_longest(*(pairs.values() for pairs in routes.values()))
+    return [pair for pair in chain.from_iterable(turns) if pair is not None]
 
 
-def _card(pair: _Pair, figure: Callable[[str, str], str]) -> str:
-    first, *later = pair.rounds
-    notes = [first + f" and {counted(len(later), 'more round')}" * bool(later)]
-    notes += [f"one of {len(pair.frames):,} such frames"] * (len(pair.frames) > 1)
-    figures = figure(pair.leak.partner, pair.other_part) + figure(pair.leak.sample_id, pair.leak.part)
-    return (
-        f'<article><header><h3>{TITLES[pair.leak.route]}</h3><span class="quiet">'
-        f'{escape("; ".join(filter(None, notes)))}</span></header><div class="pictures">{figures}</div></article>'
-    )
+def _facts(sample: Row, copies: list[str]) -> str:
+    """Caption a sample with its label, its patient, and up to two of the split's files that stand for it."""
+    facts = []
+    if sample["label"]:
+        facts.append(sample["label"])
+    if sample["patient_id"] is not None:
+        facts.append(f"patient {sample['patient_id'].replace('listed:', '')}")
+    for path in copies[:2]:
+        facts.append(f"as {path}")
+    return ", ".join(facts)
 
 
-def _rows(one: RoundLeaks) -> Iterator[str]:
-    rows = [("", "nothing", "", "")] * one.clean
-    for crossing in one.crossings:
-        for part, other in (crossing.parts, crossing.parts[::-1]):
-            routes = by_route(crossing.routes[part])
-            rows.append((part, other, f"{crossing.images[part]:,} of {one.parts[part]:,}", routes))
-    for part, *cells in rows:
-        title = escape(": ".join(filter(None, (one.name, part))) or "every part")
-        yield f"<tr><th>{title}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+def _note(pair: _LeakingPair) -> str:
+    """Say in which rounds the pair leaks, and how many frames it stands for."""
+    rounds = pair.rounds[0]  # empty where the split has no rounds
+    if len(pair.rounds) > 1:
+        rounds += f" and {counted(len(pair.rounds) - 1, 'more round')}"
+    notes = [rounds] if rounds else []
+    if len(pair.frames) > 1:
+        notes.append(f"one of {len(pair.frames):,} such frames")
+    return "; ".join(notes)
 
 
-def _cautions(verdict: Verdict) -> list[str]:
-    missing = f"Patient ids are missing in {', '.join(verdict.without_patients)}, so only detected duplicates show."
-    return verdict.cautions + [missing] * bool(verdict.without_patients)
+def _table_lines(verdict: Verdict) -> Iterator[_TableLine]:
+    """Give a line for each side of two parts that are linked, and one for each round that is clean."""
+    for judged in verdict.rounds:
+        if judged.clean:
+            yield _TableLine(judged.name or "every part", "nothing")
+        for crossing in judged.crossings:
+            for part, other in (crossing.parts, crossing.parts[::-1]):
+                title = f"{judged.name}: {part}" if judged.name else part
+                images = f"{crossing.images[part]:,} of {judged.parts[part]:,}"
+                yield _TableLine(title, other, images, by_route(crossing.routes[part]))

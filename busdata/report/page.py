@@ -1,19 +1,21 @@
-"""One HTML file that holds its own style, script, data and pictures, and may load nothing else."""
+"""Render a page as one HTML file that holds its own style, script, data and pictures, and may load nothing else."""
 
-import json
 from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from string import Template
+from typing import TYPE_CHECKING
 
-from busdata.report import verdict
-from busdata.report.catalogue import Catalogue, catalogue
+from busdata.report.catalogue import catalogue
 from busdata.report.content import Content
-from busdata.report.datasets import dataset_table
 from busdata.report.pictures import BUDGET
-from busdata.report.priors import prior_link, prior_section
 from busdata.report.rows import gather
+from busdata.report.verdict import summarise
 from busdata.wording import counted
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 # Each uses the ones before it.
 SCRIPTS = (
@@ -30,39 +32,62 @@ SCRIPTS = (
 
 
 def render(content: Content) -> str:
-    """The page, to be saved as UTF-8."""
+    """Render an audit's report, to be saved as UTF-8."""
     rows = gather(content)
-    listed = catalogue(rows, content)
-    style, script = asset("page.css"), "\n".join(map(asset, SCRIPTS))
-    return Template(asset("page.html")).substitute(
-        style=style,
-        style_digest=policy_digest(style),
-        script=script,
-        script_digest=policy_digest(script),
-        headline=verdict.headline(rows),
-        caution=verdict.caution(content),
-        figures=verdict.figures(rows, content),
-        next_steps=verdict.next_steps(rows, content),
-        limits=verdict.limits(rows),
-        datasets=dataset_table(rows),
-        prior_link=prior_link(content.priors),
-        priors=prior_section(content.priors),
-        picture_note=_picture_note(listed),
-        # Without a "<", no name can close the element that holds the data.
-        data=json.dumps(listed.data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-        pictures=b" ".join(map(b64encode, listed.pictures)).decode("ascii"),
+    return render_template(
+        "report.html",
+        styles=["page.css"],
+        scripts=SCRIPTS,
+        method=content.method,
+        verdict=summarise(rows, content),
+        priors=content.priors,
+        embedded=catalogue(rows, content),
+        budget_megabytes=f"{BUDGET / 1e6:g}",
     )
 
 
-def _picture_note(listed: Catalogue) -> str:
-    note = f"Pictures are previews, not for diagnosis. Later ones shrink if all would take over {BUDGET / 1e6:g} MB."
-    return f"{note} There was no room for {counted(listed.left_out, 'picture')}." if listed.left_out else note
+def render_template(name: str, styles: Sequence[str], scripts: Sequence[str], **values: object) -> str:
+    """Fill a file of `templates/` with `values`, which it escapes, and inline the named files of `assets/`."""
+    style = "".join(map(_read_asset, styles))
+    script = "\n".join(map(_read_asset, scripts))
+    return _environment().get_template(name).render(style=style, script=script, **values)
 
 
-def asset(name: str) -> str:
+@cache
+def _environment() -> "Environment":
+    """Set up Jinja2. It is imported only here, since an audit that is up to date renders nothing."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("busdata.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(base64=_base64, counted=counted, digest=_policy_digest, number=_number, percent=_percent)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+def _read_asset(name: str) -> str:
     return (files("busdata.report") / "assets" / name).read_text(encoding="utf-8")
 
 
-def policy_digest(source: str) -> str:
-    """How the Content-Security-Policy names the one script and the one style that may run."""
-    return b64encode(sha256(source.encode()).digest()).decode("ascii")
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode("ascii")
+
+
+def _policy_digest(source: str) -> str:
+    """Name a script or style as the Content-Security-Policy does, so that it alone may run."""
+    return f"sha256-{_base64(sha256(source.encode()).digest())}"
+
+
+def _number(count: int) -> str:
+    return f"{count:,}"
+
+
+def _percent(share: float) -> str:
+    """Write a share as a whole percentage. A leak is never rounded to none."""
+    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"

@@ -63,11 +63,13 @@ def gather(content: Content) -> Rows:
     units = defaultdict(list)
     for sample in samples.values():
         units[sample["unit"]].append(sample)
-    findings = _fold([row for row in _rows(content.findings, FINDING_COLUMNS) if row["check"] != "duplicate"], samples)
+    findings = _fold(
+        [row for row in plain_rows(content.findings, FINDING_COLUMNS) if row["check"] != "duplicate"], samples
+    )
     findings.sort(key=lambda row: (SEVERITIES.index(row["severity"]), RANKS[row["check"]]))
     numbers = dict(content.groups[["sample_id", "duplicate_group"]].to_numpy().tolist())
     groups: dict[int, Group] = {}
-    for pair in _rows(content.pairs, PAIR_COLUMNS):
+    for pair in plain_rows(content.pairs, PAIR_COLUMNS):
         groups.setdefault(samples[pair["a"]]["linked"], Group(numbers[pair["a"]])).pairs.append(pair)
     loose: list[Row] = []
     for finding in findings:
@@ -85,10 +87,10 @@ def named_by(finding: Row) -> list[str]:
 def _samples(content: Content) -> dict[str, Row]:
     table = content.samples.assign(unit=unit_ids(content.samples), linked=linked_units(content.samples, content.pairs))
     table["frame"] = table["frame_index"].astype("Int64").where(table["unit"] != table["sample_id"])
-    return {row["sample_id"]: row for row in _rows(table, SAMPLE_COLUMNS)}
+    return {row["sample_id"]: row for row in plain_rows(table, SAMPLE_COLUMNS)}
 
 
-def _rows(table: pd.DataFrame, columns: tuple[str, ...]) -> list[Row]:
+def plain_rows(table: pd.DataFrame, columns: tuple[str, ...]) -> list[Row]:
     """Python's own values, with None for every kind of null."""
     cells = [table[column].astype(object).where(table[column].notna(), None).tolist() for column in columns]
     return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]

@@ -1,106 +1,127 @@
-"""The top of the page, as HTML: what was found in plain words, and what to do next."""
+"""Count what the top of the report states: its headline, its four figures, and the table of datasets."""
 
-from html import escape
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from busdata.checks.samples import errors_by_sample
 from busdata.duplicates.groups import count_redundant
 from busdata.report.content import Content
-from busdata.report.rows import CONFLICTS, Rows
+from busdata.report.rows import CONFLICTS, Group, Rows
 from busdata.wording import counted
 
 
-def headline(rows: Rows) -> str:
-    linked, series = {unit for group in rows.groups for unit in group.units}, rows.series
-    stills, noun = rows.units.keys() - series, "still" if series else "image"
-    if not linked:
-        kinds = [counted(len(series), "series", "series")] * bool(series)
-        kinds += [counted(len(stills), noun)] * bool(stills or not series)
-        return f"No duplicates were detected in {' and '.join(kinds)}"
-    claims = [
-        (series, counted(len(series), "series", "series"), "shares frames", "share frames"),
-        (stills, counted(len(stills), noun), "has a duplicate", "have a duplicate"),
-    ]
-    return ", and ".join(
-        f"{len(units & linked):,} of {total} {one if len(units & linked) == 1 else several}"
-        for units, total, one, several in claims
-        if units
+@dataclass(frozen=True)
+class AuditVerdict:
+    """The facts that `templates/report.html` puts into words."""
+
+    headline: str
+    has_series: bool
+    has_faults: bool  # some finding is a warning or an error
+    whole_leak: float  # the share of a random split's test images with a duplicate, patient or series in training
+    duplicate_leak: float  # the share with a duplicate there
+    redundant: int  # samples that are a further copy of a frame
+    groups: int
+    conflicts: int  # groups that disagree on label, mask or patient
+    unusable: int  # samples with an error
+    unreadable: int  # samples without pixels
+    datasets: list[str]
+    without_patients: list[str]  # the datasets in which some sample has no patient id
+    columns: dict[str, Counter[str]]  # of the table of datasets: by title, the count for each dataset
+
+
+def summarise(rows: Rows, content: Content) -> AuditVerdict:
+    samples = rows.samples.values()
+    return AuditVerdict(
+        headline=_headline(rows),
+        has_series=bool(rows.series),
+        has_faults=any(finding["severity"] != "info" for finding in rows.findings),
+        whole_leak=content.random_leak_with_patients,
+        duplicate_leak=content.random_leak,
+        redundant=count_redundant(content.samples, content.pairs),
+        groups=len(rows.groups),
+        conflicts=sum(map(_has_conflict, rows.groups)),
+        unusable=errors_by_sample(content.samples, content.findings)["sample_id"].nunique(),
+        unreadable=sum(not sample["pixel_hash"] for sample in samples),
+        datasets=sorted({sample["dataset"] for sample in samples}),
+        without_patients=sorted({sample["dataset"] for sample in samples if sample["patient_id"] is None}),
+        columns=_dataset_columns(rows),
     )
 
 
-def figures(rows: Rows, content: Content) -> str:
-    conflicts = sum(any(finding["check"] in CONFLICTS for finding in group.findings) for group in rows.groups)
-    errors = errors_by_sample(content.samples, content.findings)["sample_id"].nunique()
-    redundant = count_redundant(content.samples, content.pairs)
-    images = "Frames and stills" if rows.series else "Images"
-    share, leak = _leak(rows, content)
-    copies = f"{images} that repeat one held by another file. Other frames of one view are not counted."
-    disagree = f"Groups that disagree on label, mask or patient, out of {len(rows.groups):,} in all."
-    tiles = [
-        (percent(share), "would leak", leak, share),
-        (f"{redundant:,}", "redundant", copies, redundant),
-        (f"{conflicts:,}", "in conflict", disagree, conflicts),
-        (
-            f"{errors:,}",
-            "unusable",
-            f"{images} that cannot be used, or that you excluded. Splits leave them out.",
-            errors,
-        ),
-    ]
-    return "".join(
-        f'<li class="{"alert" if alert else "calm"}"><b>{figure}</b> <strong>{name}</strong> <p>{text}</p></li>'
-        for figure, name, text, alert in tiles
-    )
+def _has_conflict(group: Group) -> bool:
+    return any(finding["check"] in CONFLICTS for finding in group.findings)
 
 
-def _leak(rows: Rows, content: Content) -> tuple[float, str]:
-    """The whole leak leads: in videos, and where patients have several images, duplicates are its lesser part."""
-    whole, duplicates = content.random_leak_with_patients, content.random_leak
-    split = "In a random 80/20 split, this share of the test images would have"
-    if percent(whole) == percent(duplicates):
-        return whole, f"{split} a duplicate in training."
-    kin = "series or patient" if rows.series else "patient"
-    return whole, f"{split} their {kin}, or a duplicate, in training. Duplicates alone: {percent(duplicates)}."
+def _headline(rows: Rows) -> str:
+    """Say how many series share frames, and how many stills have a duplicate."""
+    series = rows.series
+    stills = rows.units.keys() - series
+    all_series = counted(len(series), "series", "series")
+    all_stills = counted(len(stills), "still" if series else "image")
+    if not rows.groups:
+        if series and stills:
+            return f"No duplicates were detected in {all_series} and {all_stills}"
+        return f"No duplicates were detected in {all_series if series else all_stills}"
+
+    linked: set[str] = set()
+    for group in rows.groups:
+        linked.update(group.units)
+    claims = []
+    if series:
+        count = len(series & linked)
+        claims.append(f"{count:,} of {all_series} {'shares' if count == 1 else 'share'} frames")
+    if stills:
+        count = len(stills & linked)
+        claims.append(f"{count:,} of {all_stills} {'has' if count == 1 else 'have'} a duplicate")
+    return ", and ".join(claims)
 
 
-def next_steps(rows: Rows, content: Content) -> str:
-    if content.method == "phash":
-        return "<li>Run <code>busdata audit</code> without <code>--method phash</code>, to prove each pair.</li>"
-    steps = [
-        "Run <code>busdata split main</code>. It keeps each group, series and known patient within one part.",
-        "Run <code>busdata leaks main</code> to check that split independently.",
-    ]
-    if any(finding["severity"] != "info" for finding in rows.findings):
-        steps.insert(
-            0, "Read the findings below, and correct what is wrong: in the files, or by decisions on this page."
-        )
-    return "".join(f"<li>{step}</li>" for step in steps)
+def _dataset_columns(rows: Rows) -> dict[str, Counter[str]]:
+    """Count each column of the table by dataset. A video or volume counts once, but for its number of frames."""
+    dataset_of = {unit: samples[0]["dataset"] for unit, samples in rows.units.items()}
+
+    def by_dataset(units: Iterable[str]) -> Counter[str]:
+        return Counter(dataset_of[unit] for unit in units)
+
+    series = rows.series
+    patients, outlined = set(), set()
+    frames: Counter[str] = Counter()
+    labelled: dict[str, set[str]] = defaultdict(set)
+    for sample in rows.samples.values():
+        if sample["unit"] in series:
+            frames[sample["dataset"]] += 1
+        if sample["patient_id"]:
+            patients.add((sample["dataset"], sample["patient_id"]))
+        if sample["label"] is not None:
+            labelled[sample["label"]].add(sample["unit"])
+        if sample["mask_hash"] or sample["supervision"] == "box":
+            outlined.add(sample["unit"])
+
+    duplicated, across_datasets = [], []
+    for group in rows.groups:
+        duplicated += group.units
+        if len({dataset_of[unit] for unit in group.units}) > 1:
+            across_datasets += group.units
+
+    stills = by_dataset(rows.units.keys() - series)
+    if series:
+        sizes = {"Stills": stills, "Series": by_dataset(series), "Frames in series": frames}
+    else:
+        sizes = {"Images": stills}
+    return sizes | {
+        "Patients": Counter(dataset for dataset, _ in patients),
+        "Benign": by_dataset(labelled["benign"]),
+        "Malignant": by_dataset(labelled["malignant"]),
+        "Normal": by_dataset(labelled["normal"]),
+        "No label": by_dataset(set(rows.units).difference(*labelled.values())),
+        "With a mask or box": by_dataset(outlined),
+        "With a duplicate": by_dataset(duplicated),
+        "Also in another dataset": by_dataset(across_datasets),
+        "Errors": _findings_by_dataset(rows, "error"),
+        "Warnings": _findings_by_dataset(rows, "warning"),
+    }
 
 
-def limits(rows: Rows) -> str:
-    notes = []
-    anonymous = (sample for sample in rows.samples.values() if sample["patient_id"] is None)
-    if unknown := sorted({sample["dataset"] for sample in anonymous}):
-        notes.append(
-            f"Patient ids are missing in <b>{escape(', '.join(unknown))}</b>. There a split is free of "
-            "<em>detected</em> duplicates only: different views of one patient may still fall on both sides."
-        )
-    if unread := sum(not sample["pixel_hash"] for sample in rows.samples.values()):
-        notes.append(f"{counted(unread, 'image')} could not be read, and so could not be compared.")
-    notes.append(
-        "File paths and text burned into the pictures can still identify a patient. Share this page with care."
-    )
-    return "".join(f"<li>{note}</li>" for note in notes)
-
-
-def caution(content: Content) -> str:
-    if content.method != "phash":
-        return ""
-    return (
-        '<p class="caution">This audit compared perceptual hashes only, and <b>certifies nothing</b>. '
-        "It misses most cropped, mirrored and turned copies, and none of its pairs is proven by alignment.</p>"
-    )
-
-
-def percent(share: float) -> str:
-    """A leak is never rounded to none."""
-    return "under 1%" if 0 < share < 0.01 else f"{share:.0%}"
+def _findings_by_dataset(rows: Rows, severity: str) -> Counter[str]:
+    return Counter(finding["dataset"] for finding in rows.findings if finding["severity"] == severity)

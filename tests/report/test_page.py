@@ -1,5 +1,7 @@
 """The page as a reader meets it, in headless Chromium."""
 
+import subprocess
+import sys
 import unicodedata
 from base64 import b64decode
 
@@ -7,8 +9,10 @@ import cv2
 import numpy as np
 import pytest
 
+import busdata
 from busdata.phantoms.tissue import Phantom
 from tests.report.audits import IDENTITY, PHANTOM, Audit, jpeg, mixed_audit
+from tests.scenes import save_all
 
 MIRRORED_CROP = [-1.5, 0, 1.5 * 299 + 0.25, 0, 1.5, -1.5 * 20 + 0.25]  # of [20:240, 40:300], enlarged by half
 QUARTER_TURN = [0, 1, 0, -1, 0, 339]
@@ -121,7 +125,7 @@ def test_wipe_and_blink_show_each_frame_with_its_outline_in_one_place(show):
 
 
 def test_names_stay_text(show):
-    dataset = "<i>é&amp;$data"
+    dataset = "<i>é&amp;$data{{ 7 }}"
     names = [f"{dataset}/<script>alert(1)</script>.png", f"""{dataset}/<!-- "Żółć" 'x' \\n.png"""]
     audit = Audit()
     audit.chain(1, names, patient_id=None)
@@ -174,3 +178,18 @@ def test_many_groups_and_a_huge_one_are_built_a_page_at_a_time(show):
     assert "set/frame 4321.png" in texts(page, "figure.b .name")
     page.get_by_text("set/frame 4324.png").click()
     assert texts(page, ".evidence .a, .evidence .b") == ["set/frame 4323.png", "set/frame 4324.png"]
+
+
+def test_the_footer_counts_the_pictures_that_had_no_room(show, monkeypatch):
+    assert "no room" not in show(mixed_audit().content()).inner_text("footer")
+    monkeypatch.setattr("busdata.report.catalogue.fit_pictures", lambda ids, preview: [preview(ids[0])])
+    assert show(mixed_audit().content()).inner_text("footer").endswith("24 MB. There was no room for 5 pictures.")
+
+
+def test_an_audit_that_is_up_to_date_does_not_import_jinja2(data, workspace):
+    busdata.audit(save_all(data, {"a.png": PHANTOM.image}), manifests=workspace)
+    script = "import sys, busdata; busdata.audit(manifests=sys.argv[1]); print('jinja2' in sys.modules)"
+    command = [sys.executable, "-c", script, workspace]
+    assert subprocess.check_output(command, text=True).strip() == "False"
+    (workspace / "report.html").unlink()
+    assert subprocess.check_output(command, text=True).strip() == "True"
