@@ -8,9 +8,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from busdata.duplicates.groups import unit_ids
-from busdata.report.content import Row
+from busdata.report.content import plain_rows
+from busdata.report.groups import RowDict
 from busdata.report.page import render_template
-from busdata.report.rows import plain_rows
 from busdata.splits.leaks import ROUTES, Leak
 from busdata.splits.verdict import Verdict
 from busdata.wording import by_route, counted
@@ -85,7 +85,7 @@ def render_leaks(verdict: Verdict, samples: pd.DataFrame, preview: Callable[[str
     )
 
 
-def _leaking_pairs(verdict: Verdict, samples: dict[str, Row]) -> list[_LeakingPair]:
+def _leaking_pairs(verdict: Verdict, samples: dict[str, RowDict]) -> list[_LeakingPair]:
     """List the stills and series that leak, in twos.
 
     The routes take turns, so that a page which cannot hold all the pairs shows some of each.
@@ -104,7 +104,7 @@ def _leaking_pairs(verdict: Verdict, samples: dict[str, Row]) -> list[_LeakingPa
     return [pair for pair in chain.from_iterable(turns) if pair is not None]
 
 
-def _facts(sample: Row, copies: list[str]) -> str:
+def _facts(sample: RowDict, copies: list[str]) -> str:
     """Caption a sample with its label, its patient, and up to two of the split's files that stand for it."""
     facts = []
     if sample["label"]:

@@ -7,10 +7,9 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from busdata.report.catalogue import catalogue
-from busdata.report.content import Content
+from busdata.report.content import Content, audit_rows
 from busdata.report.pictures import BUDGET
-from busdata.report.rows import gather
+from busdata.report.script_data import script_data
 from busdata.report.verdict import summarise
 from busdata.wording import counted
 
@@ -33,7 +32,7 @@ SCRIPTS = (
 
 def render(content: Content) -> str:
     """Render an audit's report, to be saved as UTF-8."""
-    rows = gather(content)
+    rows = audit_rows(content)
     return render_template(
         "report.html",
         styles=["page.css"],
@@ -41,7 +40,7 @@ def render(content: Content) -> str:
         method=content.method,
         verdict=summarise(rows, content),
         priors=content.priors,
-        embedded=catalogue(rows, content),
+        embedded=script_data(rows, content),
         budget_megabytes=f"{BUDGET / 1e6:g}",
     )
 
@@ -65,6 +64,7 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        optimized=False,  # the templates have no constants to fold, and compile a tenth faster
     )
     environment.filters.update(base64=_base64, counted=counted, digest=_policy_digest, number=_number, percent=_percent)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}

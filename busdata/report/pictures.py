@@ -1,4 +1,4 @@
-"""The page's pictures, kept within a byte budget."""
+"""Keep the report's pictures within a budget of bytes."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -19,16 +19,22 @@ BYTES_PER_PIXEL = 0.16  # of small ultrasound pictures at QUALITY
 
 
 def fit_pictures(ids: Sequence[str], preview: Callable[[str], bytes], budget: int = BUDGET) -> list[bytes]:
-    """Pictures of the ids in order: unchanged if they fit, else shrunk after the first few, and left out at the end."""
+    """Return the ids' pictures in order, within `budget` bytes.
+
+    If they do not all fit, the first few stay as they are and the others shrink. The last may be left out.
+    """
     pictures = _unchanged(ids, preview, budget)
     if len(pictures) == len(ids):
         return pictures
-    leading = np.searchsorted(np.cumsum([len(picture) for picture in pictures]), budget * LEADING_SHARE)
+    running_bytes = np.cumsum([len(picture) for picture in pictures])
+    leading = np.searchsorted(running_bytes, budget * LEADING_SHARE)
     del pictures[leading:]
     left = budget - sum(map(len, pictures))
-    while waiting := len(ids) - len(pictures):
-        shrink = partial(_shrink, allowance=max(SMALLEST, left // waiting))
-        previews = [preview(one) for one in ids[len(pictures) :][: min(AT_ONCE, waiting // 4 + 1)]]
+    while len(pictures) < len(ids):
+        waiting = ids[len(pictures) :]
+        batch = waiting[: min(AT_ONCE, len(waiting) // 4 + 1)]
+        shrink = partial(_shrink, allowance=max(SMALLEST, left // len(waiting)))
+        previews = [preview(sample_id) for sample_id in batch]
         for picture in list(each(shrink, previews, "Shrinking pictures")):
             left -= len(picture)
             if left < 0:
@@ -38,6 +44,7 @@ def fit_pictures(ids: Sequence[str], preview: Callable[[str], bytes], budget: in
 
 
 def _unchanged(ids: Sequence[str], preview: Callable[[str], bytes], budget: int) -> list[bytes]:
+    """Take the previews as they are, until the budget is spent."""
     pictures = []
     for picture in map(preview, ids):
         budget -= len(picture)
@@ -48,11 +55,13 @@ def _unchanged(ids: Sequence[str], preview: Callable[[str], bytes], budget: int)
 
 
 def _shrink(picture: bytes, allowance: int) -> bytes:
-    """About `allowance` bytes; the pictures that follow make up for a miss."""
+    """Shrink a JPEG to about `allowance` bytes. The pictures that follow make up for a miss."""
     if len(picture) <= allowance:
         return picture
     pixels = np.asarray(cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_GRAYSCALE))
-    scale = min(1, ((allowance - HEADER) / BYTES_PER_PIXEL / pixels.size) ** 0.5)
-    height, width = (max(1, round(scale * side)) for side in pixels.shape)
-    small = resize(pixels, (width, height))
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1].tobytes()
+    allowed_pixels = (allowance - HEADER) / BYTES_PER_PIXEL
+    scale = min(1, (allowed_pixels / pixels.size) ** 0.5)
+    height, width = pixels.shape
+    small = resize(pixels, (max(1, round(scale * width)), max(1, round(scale * height))))
+    _, encoded = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1])
+    return encoded.tobytes()

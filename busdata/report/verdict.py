@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from busdata.checks.samples import errors_by_sample
 from busdata.duplicates.groups import count_redundant
-from busdata.report.content import Content
-from busdata.report.rows import CONFLICTS, Group, Rows
+from busdata.report.content import AuditRows, Content
+from busdata.report.groups import CONFLICTS, Group
 from busdata.wording import counted
 
 
@@ -30,7 +30,7 @@ class AuditVerdict:
     columns: dict[str, Counter[str]]  # of the table of datasets: by title, the count for each dataset
 
 
-def summarise(rows: Rows, content: Content) -> AuditVerdict:
+def summarise(rows: AuditRows, content: Content) -> AuditVerdict:
     samples = rows.samples.values()
     return AuditVerdict(
         headline=_headline(rows),
@@ -53,7 +53,7 @@ def _has_conflict(group: Group) -> bool:
     return any(finding["check"] in CONFLICTS for finding in group.findings)
 
 
-def _headline(rows: Rows) -> str:
+def _headline(rows: AuditRows) -> str:
     """Say how many series share frames, and how many stills have a duplicate."""
     series = rows.series
     stills = rows.units.keys() - series
@@ -77,7 +77,7 @@ def _headline(rows: Rows) -> str:
     return ", and ".join(claims)
 
 
-def _dataset_columns(rows: Rows) -> dict[str, Counter[str]]:
+def _dataset_columns(rows: AuditRows) -> dict[str, Counter[str]]:
     """Count each column of the table by dataset. A video or volume counts once, but for its number of frames."""
     dataset_of = {unit: samples[0]["dataset"] for unit, samples in rows.units.items()}
 
@@ -123,5 +123,5 @@ def _dataset_columns(rows: Rows) -> dict[str, Counter[str]]:
     }
 
 
-def _findings_by_dataset(rows: Rows, severity: str) -> Counter[str]:
+def _findings_by_dataset(rows: AuditRows, severity: str) -> Counter[str]:
     return Counter(finding["dataset"] for finding in rows.findings if finding["severity"] == severity)

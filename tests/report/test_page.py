@@ -182,7 +182,7 @@ def test_many_groups_and_a_huge_one_are_built_a_page_at_a_time(show):
 
 def test_the_footer_counts_the_pictures_that_had_no_room(show, monkeypatch):
     assert "no room" not in show(mixed_audit().content()).inner_text("footer")
-    monkeypatch.setattr("busdata.report.catalogue.fit_pictures", lambda ids, preview: [preview(ids[0])])
+    monkeypatch.setattr("busdata.report.script_data.fit_pictures", lambda ids, preview: [preview(ids[0])])
     assert show(mixed_audit().content()).inner_text("footer").endswith("24 MB. There was no room for 5 pictures.")
 
 

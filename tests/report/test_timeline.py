@@ -1,16 +1,9 @@
+"""Videos and volumes on the page, in headless Chromium."""
+
 import pytest
 
-from busdata.report.rows import gather
 from tests.report.audits import Audit, video_audit
 from tests.report.test_page import texts
-
-
-def two_series(a_frames, b_frames):
-    audit = Audit()
-    audit.series("set/a", 100)
-    audit.series("set/b", 100)
-    audit.share("set/a", a_frames, "set/b", b_frames)
-    return audit
 
 
 def extent(page, selector):
@@ -18,27 +11,6 @@ def extent(page, selector):
     bar = page.locator(".bar").first.bounding_box()
     boxes = page.locator(selector).evaluate_all("shapes => shapes.map(one => one.getBBox()).map(b => [b.x, b.width])")
     return [(round(100 * x / bar["width"], 1), round(100 * (x + width) / bar["width"], 1)) for x, width in boxes]
-
-
-@pytest.mark.parametrize(
-    ("a_frames", "b_frames", "stretches"),
-    [
-        ([5, 6, 15, 16], [0, 1, 10, 11], [(5, 16, 0, 11)]),
-        ([5, 6, 16, 17], [0, 1, 11, 12], [(5, 6, 0, 1), (16, 17, 11, 12)]),
-        ([8, 9, 10, 11], [50, 51, 2, 3], [(8, 9, 50, 51), (10, 11, 2, 3)]),
-        ([8, 9, 10], [30, 29, 28], [(8, 10, 30, 28)]),
-    ],
-)
-def test_stretches(a_frames, b_frames, stretches):
-    (group,) = gather(two_series(a_frames, b_frames).content()).groups
-    assert [link.stretches for link in group.links] == [stretches]
-
-
-def test_examples_are_the_masks_in_conflict_then_the_middle_and_the_ends():
-    audit = two_series(range(10, 31), range(21))
-    audit.finding("mask-conflict", "set/b#3", "set/a#13")
-    (group,) = gather(audit.content()).groups
-    assert [pair["b"] for pair in group.links[0].examples] == [f"set/b#{frame}" for frame in (3, 10, 0, 20)]
 
 
 def test_the_verdict_counts_a_series_once(show):

@@ -1,12 +1,12 @@
-from busdata.report.catalogue import catalogue
-from busdata.report.rows import gather
+from busdata.report.content import audit_rows
+from busdata.report.script_data import script_data
 from tests.report.audits import mixed_audit
 
 
 def test_each_readable_frame_is_pictured_once():
     asked = []
     content = mixed_audit().content(preview=lambda sample_id: asked.append(sample_id) or sample_id.encode())
-    listed = catalogue(gather(content), content)
+    listed = script_data(audit_rows(content), content)
     pictures = {frame["id"]: frame["picture"] for frame in listed.data["frames"]}
     assert len(asked) == len(listed.pictures) == 6
     assert pictures["open/a.png"] == pictures["open/b.png"] == pictures["open/c.png"]
