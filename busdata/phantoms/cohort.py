@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from busdata.errors import BusdataError
-from busdata.phantoms.anatomy import Field
-from busdata.phantoms.files import write_nrrd
-from busdata.phantoms.layouts.layout import TUMOURS, write_table
+from busdata.phantoms.datasets import TUMOURS
+from busdata.phantoms.files import write_nrrd, write_table
 from busdata.phantoms.sweeps import Volume, draw_volume
+from busdata.phantoms.tissue import Field
 
 Shape = tuple[int, int, int]
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from busdata.phantoms.datasets import Scan, Truth, draw_scan
 from busdata.phantoms.edits import apply_edits
+from busdata.phantoms.files import save_picture
 from busdata.phantoms.layouts import LAYOUTS
 from busdata.phantoms.layouts.videobus import draw_frames
-from busdata.phantoms.scans import Scan, Truth, draw_scan, save_picture
 from busdata.phantoms.tissue import Phantom, draw_phantom
 
 # By the dataset's name: its layout, and its number of images before anything is planted.

@@ -3,25 +3,58 @@
 Arrays are frames × rows × columns, and spacing is millimetres between rows, columns and frames.
 """
 
+import csv
 import gzip
 import hashlib
+import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from busdata.media.video import quieten_ffmpeg
 
 Voxels = NDArray[Any]
 Spacing = tuple[float, float, float]
+Rows = Iterable[Sequence[object]]
 
 SPACING = (0.1, 0.2, 0.5)
 ULTRASOUND, CINE, SEGMENTATION = (f"1.2.840.10008.5.1.4.1.1.{kind}" for kind in ("6.1", "3.1", "66.4"))
 META_TYPES = {"uint8": "UCHAR", "int16": "SHORT", "uint16": "USHORT", "int32": "INT", "float32": "FLOAT"}
+_SAVING: dict[str, dict[str, Any]] = {".png": {"compress_level": 1}, ".jpg": {"quality": 92}}
+
+
+def save_picture(pixels: NDArray[Any], path: Path, mode: str | None = None) -> None:
+    """The extension gives the format. `mode` is one of Pillow's; by default the pixels' own, 1-bit for a mask."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture = Image.fromarray(np.ascontiguousarray(pixels))
+    (picture.convert(mode) if mode else picture).save(path, **_SAVING.get(path.suffix.lower(), {}))
+
+
+def write_table(path: Path, rows: Rows, delimiter: str = ",", newline: str = "\n", encoding: str = "utf-8") -> None:
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter, lineterminator=newline).writerows(rows)
+
+
+def write_workbook(path: Path, *sheets: Rows) -> None:
+    import openpyxl
+
+    book = openpyxl.Workbook(write_only=True)
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+
+
+def write_json(path: Path, content: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(content), encoding="utf-8")
 
 
 def write_nrrd(path: Path, voxels: Voxels, spacing: Spacing = SPACING, fields: Mapping[str, Any] = {}) -> Path:

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from busdata.phantoms.anatomy import GRID, Field, draw_anatomy
-from busdata.phantoms.tissue import BEAM_SIGMAS, DEFAULT_SIZE, Phantom
+from busdata.phantoms.tissue import BEAM_SIGMAS, DEFAULT_SIZE, GRID, Field, Phantom, draw_anatomy
 
 ANATOMY_FRAMES = 24  # the tissue is wholly new after this many frames: about a second of video
 SPECKLE_FRAMES = 4  # speckle changes within a beam's width, far sooner than anatomy

@@ -1,5 +1,6 @@
 """Phantom datasets in the layouts of the real ones, traps included."""
 
+from busdata.phantoms.datasets import Layout
 from busdata.phantoms.layouts import (
     breast,
     buid,
@@ -16,7 +17,6 @@ from busdata.phantoms.layouts import (
     tn3k,
     videobus,
 )
-from busdata.phantoms.layouts.layout import Layout
 
 _MODULES = (
     busi,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import LABELS, Layout, write_workbook
-from busdata.phantoms.scans import Scan, Truth, draw_scan, save_picture
+from busdata.phantoms.datasets import LABELS, Layout, Scan, Truth, draw_scan
+from busdata.phantoms.files import save_picture, write_workbook
 
 COLUMNS = ("CaseID", "Image_filename", "Mask_tumor_filename", "Mask_other_filename", "Pixel_size", "Age", "BIRADS")
 DICTIONARY = [("type", "description"), ("Case_ID", "unique identifier"), ("Image_filename", "filename")]

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import TUMOURS, Layout, write_table
-from busdata.phantoms.scans import Scan, Truth, draw_patients, save_picture
+from busdata.phantoms.datasets import TUMOURS, Layout, Scan, Truth, draw_patients
+from busdata.phantoms.files import save_picture, write_table
 
 COLUMNS = ("ID", "Case", "Histology", "Pathology", "BIRADS", "Device", "Width", "Height", "Side", "BBOX")
 REPORTS = {"benign": ("fibroadenoma", "benign", 3), "malignant": ("invasive ductal carcinoma", "malignant", 5)}

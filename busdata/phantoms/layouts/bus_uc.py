@@ -6,8 +6,8 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import TUMOURS, Layout
-from busdata.phantoms.scans import Scan, Truth, draw_stills, save_picture
+from busdata.phantoms.datasets import TUMOURS, Layout, Scan, Truth, draw_stills
+from busdata.phantoms.files import save_picture
 
 SIZE = (256, 256)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import LABELS, Layout, write_table
-from busdata.phantoms.scans import Scan, Truth, draw_scan, save_picture
+from busdata.phantoms.datasets import LABELS, Layout, Scan, Truth, draw_scan
+from busdata.phantoms.files import save_picture, write_table
 
 COLUMNS = ("Image", "Resolution", "Label", "Doppler", "Marks", "Combined")
 COLOURS = {"benign": (0, 255, 0), "malignant": (255, 0, 0), "normal": (0, 0, 0)}

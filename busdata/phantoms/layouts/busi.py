@@ -6,8 +6,8 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import LABELS, Layout
-from busdata.phantoms.scans import Scan, Truth, draw_scan, save_picture
+from busdata.phantoms.datasets import LABELS, Layout, Scan, Truth, draw_scan
+from busdata.phantoms.files import save_picture
 
 MASK_MODES = ("1", "RGB", "1", "RGBA")
 LESIONS = {2: 2, 5: 3}  # by the image's place in every 30: a few have several lesions, each with its own mask

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import TUMOURS, Layout, write_workbook
-from busdata.phantoms.scans import Scan, Truth, draw_patients, save_picture
+from busdata.phantoms.datasets import TUMOURS, Layout, Scan, Truth, draw_patients
+from busdata.phantoms.files import save_picture, write_workbook
 
 COLUMNS = ("Patient_index", "Benign(0)\nmalignant(1)", "Img_names", "Scale(pixel/cm)", "Scale_category")
 PARTS = (("train", "train"), ("valid", "val"), ("train", "train"), ("test", "test"))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import LABELS, Layout, write_table
-from busdata.phantoms.scans import Scan, Truth, draw_patients, save_picture
+from busdata.phantoms.datasets import LABELS, Layout, Scan, Truth, draw_patients
+from busdata.phantoms.files import save_picture, write_table
 
 
 def draw(count: int, rng: Generator) -> list[Scan]:

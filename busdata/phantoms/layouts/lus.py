@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import LABELS, Layout, write_json
-from busdata.phantoms.scans import Scan, Truth, draw_stills, save_picture
+from busdata.phantoms.datasets import LABELS, Layout, Scan, Truth, draw_stills
+from busdata.phantoms.files import save_picture, write_json
 from busdata.phantoms.tissue import Phantom
 
 

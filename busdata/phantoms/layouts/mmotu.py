@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import Layout, write_table
-from busdata.phantoms.scans import Scan, Truth, draw_stills, save_picture
+from busdata.phantoms.datasets import Layout, Scan, Truth, draw_stills
+from busdata.phantoms.files import save_picture, write_table
 
 CLASSES = (0, 5, 7, 2)
 NORMAL = 5

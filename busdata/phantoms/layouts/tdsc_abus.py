@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from busdata.phantoms.files import write_nrrd
-from busdata.phantoms.layouts.layout import TUMOURS, Layout, write_table
-from busdata.phantoms.scans import Scan, Truth
+from busdata.phantoms.datasets import TUMOURS, Layout, Scan, Truth
+from busdata.phantoms.files import write_nrrd, write_table
 from busdata.phantoms.sweeps import draw_volume
 from busdata.phantoms.tissue import Phantom
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import Layout, write_json
-from busdata.phantoms.scans import Scan, Truth, save_picture
+from busdata.phantoms.datasets import Layout, Scan, Truth
+from busdata.phantoms.files import save_picture, write_json
 from busdata.phantoms.sweeps import draw_video
 
 LENGTH = 4  # frames in a video

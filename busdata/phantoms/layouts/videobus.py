@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from busdata.phantoms.layouts.layout import TUMOURS, Layout, write_json
-from busdata.phantoms.scans import Scan, Truth, save_picture
+from busdata.phantoms.datasets import TUMOURS, Layout, Scan, Truth
+from busdata.phantoms.files import save_picture, write_json
 from busdata.phantoms.sweeps import draw_video
 
 LENGTH = 6  # frames in a video
