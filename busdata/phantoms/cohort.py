@@ -1,4 +1,4 @@
-"""ABUS volumes to train on, in which being dark does not make a lesion: fat, ducts, ribs and shadows are dark too."""
+"""Draw ABUS volumes to train on. Being dark does not make a lesion: fat, ducts, ribs and shadows are dark too."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ LESION_ECHOES = (0.25, 0.6)  # a lesion's grey as a share of the tissue's around
 
 
 def write_cohort(root: Path | str, count: int = 100, shape: Shape = SHAPE, seed: int = 0) -> Path:
-    """One NRRD volume for each patient in `images/`, its mask in `masks/`, and `labels.csv`."""
+    """Write one NRRD volume for each patient in `images/`, its mask in `masks/`, and `labels.csv`."""
     root = Path(root).expanduser()
     if root.exists() and (root.is_file() or any(root.iterdir())):
         raise BusdataError(f"{root} is not an empty folder. Name a new one for the phantoms.")
@@ -33,20 +33,26 @@ def write_cohort(root: Path | str, count: int = 100, shape: Shape = SHAPE, seed:
             f"Draw at least one volume of at least {LEAST_SHAPE} slices, rows and columns, not {count} of {shape}."
         )
     between_slices, between_rows, between_columns = (EXTENT / shape).tolist()
+    spacing = (between_rows, between_columns, between_slices)
     rows = [("image", "patient", "label")]
     for number in range(count):
-        name, label = f"case_{number:03}", TUMOURS[number % len(TUMOURS)]
+        name = f"case_{number:03}"
+        label = TUMOURS[number % len(TUMOURS)]
         volume = draw_patient(label, shape, np.random.default_rng([seed, number, *b"cohort"]))
-        for folder, voxels in (("images", volume.voxels), ("masks", volume.mask.view(np.uint8))):
-            write_nrrd(root / folder / f"{name}.nrrd", voxels, (between_rows, between_columns, between_slices))
+        write_nrrd(root / "images" / f"{name}.nrrd", volume.voxels, spacing)
+        write_nrrd(root / "masks" / f"{name}.nrrd", volume.mask.view(np.uint8), spacing)
         rows.append((f"{name}.nrrd", name, label))
     write_table(root / "labels.csv", rows)
     return root
 
 
 def draw_patient(label: str, shape: Shape, rng: Generator) -> Volume:
-    """A benign lesion is a smooth oval that brightens what lies behind it; a malignant one is lobed and shades it."""
-    greys = _look_alikes(draw_volume("normal", shape, int(rng.integers(2**63))).voxels.astype(np.float32), rng)
+    """Draw a volume with one lesion, among things that look like one.
+
+    A benign lesion is a smooth oval that brightens what lies behind it; a malignant one is lobed and shades it.
+    """
+    tissue = draw_volume("normal", shape, int(rng.integers(2**63)))
+    greys = _add_look_alikes(tissue.voxels.astype(np.float32), rng)
     malignant = label == "malignant"
     radii = rng.uniform(*LESION_RADII) * rng.uniform(0.8, 1.2, 3) * (1, 0.95 if malignant else 0.7, 1)
     lesion = _body(shape, rng.uniform(*LESION_CENTRES), radii, 0.17 if malignant else 0.05, rng)
@@ -55,8 +61,8 @@ def draw_patient(label: str, shape: Shape, rng: Generator) -> Volume:
     return Volume(np.clip(greys, 0, 255).astype(np.uint8), lesion > 0)
 
 
-def _look_alikes(greys: Field, rng: Generator) -> Field:
-    """Flat lobules of fat, thin ducts, deep ribs, and the shadows of ligaments."""
+def _add_look_alikes(greys: Field, rng: Generator) -> Field:
+    """Add flat lobules of fat, thin ducts, deep ribs, and the shadows of ligaments."""
     shape = greys.shape
     for _ in range(rng.integers(3, 6)):
         fat = _body(shape, rng.uniform((0, 6, 0), (32, 24, 64)), rng.uniform((4, 1.5, 5), (10, 3.2, 12)), 0.08, rng)
@@ -66,7 +72,8 @@ def _look_alikes(greys: Field, rng: Generator) -> Field:
         greys = _fill(greys, _soften(duct, 0.3), rng.uniform(*LESION_ECHOES))
     for _ in range(rng.integers(1, 3)):
         rib = _body(shape, rng.uniform((0, 30, 0), (32, 35, 64)), rng.uniform((6, 3, 5), (14, 4.5, 8)), 0.03, rng)
-        greys = _fill(greys, _soften(rib, 0.4), rng.uniform(*LESION_ECHOES)) * (1 - 0.5 * _behind(rib))
+        greys = _fill(greys, _soften(rib, 0.4), rng.uniform(*LESION_ECHOES))
+        greys = greys * (1 - 0.5 * _behind(rib))
     for _ in range(rng.integers(2, 5)):
         ligament = _body(shape, rng.uniform((0, 1, 0), (32, 16, 64)), rng.uniform((2, 1, 1), (7, 2, 4)), 0.1, rng)
         greys *= 1 - rng.uniform(0.35, 0.75) * _behind(ligament)
@@ -74,31 +81,36 @@ def _look_alikes(greys: Field, rng: Generator) -> Field:
 
 
 def _body(shape: Shape, centre: Field, radii: Field, roughness: float, rng: Generator) -> Field:
-    """1 inside a tilted ellipsoid whose radius wavers by about `roughness`, as a share."""
-    axes = [(np.arange(n) + 0.5) * extent / n - at for n, extent, at in zip(shape, EXTENT, centre, strict=True)]
-    along, down, across = np.meshgrid(*axes, indexing="ij", sparse=True)
+    """Mark with 1 the inside of a tilted ellipsoid whose radius wavers by about `roughness`, as a share."""
+    offsets = []  # of each voxel from the centre, by axis
+    for length, extent, middle in zip(shape, EXTENT, centre, strict=True):
+        offsets.append((np.arange(length) + 0.5) * extent / length - middle)
+    along, down, across = np.meshgrid(*offsets, indexing="ij", sparse=True)
     tilt = rng.uniform(-0.35, 0.35)
-    points = np.broadcast_arrays(along / radii[0], (down + tilt * across) / radii[1], across / radii[2])
-    near = sum(axis**2 for axis in (points[0][:, :1, :1], points[1][:1], points[2][:1, :1])) < 4
-    places = np.stack([axis[near] for axis in points], 1)
-    waves = np.cos(places @ rng.normal(0, 2.5, (3, 8)) + rng.uniform(0, 2 * np.pi, 8)).sum(1) / 2
+    along, down, across = along / radii[0], (down + tilt * across) / radii[1], across / radii[2]
+
+    near = along**2 + down**2 + across**2 < 4  # only voxels within two radii are worked on
+    points = np.stack([axis[near] for axis in np.broadcast_arrays(along, down, across)], 1)
+    directions = rng.normal(0, 2.5, (3, 8))
+    phases = rng.uniform(0, 2 * np.pi, 8)
+    waves = np.cos(points @ directions + phases).sum(1) / 2
     body = np.zeros(shape, np.float32)
-    body[near] = np.linalg.norm(places, axis=1) < 1 + roughness * waves
+    body[near] = np.linalg.norm(points, axis=1) < 1 + roughness * waves
     return body
 
 
 def _fill(greys: Field, inside: Field, echo: float) -> Field:
-    """Most of the tissue's pattern gives way to one dark grey. The speckle stays."""
+    """Darken what is `inside`: most of the tissue's pattern gives way to one grey, and the speckle stays."""
     pattern = greys - _soften(greys, 0.7)
     return np.asarray(greys + inside * (echo * _soften(greys, 3) + 0.6 * pattern - greys))
 
 
 def _behind(body: Field) -> Field:
-    """1 in the columns below it."""
+    """Mark with 1 the columns below a body."""
     return _soften(np.maximum.accumulate(body, axis=1) - body, 0.7)
 
 
 def _soften(field: Field, sigma: float) -> Field:
-    """Within each slice."""
+    """Blur within each slice, by `sigma` millimetres."""
     _, down, across = (sigma * np.array(field.shape) / EXTENT).tolist()
     return np.stack([cv2.GaussianBlur(section, (0, 0), across, sigmaY=down) for section in field])

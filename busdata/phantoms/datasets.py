@@ -18,6 +18,8 @@ SMALLEST, LARGEST = (240, 280), (320, 400)  # height and width
 
 @dataclass(frozen=True)
 class Scan:
+    """A phantom with its label, and its patient and series if it has them."""
+
     phantom: Phantom
     label: str
     patient: str | None = None
@@ -40,12 +42,18 @@ class Truth:
 
     @classmethod
     def of(cls, scan: Scan, path: str, *masks: str, **facts: Any) -> "Truth":
-        return replace(cls(path, scan.label, scan.patient, int(scan.phantom.mask.sum()), masks, scan.series), **facts)
+        """Describe a scan that was saved at `path`. `facts` add to the scan's own, or replace them."""
+        lesion_pixels = int(scan.phantom.mask.sum())
+        truth = cls(path, scan.label, scan.patient, lesion_pixels, masks, scan.series)
+        return replace(truth, **facts)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Call it to write `count` images into `root`, which becomes the dataset's own folder."""
+    """How to draw and write a phantom of one dataset.
+
+    Call it to write `count` images into `root`, which becomes the dataset's own folder.
+    """
 
     name: str  # the source's id, which also keeps two layouts from drawing the same frames
     folder: str  # the name of that folder in the release
@@ -62,18 +70,22 @@ class Layout:
 def draw_scan(
     label: str, patient: str | None, rng: Generator, lesion_count: int = 1, size: tuple[int, int] | None = None
 ) -> Scan:
+    """Draw a new patient's scan at (height, width), or else at a random size."""
     height, width = size or rng.integers(SMALLEST, LARGEST).tolist()
     phantom = draw_phantom(label, (height, width), int(rng.integers(2**63)), lesion_count=lesion_count)
     return Scan(phantom, label, patient)
 
 
 def draw_patients(labels: tuple[str, ...], views: tuple[int, ...], name: str, rng: Generator) -> Iterator[Scan]:
-    """Patients without end, who take the labels and the numbers of views in turn. No two views look alike."""
+    """Draw the scans of endless patients, who take the labels and the numbers of views in turn.
+
+    `name` is formatted with each patient's number. No two views look alike.
+    """
     for number, label, view_count in zip(count(1), cycle(labels), cycle(views)):
         for _ in range(view_count):
             yield draw_scan(label, name.format(number), rng)
 
 
 def draw_stills(labels: tuple[str, ...], count: int, rng: Generator, size: tuple[int, int] | None = None) -> list[Scan]:
-    """Scans without patient ids, that take the labels in turn."""
+    """Draw scans without patient ids, which take the labels in turn."""
     return [draw_scan(label, None, rng, size=size) for label in islice(cycle(labels), count)]

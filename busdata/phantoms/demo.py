@@ -1,4 +1,4 @@
-"""Four phantom datasets with planted duplicates and faults, and the list of what was planted."""
+"""Write four phantom datasets with planted duplicates and faults, and list what was planted."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -31,7 +31,10 @@ class PlantedPair:
 
 @dataclass(frozen=True)
 class PlantedFault:
-    """`paths` holds the image, both images of a pair, an orphan file, or nothing for a fault of the whole dataset."""
+    """A finding that the audit should make.
+
+    `paths` holds the image, both images of a pair, an orphan file, or nothing for a fault of the whole dataset.
+    """
 
     check: str
     dataset: str
@@ -46,6 +49,8 @@ class Demo:
 
 
 class Place(NamedTuple):
+    """Where a scan is in the plan."""
+
     dataset: str
     number: int
 
@@ -63,29 +68,36 @@ class Plan:
         self.scans[dataset].append(scan)
         return Place(dataset, len(self.scans[dataset]) - 1)
 
-    def fault(self, check: str, *places: Place) -> tuple[Place, ...]:
+    def scan(self, place: Place) -> Scan:
+        return self.scans[place.dataset][place.number]
+
+    def fault(self, check: str, *places: Place) -> None:
         self.faults.append((check, places))
-        return places
 
     def change(self, place: Place, *, label: str | None = None, mask_shift: int = 0) -> None:
-        scan = self.scans[place.dataset][place.number]
+        """Give a scan another label, or move its mask sideways."""
+        scan = self.scan(place)
         lesions = tuple(np.roll(lesion, mask_shift, axis=1) for lesion in scan.phantom.lesions)
         changed = Scan(Phantom(scan.phantom.image, lesions), label or scan.label, scan.patient)
         self.scans[place.dataset][place.number] = changed
 
     def copy(self, original: Place, *edits: str, into: str = "", patient: str = "") -> tuple[Place, Place]:
         """Add an edited copy. Edits that move pixels come first, so that the mask draws the same random numbers."""
-        scan, seed = self.scans[original.dataset][original.number], self.rng.integers(2**63)
+        scan = self.scan(original)
+        seed = self.rng.integers(2**63)
         image = apply_edits(scan.phantom.image, edits, np.random.default_rng(seed))
         moves = [edit for edit in edits if edit in MOVING_EDITS]
         mask = apply_edits(scan.phantom.mask * np.uint8(255), moves, np.random.default_rng(seed)) > 127
-        copy = self.add(into or original.dataset, Scan(Phantom(image, (mask,)), scan.label, patient or scan.patient))
+        edited = Scan(Phantom(image, (mask,)), scan.label, patient or scan.patient)
+        copy = self.add(into or original.dataset, edited)
         self.pairs.append((original, copy, "copy" if edits else "identical", edits))
         return original, copy
 
     def same_view(self, dataset: str, label: str, patient: str | None = None) -> None:
+        """Add two frames of one view."""
         seed = int(self.rng.integers(2**63))
-        a, b = (self.add(dataset, Scan(draw_phantom(label, seed=seed, frame=n), label, patient)) for n in (0, 1))
+        a = self.add(dataset, Scan(draw_phantom(label, seed=seed, frame=0), label, patient))
+        b = self.add(dataset, Scan(draw_phantom(label, seed=seed, frame=1), label, patient))
         self.pairs.append((a, b, "same-view", ()))
 
 
@@ -97,19 +109,25 @@ def draw_demo(root: Path, seed: int = 0) -> Demo:
     _plant_conflicts(plan)
     _plant_faults(plan)
     _plant_videos(plan)
-    roots = {name: root / LAYOUTS[layout].folder for name, (layout, _) in DATASETS.items()}
-    truths = {name: LAYOUTS[layout].write(roots[name], scans[name]) for name, (layout, _) in DATASETS.items()}
+
+    roots, truths = {}, {}
+    for name, (layout, _) in DATASETS.items():
+        roots[name] = root / LAYOUTS[layout].folder
+        truths[name] = LAYOUTS[layout].write(roots[name], scans[name])
 
     def path(place: Place) -> str:
         return truths[place.dataset][place.number].path
 
     pairs = []
-    for *places, kind, edits in plan.pairs:
-        a, b = sorted(f"{place.dataset}/{path(place)}" for place in places)
+    for first, second, kind, edits in plan.pairs:
+        a, b = sorted([f"{first.dataset}/{path(first)}", f"{second.dataset}/{path(second)}"])
         pairs.append(PlantedPair(a, b, kind, edits))
-    faults = [PlantedFault(check, at[0].dataset, tuple(map(path, at))) for check, at in plan.faults]
-    faults += [PlantedFault(check, "videobus") for check in ("mended-boxes", "annotation")]  # traps of the layout
-    return Demo(roots, tuple(pairs), (*faults, *_damage_files(roots, truths)))
+    faults = []
+    for check, places in plan.faults:
+        faults.append(PlantedFault(check, places[0].dataset, tuple(map(path, places))))
+    faults += [PlantedFault("mended-boxes", "videobus"), PlantedFault("annotation", "videobus")]  # traps of the layout
+    faults += _damage_files(roots, truths)
+    return Demo(roots, tuple(pairs), tuple(faults))
 
 
 def _plant_duplicates(plan: Plan) -> None:
@@ -127,22 +145,32 @@ def _plant_duplicates(plan: Plan) -> None:
 
 
 def _plant_conflicts(plan: Plan) -> None:
-    _, relabelled = plan.fault("label-conflict", *plan.copy(Place("busi", 8), "gamma", "calipers"))
+    original, relabelled = plan.copy(Place("busi", 8), "gamma", "calipers")
     plan.change(relabelled, label="malignant")
-    _, redrawn = plan.fault("mask-conflict", *plan.copy(Place("busi", 10), "jpeg"))
+    plan.fault("label-conflict", original, relabelled)
+
+    original, redrawn = plan.copy(Place("busi", 10), "jpeg")
     plan.change(redrawn, mask_shift=50)
-    plan.fault("patient-conflict", *plan.copy(Place("bus-bra", 0), "mirror", patient="101"))
+    plan.fault("mask-conflict", original, redrawn)
+
+    original, renamed = plan.copy(Place("bus-bra", 0), "mirror", patient="101")
+    plan.fault("patient-conflict", original, renamed)
 
 
 def _plant_faults(plan: Plan) -> None:
-    lesion, other = (draw_scan("benign", None, plan.rng) for _ in range(2))
-    plan.fault("lesion-on-normal", plan.add("busi", replace(lesion, label="normal")))
-    plan.fault("empty-mask", plan.add("busi", Scan(Phantom(other.phantom.image, ()), "benign")))
-    plan.fault("blank", plan.add("busi", Scan(Phantom(np.zeros_like(other.phantom.image), ()), "normal")))
+    with_lesion = draw_scan("benign", None, plan.rng)
+    plan.fault("lesion-on-normal", plan.add("busi", replace(with_lesion, label="normal")))
+
+    image = draw_scan("benign", None, plan.rng).phantom.image
+    unmasked = Phantom(image, lesions=())
+    plan.fault("empty-mask", plan.add("busi", Scan(unmasked, "benign")))
+
+    black = Phantom(np.zeros_like(image), lesions=())
+    plan.fault("blank", plan.add("busi", Scan(black, "normal")))
 
 
 def _plant_videos(plan: Plan) -> None:
-    """A still saved from a video, and two videos that overlap in time."""
+    """Plant a still saved from a video, and two videos that overlap in time."""
     _, still = plan.copy(Place("videobus", 8), "jpeg", "calipers", into="clinic", patient="P103")
     plan.fault("shared-frames", still)
     sweep = draw_frames("malignant", SWEEP, plan.rng)
@@ -150,7 +178,8 @@ def _plant_videos(plan: Plan) -> None:
     name = f"x{plan.rng.integers(2**60, 2**63):x}"
     late = [plan.add("videobus", replace(scan, series=name)) for scan in sweep[SHARED.start :]]
     plan.fault("shared-frames", early[SHARED.start], late[0])
-    plan.pairs += [(a, b, "identical", ()) for a, b in zip(early[SHARED.start :], late, strict=False)]
+    for a, b in zip(early[SHARED.start :], late, strict=False):
+        plan.pairs.append((a, b, "identical", ()))
 
 
 def _damage_files(roots: dict[str, Path], truths: dict[str, list[Truth]]) -> list[PlantedFault]:

@@ -21,6 +21,7 @@ SETTINGS = ("B", "FR 28", "12.0 MHz", "Gn 46", "D 4.0", "DR 69", "AO 100%")
 
 
 def crop(image: Image, rng: Generator) -> Image:
+    """Keep CROP_AREA of the image, in a random shape and place."""
     height, width = image.shape
     share = CROP_AREA ** rng.uniform(0, 1)
     rows, columns = round(height * share), round(width * CROP_AREA / share)
@@ -33,7 +34,9 @@ def mirror(image: Image, rng: Generator) -> Image:
 
 
 def squash(image: Image, rng: Generator) -> Image:
-    return cv2.resize(image, SQUASHED_SIZE, interpolation=int(rng.choice([cv2.INTER_AREA, cv2.INTER_LINEAR])))
+    """Resize to a square, whatever the image's shape."""
+    interpolation = int(rng.choice([cv2.INTER_AREA, cv2.INTER_LINEAR]))
+    return cv2.resize(image, SQUASHED_SIZE, interpolation=interpolation)
 
 
 def jpeg(image: Image, rng: Generator) -> Image:
@@ -42,17 +45,21 @@ def jpeg(image: Image, rng: Generator) -> Image:
 
 
 def gamma(image: Image, rng: Generator) -> Image:
+    """Brighten or darken the middle greys."""
     exponent = rng.uniform(*GAMMA_RANGES[rng.integers(2)])
-    return cv2.LUT(image, np.rint(255 * np.linspace(0, 1, 256) ** exponent).astype(np.uint8))
+    greys = np.rint(255 * np.linspace(0, 1, 256) ** exponent)
+    return cv2.LUT(image, greys.astype(np.uint8))
 
 
 def calipers(image: Image, rng: Generator) -> Image:
-    """Two crossed measurements, their readings and a note on the position."""
+    """Burn in two crossed measurements, their readings and a note on the position."""
     marked = image.copy()
     height, width = image.shape
     letter = max(7, min(height, width) // 26)
-    centre, tilt = rng.uniform(0.3, 0.65, 2) * (width, height), rng.uniform(-0.5, 0.5)
-    for number, (angle, marker) in enumerate([(tilt, cv2.MARKER_CROSS), (tilt + np.pi / 2, cv2.MARKER_TILTED_CROSS)]):
+    centre = rng.uniform(0.3, 0.65, 2) * (width, height)
+    tilt = rng.uniform(-0.5, 0.5)
+    measurements = [(tilt, cv2.MARKER_CROSS), (tilt + np.pi / 2, cv2.MARKER_TILTED_CROSS)]
+    for number, (angle, marker) in enumerate(measurements):
         reach = rng.uniform(0.1, 0.25) * min(height, width) * np.array([np.cos(angle), np.sin(angle)])
         dots = np.linspace(centre - reach, centre + reach, 14).astype(int).tolist()
         for dot in dots:
@@ -61,23 +68,25 @@ def calipers(image: Image, rng: Generator) -> Image:
             cv2.drawMarker(marked, end, 255, marker, letter, 1 + letter // 14)
         reading = f"{number + 1} L {rng.uniform(0.4, 3):.2f} cm"
         _write(marked, reading, width - 10 * letter, height - (2.5 - 1.5 * number) * letter, letter)
-    _write(marked, str(rng.choice(NOTES)), rng.uniform(0.03, 0.3) * width, rng.uniform(0.7, 0.88) * height, letter)
+    note = str(rng.choice(NOTES))
+    _write(marked, note, rng.uniform(0.03, 0.3) * width, rng.uniform(0.7, 0.88) * height, letter)
     return marked
 
 
 def scanner_frame(image: Image, rng: Generator) -> Image:
-    """The scan inside a console that depends on its size alone, as all exports of one scanner share theirs."""
+    """Put the scan inside a console. That depends on its size alone, as all exports of one scanner share theirs."""
     height, width = image.shape
     top, left = round(0.16 * height), round(0.14 * width)
-    console = np.full((top + height + round(0.12 * height), left + width + round(0.22 * width)), 46, np.uint8)
+    bottom, right = round(0.12 * height), round(0.22 * width)
+    console = np.full((top + height + bottom, left + width + right), 46, np.uint8)
     letter = max(5, min(height, width) // 30)
-    console[: top * 3 // 4] = 88
+    console[: top * 3 // 4] = 88  # the banner
     _write(console, "BREAST IMAGING   ML6-15   MI 1.1  TIs 0.2", letter, top / 2, letter, 235)
     for line, setting in enumerate(SETTINGS, 1):
         _write(console, setting, left + width + letter, top + 2 * line * letter, letter, 215)
     _write(console, "FREEZE   CINE 118/118", left, top + height + 2.4 * letter, letter, 190)
-    console[top : top + height // 2, left // 4 : left // 2] = np.linspace(255, 0, height // 2)[:, None]
-    console[top : top + height : max(1, height // 8), left * 3 // 4 : left * 7 // 8] = 220
+    console[top : top + height // 2, left // 4 : left // 2] = np.linspace(255, 0, height // 2)[:, None]  # the grey bar
+    console[top : top + height : max(1, height // 8), left * 3 // 4 : left * 7 // 8] = 220  # the depth scale
     _draw_body_mark(console, left + width + round(0.11 * width), top + round(0.88 * height), min(height, width) // 14)
     console[top : top + height, left : left + width] = image
     return console
@@ -86,11 +95,12 @@ def scanner_frame(image: Image, rng: Generator) -> Image:
 def rotate(image: Image, rng: Generator) -> Image:
     height, width = image.shape
     angle = float(rng.choice([-ROTATION_DEGREES, ROTATION_DEGREES]))
-    return cv2.warpAffine(image, cv2.getRotationMatrix2D((width / 2, height / 2), angle, 1), (width, height))
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), angle, 1)
+    return cv2.warpAffine(image, turn, (width, height))
 
 
 def upside_down(image: Image, rng: Generator) -> Image:
-    """Flipped from top to bottom, or turned by half a circle."""
+    """Flip from top to bottom, or turn by half a circle."""
     return cv2.flip(image, int(rng.choice([0, -1])))
 
 
@@ -99,7 +109,7 @@ def quarter_turn(image: Image, rng: Generator) -> Image:
 
 
 def sixteen_bit(image: Image, rng: Generator) -> Image:
-    """Stored in 16 bits, of which either 12 or all are used."""
+    """Store in 16 bits, of which either 12 or all are used."""
     return image.astype(np.uint16) * int(rng.choice([16, 257]))
 
 

@@ -1,4 +1,4 @@
-"""A probe that moves through a breast: the frames of a video, or the slices of an ABUS volume."""
+"""Draw what a probe sees as it moves through a breast: the frames of a video, or the slices of an ABUS volume."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -22,26 +22,30 @@ VOLUME_LESION_REACH = 0.14  # of the slices, on each side of its centre
 
 @dataclass(frozen=True)
 class Volume:
-    """Both are indexed by slice, row (depth) and column (lateral)."""
+    """A volume and its lesion's mask, both indexed by slice, row (depth) and column (lateral)."""
 
     voxels: NDArray[np.uint8]
     mask: NDArray[np.bool_]
 
 
 def draw_video(label: str, length: int, size: tuple[int, int] = DEFAULT_SIZE, seed: int = 0) -> Iterator[Phantom]:
-    """Frames of (height, width). The lesion is in all of them, and is largest half-way."""
+    """Draw a video's frames at (height, width). The lesion is in all of them, and is largest half-way."""
     rng = np.random.default_rng([seed, *b"video"])
     depth, across = rng.uniform(0.3, (0.5, 0.7))
-    return _sweep(label, _sections(length, 0.5, 0.7), (depth, across), size, rng)
+    radii = _lesion_radii(length, middle=0.5, reach=0.7)
+    return _sweep(label, radii, (depth, across), size, rng)
 
 
 def draw_slices(label: str, shape: tuple[int, int, int] = VOLUME_SHAPE, seed: int = 0) -> Iterator[Phantom]:
-    """The slices of `draw_volume`, one at a time. Most of them miss the lesion."""
+    """Draw the slices of `draw_volume`, one at a time. Most of them miss the lesion."""
     rng = np.random.default_rng([seed, *b"volume"])
-    return _sweep(label, _sections(shape[0], VOLUME_LESION[0], VOLUME_LESION_REACH), VOLUME_LESION[1:], shape[1:], rng)
+    middle, depth, across = VOLUME_LESION
+    radii = _lesion_radii(shape[0], middle, VOLUME_LESION_REACH)
+    return _sweep(label, radii, (depth, across), shape[1:], rng)
 
 
 def draw_volume(label: str, shape: tuple[int, int, int] = VOLUME_SHAPE, seed: int = 0) -> Volume:
+    """Draw an ABUS volume of (slices, rows, columns)."""
     volume = Volume(np.empty(shape, np.uint8), np.zeros(shape, bool))
     for index, phantom in enumerate(draw_slices(label, shape, seed)):
         volume.voxels[index] = phantom.image
@@ -50,21 +54,22 @@ def draw_volume(label: str, shape: tuple[int, int, int] = VOLUME_SHAPE, seed: in
     return volume
 
 
-def _sections(length: int, middle: float, reach: float) -> Field:
-    """The radius of a unit ball in each frame that cuts it, and 0 in the others."""
+def _lesion_radii(length: int, middle: float, reach: float) -> Field:
+    """Give the radius of a unit ball in each frame that cuts it, and 0 in the others."""
     distance = (np.arange(length) - int(middle * length)) / (reach * length)
     return np.sqrt(np.maximum(1 - distance**2, 0))
 
 
 def _sweep(
-    label: str, sections: Field, centre: tuple[float, float], size: tuple[int, int], rng: Generator
+    label: str, radii: Field, centre: tuple[float, float], size: tuple[int, int], rng: Generator
 ) -> Iterator[Phantom]:
+    """Draw a frame for each of the lesion's `radii`, while tissue and speckle drift."""
     outline = draw_anatomy(label, 1, rng).lesions[0]
     fat_grey, grey_per_decibel = rng.uniform(65, 115), rng.uniform(4.8, 6.5)
     tissue_rng, speckle_rng = rng.spawn(2)
     echoes = _drift(lambda: draw_anatomy("normal", 0, tissue_rng).echo, ANATOMY_FRAMES)
     speckles = _drift(lambda: _speckle(size, speckle_rng), SPECKLE_FRAMES)
-    for radius, echo, speckle in zip(sections, echoes, speckles, strict=False):
+    for radius, echo, speckle in zip(radii, echoes, speckles, strict=False):
         lesions: tuple[NDArray[np.bool_], ...] = ()
         if radius and label != "normal":
             inside = _section(outline, radius, centre)
@@ -93,7 +98,7 @@ def _speckle(size: tuple[int, int], rng: Generator) -> Field:
 
 
 def _section(outline: Field, radius: float, centre: tuple[float, float]) -> Field:
-    """The outline shrunk to `radius`, and moved to `centre`: its depth and how far across, as shares."""
+    """Shrink the outline to `radius`, and move it to `centre`: its depth and how far across, as shares."""
     moments = cv2.moments(outline)
     middle = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     shift = GRID * np.array(centre[::-1]) - radius * middle

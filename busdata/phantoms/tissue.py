@@ -5,6 +5,7 @@ through a point-spread function and log-compressed.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -28,18 +29,24 @@ OUT_OF_PLANE_DECIBELS = 1.2  # the probe never meets quite the same slice again
 
 @dataclass(frozen=True)
 class Anatomy:
+    """A breast in cross-section, before any speckle."""
+
     echo: Field  # in decibels, with fat at about 0
     lesions: tuple[Field, ...]  # each is 1 inside and 0 outside
 
 
 @dataclass(frozen=True)
 class Phantom:
+    """A synthetic frame, and a mask for each of its lesions."""
+
     image: NDArray[np.uint8]
     lesions: tuple[NDArray[np.bool_], ...]
 
     @property
     def mask(self) -> NDArray[np.bool_]:
-        return np.asarray(np.any([np.zeros(self.image.shape, bool), *self.lesions], axis=0))
+        """All the lesions in one mask."""
+        empty = np.zeros(self.image.shape, bool)
+        return np.asarray(np.any([empty, *self.lesions], axis=0))
 
 
 def draw_phantom(
@@ -52,61 +59,78 @@ def draw_phantom(
     rng = np.random.default_rng(seed)
     anatomy = draw_anatomy(label, 0 if label == "normal" else lesion_count, rng)
     fat_grey, grey_per_decibel = rng.uniform(65, 115), rng.uniform(4.8, 6.5)
-    echo, lesions, scatterers = anatomy.echo, anatomy.lesions, _scatterers(size, rng)
+    echo, lesions = anatomy.echo, anatomy.lesions
+    scatterers = _scatterers(size, rng)
     if frame:
         rng = np.random.default_rng([seed, frame])
-        echo, *moved = _move_probe([echo + OUT_OF_PLANE_DECIBELS * noise(rng, 40, 20), *lesions], rng)
+        echo = echo + OUT_OF_PLANE_DECIBELS * noise(rng, 40, 20)
+        echo, *moved = _move_probe([echo, *lesions], rng)
         lesions = tuple(moved)
         scatterers = SHARED_SCATTER * scatterers + (1 - SHARED_SCATTER**2) ** 0.5 * _scatterers(size, rng)
     decibels = _scan(_stretch(echo, size), scatterers)
     image = np.clip(fat_grey + grey_per_decibel * decibels, 0, 255).astype(np.uint8)
-    return Phantom(image, tuple(_stretch(lesion, size) > 0.5 for lesion in lesions))
+    masks = tuple(_stretch(lesion, size) > 0.5 for lesion in lesions)
+    return Phantom(image, masks)
 
 
 def draw_anatomy(label: str, lesion_count: int, rng: Generator) -> Anatomy:
+    """Draw the layers of a breast with lesions side by side in them. Echoes fade with depth."""
     echo = _layers(rng)
     lanes = np.linspace(0.15, 0.85, lesion_count + 1)
-    lesions = tuple(_lesion(label, lanes[lane], lanes[lane + 1], rng) for lane in range(lesion_count))
+    lesions = tuple(_lesion(label, left, right, rng) for left, right in pairwise(lanes))
     for lesion in lesions:
         echo = _embed(lesion, label, echo, rng)
     attenuation = rng.uniform(4, 20) * DEPTH ** rng.uniform(1.2, 2.5)
-    return Anatomy((echo - attenuation + 1.6 * noise(rng, 2, 12)).astype(np.float32), lesions)
+    streaks = 1.6 * noise(rng, 2, 12)
+    return Anatomy((echo - attenuation + streaks).astype(np.float32), lesions)
 
 
 def noise(rng: Generator, rows: int, columns: int) -> Field:
-    """A smooth field of about unit variance, with `rows` by `columns` independent values."""
+    """Draw a smooth field of about unit variance, with `rows` by `columns` independent values."""
     knots = rng.standard_normal((rows, columns), dtype=np.float32)
     return cv2.resize(knots, (GRID, GRID), interpolation=cv2.INTER_CUBIC)
 
 
 def _layers(rng: Generator) -> Field:
-    """Skin, fat, gland and muscle, with the bright planes between them."""
-    depth = DEPTH + DEPTH**0.7 * (0.045 * noise(rng, 3, 4) + rng.uniform(-0.2, 0.2) * (ACROSS - 0.5))
+    """Draw skin, fat, gland and muscle, with the bright planes between them."""
+    waves = 0.045 * noise(rng, 3, 4)
+    tilt = rng.uniform(-0.2, 0.2) * (ACROSS - 0.5)
+    depth = DEPTH + DEPTH**0.7 * (waves + tilt)
     skin = rng.uniform(0.02, 0.07)
     gland = rng.uniform(0.14, 0.42) + 0.04 * noise(rng, 3, 9)
     muscle = rng.uniform(0.55, 0.9)
-    echo = 1.4 * noise(rng, 24, 12) + 1.2 * _along(depth, noise(rng, 70, 22))
+
+    echo = 1.4 * noise(rng, 24, 12) + 1.2 * _follow_layers(depth, noise(rng, 70, 22))
     echo += (depth < skin) * rng.uniform(5, 10)
+
     lobules = 3.6 * np.tanh(1.5 * noise(rng, int(rng.integers(14, 30)), int(rng.integers(7, 14))))
-    echo += _step(depth - gland) * _step(muscle - depth) * (rng.uniform(3, 8) + lobules + 2.6 * noise(rng, 60, 26))
-    echo += _step(depth - muscle) * (rng.uniform(-4, 1) + 4 * _along(depth, noise(rng, 70, 9)))
+    gland_echo = rng.uniform(3, 8) + lobules + 2.6 * noise(rng, 60, 26)
+    echo += _soft_step(depth - gland) * _soft_step(muscle - depth) * gland_echo
+
+    muscle_echo = rng.uniform(-4, 1) + 4 * _follow_layers(depth, noise(rng, 70, 9))
+    echo += _soft_step(depth - muscle) * muscle_echo
+
     for plane in (skin, gland, muscle, muscle + rng.uniform(0.03, 0.15)):
-        echo += np.exp(-np.minimum(((depth - plane) / 0.007) ** 2, 20)) * (6 + 4 * noise(rng, 4, 14))
-    return np.asarray(echo + _ligaments(rng) * (17 + 5 * noise(rng, 20, 20)), np.float32)
+        on_plane = np.exp(-np.minimum(((depth - plane) / 0.007) ** 2, 20))
+        echo += on_plane * (6 + 4 * noise(rng, 4, 14))
+    ligaments = _ligaments(rng) * (17 + 5 * noise(rng, 20, 20))
+    return np.asarray(echo + ligaments, np.float32)
 
 
-def _step(distance: Field) -> Field:
+def _soft_step(distance: Field) -> Field:
+    """Rise from 0 to 1 where `distance` turns positive."""
     return np.clip(0.5 + distance / 0.02, 0, 1)
 
 
-def _along(depth: Field, fibres: Field) -> Field:
+def _follow_layers(depth: Field, fibres: Field) -> Field:
     """Bend level fibres to follow the layers."""
-    rows, columns = (np.broadcast_to(GRID * axis, depth.shape).astype(np.float32) for axis in (depth, ACROSS))
+    rows = (GRID * depth).astype(np.float32)
+    columns = np.broadcast_to(GRID * ACROSS, depth.shape).astype(np.float32)
     return cv2.remap(fibres, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def _ligaments(rng: Generator) -> Field:
-    """Thin arcs that fade towards their ends."""
+    """Draw thin arcs that fade towards their ends."""
     arcs = np.zeros((GRID, GRID), np.uint8)
     along = np.linspace(-1, 1, 13)
     for _ in range(rng.integers(18, 40)):
@@ -120,7 +144,7 @@ def _ligaments(rng: Generator) -> Field:
 
 
 def _lesion(label: str, left: float, right: float, rng: Generator) -> Field:
-    """An oval that is wider than tall if benign; taller, lobed and spiculated if malignant."""
+    """Draw a lesion: an oval that is wider than tall if benign; taller, lobed and spiculated if malignant."""
     malignant = label == "malignant"
     angle = np.linspace(0, 2 * np.pi, 180, endpoint=False)
     radius = np.ones_like(angle)
@@ -150,12 +174,12 @@ def _embed(lesion: Field, label: str, echo: Field, rng: Generator) -> Field:
 
 
 def _scatterers(size: tuple[int, int], rng: Generator) -> Field:
-    """The real and imaginary amplitude at each pixel in each look, with unit power in all."""
+    """Draw the real and imaginary amplitude at each pixel in each look, with unit power in all."""
     return np.asarray((rng.random((2 * LOOKS, *size), dtype=np.float32) - 0.5) * (6 / LOOKS) ** 0.5)
 
 
 def _scan(echo: Field, scatterers: Field) -> Field:
-    """The power received, in decibels. A floor of receiver noise keeps shadows from being flat black."""
+    """Compute the power received, in decibels. A floor of receiver noise keeps shadows from being flat black."""
     amplitude = np.exp(echo * np.float32(np.log(10) / 20)) + 0.13
     across, along = BEAM_SIGMAS
     received = [cv2.GaussianBlur(amplitude * part, (0, 0), across, sigmaY=along) ** 2 for part in scatterers]
@@ -164,6 +188,7 @@ def _scan(echo: Field, scatterers: Field) -> Field:
 
 
 def _move_probe(fields: list[Field], rng: Generator) -> list[Field]:
+    """Shift and deform all the fields alike."""
     rows, columns = np.indices((GRID, GRID), dtype=np.float32)
     columns += GRID * (rng.uniform(-PROBE_SHIFT, PROBE_SHIFT) + DEFORMATION * noise(rng, 3, 3))
     rows += rows * rng.uniform(-PROBE_SHIFT, PROBE_SHIFT) + GRID * DEFORMATION * noise(rng, 3, 3)

@@ -16,18 +16,26 @@ LESIONS = {1: 3}  # by the case's place in every 30
 
 
 def draw(count: int, rng: Generator) -> list[Scan]:
-    return [draw_scan(LABELS[n % len(LABELS)], str(n + 1), rng, LESIONS.get(n % 30, 1)) for n in range(count)]
+    scans = []
+    for index in range(count):
+        label = LABELS[index % len(LABELS)]
+        scans.append(draw_scan(label, str(index + 1), rng, LESIONS.get(index % 30, 1)))
+    return scans
 
 
 def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
     truths, rows = [], []
     for case, scan in enumerate(scans, 1):
-        image, lesions = f"case{case:03}.png", scan.phantom.lesions
-        masks = [f"case{case:03}_{f'other{extra}' if extra else 'tumor'}.png" for extra in range(len(lesions))]
-        for name, pixels in zip([image, *masks], [scan.phantom.image, *lesions], strict=True):
-            save_picture(pixels, root / name, "RGBA")
-        named = ("".join(masks[:1]) or None, "&".join(masks[1:]) or None)
-        rows.append((case, image, *named, PIXEL_CM, 50 if case % 2 else "not available", "4a", scan.label))
+        image = f"case{case:03}.png"
+        save_picture(scan.phantom.image, root / image, "RGBA")
+        masks = []
+        for extra, lesion in enumerate(scan.phantom.lesions):
+            masks.append(f"case{case:03}_other{extra}.png" if extra else f"case{case:03}_tumor.png")
+            save_picture(lesion, root / masks[-1], "RGBA")
+        tumour_mask = masks[0] if masks else None
+        other_masks = "&".join(masks[1:]) or None
+        age = 50 if case % 2 else "not available"
+        rows.append((case, image, tumour_mask, other_masks, PIXEL_CM, age, "4a", scan.label))
         truths.append(Truth.of(scan, image, *masks, spacing=(10 * PIXEL_CM, 10 * PIXEL_CM, None)))
     write_workbook(root.parent / WORKBOOK, [(*COLUMNS, "Classification"), *rows], DICTIONARY)
     return truths

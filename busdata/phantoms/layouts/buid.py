@@ -19,7 +19,8 @@ def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
     numbers: Counter[str] = Counter()
     for scan in scans:
         numbers[scan.label] += 1
-        case = "{0}/{1} {0}".format(scan.label.title(), numbers[scan.label])
+        folder = scan.label.title()
+        case = f"{folder}/{numbers[scan.label]} {folder}"
         truths.append(Truth.of(scan, f"{case} Image.bmp", f"{case} Mask.tif"))
         save_picture(scan.phantom.image, root / f"{case} Image.bmp", "RGB")
         save_picture(scan.phantom.mask, root / f"{case} Mask.tif")

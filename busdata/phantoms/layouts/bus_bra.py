@@ -1,8 +1,8 @@
 """BUS-BRA: a table of cases, and folds whose inner split leaks."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
@@ -22,7 +22,7 @@ def draw(count: int, rng: Generator) -> list[Scan]:
 
 
 def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
-    """Patients are numbers, and each has one view or two."""
+    """Write the images, their table and their folds. Patients are numbers, and each has one view or two."""
     views = Counter(scan.patient for scan in scans)
     sides = {patient: ["single"] if count == 1 else ["left", "right"] for patient, count in views.items()}
     truths, rows = [], []
@@ -33,9 +33,10 @@ def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
         save_picture(scan.phantom.image, root / truth.path)
         save_picture(scan.phantom.mask, root / truth.masks[0])
         height, width = scan.phantom.image.shape
-        size = (width, height + (place == WRONG_HEIGHT))
+        if place == WRONG_HEIGHT:
+            height += 1
         box = "[{},{},{},{}]".format(*cv2.boundingRect(scan.phantom.mask.astype(np.uint8)))
-        rows.append((f"bus_{name}", scan.patient, *REPORTS[scan.label], "Phantom @10-14MHz", *size, side, box))
+        rows.append((f"bus_{name}", scan.patient, *REPORTS[scan.label], "Phantom @10-14MHz", width, height, side, box))
         truths.append(truth)
     write_table(root / "bus_data.csv", [COLUMNS, *rows])
     for folds in (5, 10):
@@ -44,15 +45,20 @@ def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
 
 
 def _write_folds(path: Path, truths: Sequence[Truth], folds: int) -> None:
-    """The outer folds respect patients. The inner flags go by image, and so put patients on both sides."""
+    """Write a table of folds, whose outer ones respect patients.
+
+    The inner flags go by image, and so put patients on both sides.
+    """
     rounds = range(1, folds + 1)
-    order: dict[str | None, int] = defaultdict(lambda: len(order))
+    patients = list(dict.fromkeys(truth.patient for truth in truths))
+    fold_of = dict(zip(patients, cycle(rounds)))
     rows = []
     for place, truth in enumerate(truths):
-        fold = order[truth.patient] % folds + 1
+        fold = fold_of[truth.patient]
         flags = ["NaN" if turn == fold else int((place - turn) % 5 != 1) for turn in rounds]
         rows.append((Path(truth.path).stem, truth.label, fold, *flags))
-    write_table(path, [("ID", "Pathology", "kFold", *(f"valid_{turn}" for turn in rounds)), *rows])
+    flag_columns = [f"valid_{turn}" for turn in rounds]
+    write_table(path, [("ID", "Pathology", "kFold", *flag_columns), *rows])
 
 
 LAYOUT = Layout("bus-bra", "BUSBRA", draw, write)

@@ -22,7 +22,8 @@ def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
     for scan in scans:
         for folder in ("All", scan.label.title()):
             numbers[folder] += 1
-            image, mask = (f"{folder}/{kind}/{numbers[folder]}.png" for kind in ("images", "masks"))
+            image = f"{folder}/images/{numbers[folder]}.png"
+            mask = f"{folder}/masks/{numbers[folder]}.png"
             save_picture(scan.phantom.image, root / image, "RGB")
             save_picture(scan.phantom.mask, root / mask, "L")
         truths.append(Truth.of(scan, image, mask))

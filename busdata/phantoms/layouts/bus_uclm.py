@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -18,24 +17,34 @@ CROPPED = 4  # the image that is a crop of what its mask was drawn on
 
 
 def draw(count: int, rng: Generator) -> list[Scan]:
-    """A patient has three images, with several labels."""
-    codes = ["PH" + "".join(chr(ord("A") + digit) for digit in divmod(n // 3, 26)) for n in range(count)]
-    return [draw_scan(label, code, rng) for label, code in zip(cycle(LABELS), codes)]
+    """Draw three images of each patient, with several labels. The patients are PHAA, PHAB and so on."""
+    scans = []
+    for index in range(count):
+        first, second = divmod(index // 3, 26)
+        patient = f"PH{chr(ord('A') + first)}{chr(ord('A') + second)}"
+        scans.append(draw_scan(LABELS[index % len(LABELS)], patient, rng))
+    return scans
 
 
 def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
     truths, rows = [], []
     numbers: Counter[str | None] = Counter()
     for place, scan in enumerate(scans):
-        name, image = f"{scan.patient}_{numbers[scan.patient]:03}.png", scan.phantom.image
+        name = f"{scan.patient}_{numbers[scan.patient]:03}.png"
         numbers[scan.patient] += 1
         truth = Truth.of(scan, f"images/{name}", f"masks/{name}")
-        for path in (truth.path, f"bus_uclm_separated/{scan.label}/{name}"):
-            save_picture(image[20:, :-30] if place == CROPPED else image, root / path, "RGB")
-        save_picture(scan.phantom.mask[..., None] * np.array(COLOURS[scan.label], np.uint8), root / truth.masks[0])
-        size = "{1}x{0}".format(*image.shape)
-        rows.append((name, size, scan.label.title(), "Y" if place == 1 else "No", "Yes", "No"))
-        truths.append(replace(truth, lesion_pixels=None) if place == CROPPED else truth)
+        image = scan.phantom.image
+        height, width = image.shape
+        if place == CROPPED:
+            image = image[20:, :-30]
+            truth = replace(truth, lesion_pixels=None)
+        save_picture(image, root / truth.path, "RGB")
+        save_picture(image, root / "bus_uclm_separated" / scan.label / name, "RGB")
+        coloured = scan.phantom.mask[..., None] * np.array(COLOURS[scan.label], np.uint8)
+        save_picture(coloured, root / truth.masks[0])
+        doppler = "Y" if place == 1 else "No"
+        rows.append((name, f"{width}x{height}", scan.label.title(), doppler, "Yes", "No"))
+        truths.append(truth)
     write_table(root / "INFO.csv", [COLUMNS, *rows], ";", encoding="utf-8-sig")
     return truths
 

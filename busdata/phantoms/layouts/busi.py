@@ -14,21 +14,27 @@ LESIONS = {2: 2, 5: 3}  # by the image's place in every 30: a few have several l
 
 
 def draw(count: int, rng: Generator) -> list[Scan]:
-    return [draw_scan(LABELS[place % len(LABELS)], None, rng, LESIONS.get(place % 30, 1)) for place in range(count)]
+    scans = []
+    for index in range(count):
+        label = LABELS[index % len(LABELS)]
+        scans.append(draw_scan(label, None, rng, LESIONS.get(index % 30, 1)))
+    return scans
 
 
 def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
-    """Numbers restart in each class, images are RGB, and a normal image has an empty mask."""
+    """Write the class folders. Numbers restart in each class, images are RGB, and a normal image has an empty mask."""
     truths = []
     numbers: Counter[str] = Counter()
     for place, scan in enumerate(scans):
         numbers[scan.label] += 1
         stem = f"{scan.label}/{scan.label} ({numbers[scan.label]})"
-        lesions = scan.phantom.lesions or (scan.phantom.mask,)
-        masks = [f"{stem}_mask_{extra}.png" if extra else f"{stem}_mask.png" for extra in range(len(lesions))]
         save_picture(scan.phantom.image, root / f"{stem}.png", "RGB")
-        for turn, (lesion, mask) in enumerate(zip(lesions, masks, strict=True), place):
-            save_picture(lesion, root / mask, MASK_MODES[turn % len(MASK_MODES)])
+        lesions = scan.phantom.lesions or (scan.phantom.mask,)
+        masks = []
+        for extra, lesion in enumerate(lesions):
+            masks.append(f"{stem}_mask_{extra}.png" if extra else f"{stem}_mask.png")
+            mode = MASK_MODES[(place + extra) % len(MASK_MODES)]
+            save_picture(lesion, root / masks[-1], mode)
         truths.append(Truth.of(scan, f"{stem}.png", *masks))
     return truths
 

@@ -20,15 +20,20 @@ def draw(count: int, rng: Generator) -> list[Scan]:
 
 
 def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
-    views, spacing = Counter(scan.patient for scan in scans), (10 / PIXELS_PER_CM, 10 / PIXELS_PER_CM, None)
+    views = Counter(scan.patient for scan in scans)
+    spacing = (10 / PIXELS_PER_CM, 10 / PIXELS_PER_CM, None)
     truths, rows = [], []
     for place, (scan, (folder, part)) in enumerate(zip(scans, cycle(PARTS))):
-        name = f"{scan.patient}{'A' * (place == 2)}-{place}" if views[scan.patient] > 1 else scan.patient
-        files = f"{folder}/img/ori/{name}.bmp", f"{folder}/gt/ori/{name}_anno.bmp"
-        save_picture(scan.phantom.image, root / files[0], "RGB")
-        save_picture(scan.phantom.mask, root / files[1], "L")
+        name = scan.patient
+        if views[scan.patient] > 1:
+            letter = "A" if place == 2 else ""
+            name = f"{scan.patient}{letter}-{place}"
+        image = f"{folder}/img/ori/{name}.bmp"
+        mask = f"{folder}/gt/ori/{name}_anno.bmp"
+        save_picture(scan.phantom.image, root / image, "RGB")
+        save_picture(scan.phantom.mask, root / mask, "L")
         rows.append((scan.patient, int(scan.label == "malignant"), f"{name}.bmp", PIXELS_PER_CM, "80-120"))
-        truths.append(Truth.of(scan, *files, part=part, spacing=spacing))
+        truths.append(Truth.of(scan, image, mask, part=part, spacing=spacing))
     write_workbook(root / "BUSI-WHU_information.xlsx", [COLUMNS, *rows])
     return truths
 

@@ -15,7 +15,7 @@ def draw(count: int, rng: Generator) -> list[Scan]:
 
 
 def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
-    """`images/`, its twin `masks/`, and `labels.csv` with each image's patient and label."""
+    """Write `images/`, `masks/` with the same names, and `labels.csv` with each image's patient and label."""
     truths = []
     for number, scan in enumerate(scans, 1):
         truth = Truth.of(scan, f"images/scan_{number:03}.png", f"masks/scan_{number:03}.png")

@@ -32,6 +32,7 @@ def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
 
 
 def _outlines(phantom: Phantom) -> dict[str, Any]:
+    """Give the corners of the scan and of the liver, and the contour of any lesion."""
     corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * phantom.image.shape[::-1]
     outlines = {"outline": corners.tolist(), "liver": (0.9 * corners + 5).tolist()}
     contours, _ = cv2.findContours(phantom.mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

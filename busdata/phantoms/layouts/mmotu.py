@@ -28,10 +28,12 @@ def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
 def _write_set(root: Path, folder: str, scans: Sequence[Scan]) -> list[Truth]:
     truths, lists = [], defaultdict(list)
     for number, (scan, kind, colour) in enumerate(zip(scans, cycle(CLASSES), cycle(COLOURS)), 1):
-        image, mask = f"{folder}/images/{number}.JPG", f"{folder}/annotations/{number}.PNG"
+        image = f"{folder}/images/{number}.JPG"
+        mask = f"{folder}/annotations/{number}.PNG"
         part = "train" if number % 3 else "val"
         save_picture(scan.phantom.image, root / image, "RGB")
-        save_picture(scan.phantom.mask[..., None] * np.array(colour, np.uint8), root / mask)
+        coloured = scan.phantom.mask[..., None] * np.array(colour, np.uint8)
+        save_picture(coloured, root / mask)
         for ending in ("_binary.PNG", "_binary_binary.PNG"):
             save_picture(scan.phantom.mask.astype(np.uint8), root / mask.replace(".PNG", ending))
         lists[f"{part}.txt"].append([str(number)])

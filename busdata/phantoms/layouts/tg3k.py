@@ -23,13 +23,15 @@ def draw(count: int, rng: Generator) -> list[Scan]:
 
 
 def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
-    truths, cut = [], len(scans) - 1
+    truths = []
+    cut = len(scans) - 1
     for number, scan in enumerate(scans):
-        image, mask = (f"thyroid-{kind}/{number:04}.jpg" for kind in ("image", "mask"))
+        image = f"thyroid-image/{number:04}.jpg"
+        mask = f"thyroid-mask/{number:04}.jpg"
         save_picture(scan.phantom.image, root / image)
         save_picture(scan.phantom.mask, root / mask, "L")
         truths.append(Truth.of(scan, image, mask, label=None, part="train" if number < cut else "val"))
-    write_json(root / "tg3k-trainval.json", {"train": [*range(cut)], "val": [cut]})
+    write_json(root / "tg3k-trainval.json", {"train": list(range(cut)), "val": [cut]})
     return truths
 
 

@@ -16,18 +16,25 @@ def draw(count: int, rng: Generator) -> list[Scan]:
 
 
 def write(root: Path, scans: Sequence[Scan]) -> list[Truth]:
-    truths, cut = [], len(scans) - len(scans) // 3
-    for folder, part, members in (("trainval", "train", scans[:cut]), ("test", "test", scans[cut:])):
-        for number, scan in enumerate(members):
-            image, mask = (f"{folder}-{kind}/{number:04}.jpg" for kind in ("image", "mask"))
-            save_picture(scan.phantom.image, root / image)
-            save_picture(scan.phantom.mask, root / mask, "L")
-            truths.append(Truth.of(scan, image, mask, part=part))
-        labels = [(f"{number:04}.jpg", int(scan.label == "malignant")) for number, scan in enumerate(members)]
-        write_table(root / f"label4{folder}.csv", labels)
+    cut = len(scans) - len(scans) // 3
+    truths = _write_part(root, "trainval", "train", scans[:cut]) + _write_part(root, "test", "test", scans[cut:])
     for fold in range(FOLDS):
-        lists = {"val": [*range(fold, cut, FOLDS)], "train": [at for at in range(cut) if at % FOLDS != fold]}
-        write_json(root / f"tn3k-trainval-fold{fold}.json", lists)
+        val = list(range(fold, cut, FOLDS))
+        train = [index for index in range(cut) if index % FOLDS != fold]
+        write_json(root / f"tn3k-trainval-fold{fold}.json", {"val": val, "train": train})
+    return truths
+
+
+def _write_part(root: Path, folder: str, part: str, scans: Sequence[Scan]) -> list[Truth]:
+    truths, labels = [], []
+    for number, scan in enumerate(scans):
+        name = f"{number:04}.jpg"
+        image, mask = f"{folder}-image/{name}", f"{folder}-mask/{name}"
+        save_picture(scan.phantom.image, root / image)
+        save_picture(scan.phantom.mask, root / mask, "L")
+        truths.append(Truth.of(scan, image, mask, part=part))
+        labels.append((name, int(scan.label == "malignant")))
+    write_table(root / f"label4{folder}.csv", labels)
     return truths
 
 
