@@ -15,7 +15,6 @@ import nrrd
 import numpy as np
 import pandas as pd
 from busdata_trainers.ratnet.settings import small
-from busdata_trainers.run import Run
 from scipy.ndimage import gaussian_filter
 
 import busdata
@@ -23,6 +22,7 @@ from busdata.cli.compare import show_comparison
 from busdata.cli.evaluate import show_evaluation
 from busdata.phantoms.cohort import write_cohort
 from busdata.priors.rectangle import Rectangle
+from busdata.scoring.run import Run
 
 VARIANTS = {
     "ratnet": {},

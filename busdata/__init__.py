@@ -5,21 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 from busdata.errors import BusdataError
 
-if TYPE_CHECKING:
-    from busdata_trainers.api.compare import compare
-    from busdata_trainers.api.demo import demo
-    from busdata_trainers.api.evaluate import evaluate
-    from busdata_trainers.api.predict import predict
-    from busdata_trainers.api.train import train
-
+if TYPE_CHECKING:  # for editors and type checkers; `__getattr__` does the same when the program runs
     from busdata.api.audit import audit
+    from busdata.api.compare import compare
+    from busdata.api.demo import demo
+    from busdata.api.evaluate import evaluate
     from busdata.api.export import export
     from busdata.api.ingest import ingest
     from busdata.api.leaks import leaks
+    from busdata.api.predict import predict
     from busdata.api.prior import prior
     from busdata.api.sources import list_sources
     from busdata.api.split import split
     from busdata.api.status import status, verify
+    from busdata.api.train import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,15 +40,13 @@ __all__ = [
 ]
 
 _MODULES = {"list_sources": "sources", "verify": "status"}  # the others are named after their function
-_OF_THE_TRAINERS = ("compare", "demo", "evaluate", "predict", "train")
 
 
 def __getattr__(name: str) -> Any:
     """Import a function when it is first used, so that `busdata --help` loads no pandas."""
     if name not in __all__:
         raise AttributeError(f"module 'busdata' has no attribute '{name}'")
-    package = "busdata_trainers" if name in _OF_THE_TRAINERS else "busdata"
-    return getattr(import_module(f"{package}.api.{_MODULES.get(name, name)}"), name)
+    return getattr(import_module(f"busdata.api.{_MODULES.get(name, name)}"), name)
 
 
 def __dir__() -> list[str]:

@@ -9,17 +9,18 @@ ROOT = Path(__file__).parents[1]
 LAYERS = """
 busdata.__main__
 busdata.cli
-busdata.__init__ busdata_trainers.__init__
-busdata_trainers.api
-busdata_trainers.training busdata_trainers.scoring busdata_trainers.dataset
-busdata_trainers.predicting
-busdata_trainers.fold_data busdata_trainers.run_compatibility busdata_trainers.segmenter busdata_trainers.seen
+busdata.__init__
+busdata.api
+busdata.inference busdata.predicting busdata.survey
+busdata_trainers.__init__
+busdata_trainers.training busdata_trainers.dataset
+busdata_trainers.fold_data busdata_trainers.segmenter
 busdata_trainers.engine busdata_trainers.ratnet busdata_trainers.text_guided
 busdata_trainers.learner
 busdata_trainers.data
-busdata_trainers.settings busdata_trainers.run busdata_trainers.outcome busdata_trainers.extra busdata_trainers.colours
-busdata.api
-busdata.exports busdata.survey busdata.phantoms
+busdata_trainers.settings busdata_trainers.outcome busdata_trainers.extra
+busdata.scoring
+busdata.exports busdata.phantoms
 busdata.workspace
 busdata.auditing
 busdata.report

@@ -1,17 +1,24 @@
-"""Curation on phantoms, offline."""
+"""The whole flow on phantoms, offline."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from busdata_trainers.extra import MissingExtra
+from busdata_trainers.outcome import Training
+
 from busdata.api.audit import audit
+from busdata.api.evaluate import evaluate
 from busdata.api.ingest import ingest
 from busdata.api.leaks import leaks
 from busdata.api.prior import Priors, prior
 from busdata.api.split import split
+from busdata.api.train import train
 from busdata.arguments import StrPath
 from busdata.auditing import Audit
 from busdata.errors import BusdataError
 from busdata.phantoms.demo import draw_demo
+from busdata.scoring.evaluation import Evaluation
 from busdata.splits.stored import SplitSummary
 from busdata.splits.verdict import Verdict
 from busdata.store.atomic import unwritable
@@ -19,10 +26,11 @@ from busdata.store.atomic import unwritable
 SIGN = ".busdata-demo"  # marks a folder that the demo may draw in again
 SEED = 0
 OFFICIAL_ROUND = "bus-bra/5-fold/0"
+MODELS = {"ratnet": {"steps_per_epoch": 30}, "text-guided": {}}  # each with enough steps to begin finding lesions
 
 
 @dataclass(frozen=True)
-class Curated:
+class Demo:
     workspace: Path
     planted_pairs: int
     found_pairs: int  # of those planted
@@ -31,10 +39,17 @@ class Curated:
     leaks: Verdict
     official: Verdict  # of a publishers' scheme whose inner flags cross patients
     prior: Priors
+    trainings: dict[str, Training]  # by model; none without the train extra
+    evaluation: Evaluation | None  # of the last of them
 
 
-def curate_phantoms(out: StrPath, manifests: StrPath | None) -> Curated:
-    """Draw datasets with planted duplicates and faults in `out`, then audit, split, check and compute a prior."""
+def demo(out: StrPath = "demo", *, manifests: StrPath | None = None) -> Demo:
+    """Draw phantoms with planted duplicates and faults, and run every stage on them, training at the `smoke` size.
+
+    Args:
+        out: Where to draw them: an empty folder, or an earlier demo's.
+        manifests: The workspace; by default `out/manifests`, so that phantoms never mix with real data.
+    """
     folder = Path(out)
     workspace = folder / "manifests" if manifests is None else Path(manifests)
     try:
@@ -53,4 +68,18 @@ def curate_phantoms(out: StrPath, manifests: StrPath | None) -> Curated:
     made = split("demo", manifests=workspace, force=True)
     verdict, priors = leaks("demo", manifests=workspace), prior("demo", manifests=workspace)
     official = leaks("official", manifests=workspace, round=OFFICIAL_ROUND)
-    return Curated(workspace, len(drawn.pairs), found, audited, made, verdict, official, priors)
+    trainings, evaluation = _train(folder / "runs", workspace)
+    return Demo(workspace, len(drawn.pairs), found, audited, made, verdict, official, priors, trainings, evaluation)
+
+
+def _train(runs: Path, workspace: Path) -> tuple[dict[str, Training], Evaluation | None]:
+    trainings = {}
+    try:
+        for model, settings in MODELS.items():
+            shutil.rmtree(runs / model, ignore_errors=True)
+            trainings[model] = train(
+                model, split="demo", manifests=workspace, preset="smoke", settings=settings, out=runs / model
+            )
+    except MissingExtra:
+        return trainings, None
+    return trainings, evaluate(runs / model, manifests=workspace)

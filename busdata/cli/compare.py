@@ -12,7 +12,7 @@ from busdata.cli.output import run, say, table
 from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
-    from busdata_trainers.scoring.comparison import Comparison, Entrant
+    from busdata.scoring.comparison import Comparison, Entrant
 
 TABLES = (  # each fits a terminal of 80 columns
     ("dice", "iou", "hd95_mm", "hd95_px"),

@@ -17,7 +17,7 @@ from busdata.cli.split import show_split
 from busdata.cli.train import show_training
 
 if TYPE_CHECKING:
-    from busdata_trainers.api.demo import Demo
+    from busdata.api.demo import Demo
 
 
 def demo(

@@ -11,7 +11,7 @@ from busdata.cli.output import run, say
 from busdata.wording import counted
 
 if TYPE_CHECKING:
-    from busdata_trainers.api.predict import Prediction
+    from busdata.api.predict import Prediction
 
 
 def predict(

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from busdata_trainers.extra import MissingExtra, train_extra
-from busdata_trainers.run import CARD, Card, Run
-from busdata_trainers.scoring.evaluation import SUMMARY, Evaluation
-from busdata_trainers.seen import FINGERPRINTS, Seen
 
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
+from busdata.scoring.evaluation import SUMMARY, Evaluation
+from busdata.scoring.run import CARD, Card, Run
+from busdata.scoring.seen import FINGERPRINTS, Seen
 from busdata.store.cache import open_cache
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from busdata_trainers.run import Run
 from typer.testing import CliRunner
 
 import busdata
 from busdata.cli import app
+from busdata.scoring.run import Run
 from tests.scenes import phantom, save_all, strangers
 
 RUN = Path("manifests/runs/ratnet-main-smoke")

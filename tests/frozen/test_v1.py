@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from busdata_trainers.run import Run
-from busdata_trainers.scoring.evaluation import SCORED, Evaluation
-from busdata_trainers.seen import SEEN
 from PIL import Image
 
 import busdata
 from busdata.priors.stored import StoredPrior
+from busdata.scoring.evaluation import SCORED, Evaluation
+from busdata.scoring.run import Run
+from busdata.scoring.seen import SEEN
 from busdata.store.folder import Store
 from busdata.store.schemas import FINDINGS, GROUPS, OFFICIAL, PAIRS, SAMPLES, SPLIT
 from busdata.store.tables import read_table

@@ -1,4 +1,4 @@
-"""Training and scoring on busdata's splits. `busdata.train`, `evaluate`, `compare` and `predict` are its commands."""
+"""The models, and all else that needs torch. `busdata.train`, `evaluate` and `predict` run them."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ __all__ = ["ManifestDataset"]
 
 
 def __getattr__(name: str) -> Any:
-    """Import torch when it is first needed, so that other people's masks can be scored without it."""
+    """Import torch when it is first needed, so that busdata can name its absence."""
     if name not in __all__:
         raise AttributeError(f"module 'busdata_trainers' has no attribute '{name}'")
     with train_extra():

@@ -13,12 +13,12 @@ import busdata
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
 from busdata.priors.rectangle import Rectangle
+from busdata.scoring.run import OF_THE_MACHINE, Card, Run
 from busdata.splits.split import Split, fold_title, rows_digest
 from busdata.store.folder import Store
 from busdata.workspace import Workspace
 from busdata_trainers.data.samples import has_lesion
 from busdata_trainers.learner import Facts, Learner, Regions, Study, learner_of
-from busdata_trainers.run import OF_THE_MACHINE, Card, Run
 from busdata_trainers.settings import Settings
 
 LIBRARIES = ("torch", "numpy", "monai", "transformers")

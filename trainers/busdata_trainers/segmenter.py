@@ -12,10 +12,10 @@ import torch
 from busdata.arrays import Grey, Mask
 from busdata.errors import BusdataError
 from busdata.media.resize import resize
+from busdata.scoring.run import Run
 from busdata_trainers.engine.checkpoints import Checkpoint
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.learner import Learner, learner_of
-from busdata_trainers.run import Run
 
 Sweep = tuple[str | None, Iterable[Grey]]  # an organ, and a still or the adjacent frames of one video or volume
 

@@ -11,6 +11,9 @@ import torch
 from filelock import FileLock, Timeout
 
 from busdata.errors import BusdataError
+from busdata.scoring.run import OF_THE_MACHINE, Card, Run
+from busdata.scoring.run_compatibility import require_fitting
+from busdata.scoring.seen import write_seen
 from busdata.store.atomic import publishing, unwritable
 from busdata.store.digests import value_digest
 from busdata.store.schemas import SPLIT
@@ -27,9 +30,6 @@ from busdata_trainers.engine.trainer import Trainer, seed
 from busdata_trainers.fold_data import Request, Round
 from busdata_trainers.learner import Facts, Learner
 from busdata_trainers.outcome import Estimate, Trained, Training
-from busdata_trainers.run import OF_THE_MACHINE, Card, Run
-from busdata_trainers.run_compatibility import require_fitting
-from busdata_trainers.seen import write_seen
 
 SEEN_BYTES = 30_000  # of a sample's fingerprint in the run, at most
 SIDE_BYTES = 2_000_000  # of a run's pictures, tables and logs

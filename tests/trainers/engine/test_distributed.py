@@ -11,8 +11,9 @@ from busdata_trainers.dataset import ManifestDataset
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.engine.validation import validate
-from busdata_trainers.run import Run
 from busdata_trainers.segmenter import Segmenter
+
+from busdata.scoring.run import Run
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")

@@ -13,12 +13,12 @@ from busdata_trainers.engine.checkpoints import Checkpoint
 from busdata_trainers.engine.hardware import open_hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.ratnet.learner import RatNetLearner
-from busdata_trainers.run import Run
 from torch._inductor.exc import TritonMissing
 
 import busdata
 from busdata import BusdataError
 from busdata.phantoms.sweeps import draw_video
+from busdata.scoring.run import Run
 from tests.scenes import save
 from tests.trainers.engine.studies import same_weights
 

@@ -9,7 +9,6 @@ import torch
 from busdata_trainers.engine import loop
 from busdata_trainers.engine.checkpoints import Checkpoint
 from busdata_trainers.engine.validation import Validation
-from busdata_trainers.run import Run, find_runs
 from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
@@ -20,6 +19,7 @@ from busdata.cli import app
 from busdata.errors import LeakingSplit
 from busdata.phantoms.files import write_nrrd
 from busdata.phantoms.sweeps import draw_volume
+from busdata.scoring.run import Run, find_runs
 from tests.scenes import phantom, save_stack
 from tests.trainers.engine.studies import same_weights, write_stills
 

@@ -5,13 +5,13 @@ import shutil
 import pytest
 import torch
 from busdata_trainers.engine.checkpoints import Checkpoint
-from busdata_trainers.run import Run
 from busdata_trainers.text_guided import families
 from busdata_trainers.text_guided.learner import TextGuidedLearner
 
 import busdata
 from busdata.errors import BusdataError
 from busdata.phantoms.layouts import LAYOUTS
+from busdata.scoring.run import Run
 from tests.trainers.text_guided.learners import saved
 
 COUNTS = {"bus-bra": 10, "lus": 3, "videobus": 6, "bus-uc": 3}

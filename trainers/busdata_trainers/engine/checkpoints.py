@@ -13,8 +13,8 @@ from safetensors.torch import save
 from torch import Tensor
 
 from busdata.errors import BusdataError
+from busdata.scoring.run import require_checkpoint
 from busdata.store.atomic import write_whole
-from busdata_trainers.run import require_checkpoint
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from torch.utils.tensorboard import SummaryWriter
 
 from busdata.arrays import Integers
+from busdata.scoring.run import Run
 from busdata.store.atomic import unwritable, write_whole
 from busdata_trainers.data.samples import Samples, has_lesion
 from busdata_trainers.engine import pictures
 from busdata_trainers.engine.state import State
 from busdata_trainers.engine.trainer import Trainer
-from busdata_trainers.run import Run
 
 OVERLAYS = 8
 REDRAW_SECONDS = 30  # the curves take longer to draw than a small epoch does to train

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from busdata.errors import BusdataError
+from busdata.scoring.run import Run
 from busdata_trainers.data.epochs import Epochs
 from busdata_trainers.data.samples import Samples
 from busdata_trainers.engine.checkpoints import Checkpoint
@@ -19,7 +20,6 @@ from busdata_trainers.engine.state import State
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.engine.validation import validate
 from busdata_trainers.learner import Progress
-from busdata_trainers.run import Run
 
 UNWATCHED = 20  # steps that a GPU runs ahead before the loss is looked at; each look makes the host wait for it
 

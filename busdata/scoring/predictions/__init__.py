@@ -1,0 +1,3 @@
+"""Anybody's predicted masks, as people save them."""
+
+SHEET = "predictions.csv"  # in which `busdata predict` lists each image's mask

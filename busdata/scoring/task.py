@@ -1,0 +1,89 @@
+"""Scoring runs or a folder of masks: all that needs no model, from the choice of samples to the stored result."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import busdata
+from busdata.errors import BusdataError
+from busdata.scoring.conclusion import EVALUATIONS, conclude, folder_in_workspace, folder_name, samples_digest
+from busdata.scoring.evaluation import Evaluation, Subject, is_writable, require_writable
+from busdata.scoring.plan import Plan, plan_predictions, plan_runs
+from busdata.scoring.predictions.folder import Predictions
+from busdata.scoring.run import OF_THE_MACHINE, Run, require_checkpoint
+from busdata.scoring.selection import Choice
+from busdata.sources.tree import Tree
+from busdata.store.digests import value_digest
+
+
+@dataclass(frozen=True)
+class Task:
+    """With `reuse`, a stored evaluation of the same checkpoints on the same samples stands.
+
+    A new one of a read-only run then goes into the workspace.
+    """
+
+    folder: Path
+    runs: Sequence[Run]
+    choice: Choice
+    out: Path | None = None
+    reuse: bool = False
+
+    @cached_property
+    def subject(self) -> Subject:
+        card, folds = self.runs[0].card, [run.card.fold for run in self.runs if run.card.fold is not None]
+        settings: dict[str, Any] = {"model": card.model, "preset": card.preset, "split": card.split, "folds": folds}
+        settings["finished"] = all(run.card.result for run in self.runs)
+        settings |= {"datasets": sorted(name for name, own in card.counts.items() if own["mask"] + own["box"])}
+        settings |= {name: value for name, value in card.effective.items() if name not in OF_THE_MACHINE}
+        path = self.folder.resolve()
+        name = f"{path.parent.name}/{path.name}" if path.name == f"fold-{card.fold}" else path.name
+        return Subject(name, str(path), settings, card.parameters)
+
+    @cached_property
+    def prepared(self) -> Evaluation | tuple[Plan, dict[str, str], Path]:
+        """The evaluation that stands, or else a new one's plan, inputs and folder."""
+        runs, choice = self.runs, self.choice
+        model = value_digest([busdata.__version__, *(_file_digest(run.best) for run in runs)])
+        plan = plan_runs(runs, choice)
+        plan = replace(plan, notes=(*plan.notes, *(note for run in runs for note in run.caveats)))
+        inputs = {"model": model, "samples": samples_digest(plan)}
+        usual, spare = self.folder / EVALUATIONS / folder_name(plan), folder_in_workspace(plan, self.subject)
+        for place in (usual, spare) if self.reuse else ():
+            with suppress(BusdataError):
+                if (stored := Evaluation.read(place)).inputs == inputs:
+                    return replace(stored, subject=self.subject)
+        require_writable(target := self.out or (spare if self.reuse and not is_writable(usual) else usual))
+        return plan, inputs, target
+
+
+def evaluate_predictions(folder: Path, choice: Choice, threshold: float | None, out: Path | None) -> Evaluation:
+    """Score a folder of anybody's masks."""
+    if not choice.split:
+        raise BusdataError("Predictions need the split on which their model was trained. Give it with --split.")
+    if threshold is not None and not math.isfinite(threshold):
+        raise BusdataError(f"--threshold must be a finite number, not {threshold}.")
+    if not Tree.exists(folder):
+        raise BusdataError(f"{folder} does not exist. Give the folder that holds the predicted masks.")
+    tree, plan = Tree.scan(folder), plan_predictions(choice)
+    subject = Subject(tree.name, str(tree.root), {}, None)
+    target = out or folder_in_workspace(plan, subject)
+    require_writable(target)
+    predictions = Predictions(tree, plan, threshold)
+    marks = predictions.marks()
+    plan = replace(plan, notes=(*plan.notes, *predictions.notes()))
+    return conclude(plan, marks, subject, {"samples": samples_digest(plan)}, target)
+
+
+def _file_digest(path: Path) -> str:
+    require_checkpoint(path)
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise BusdataError(f"Cannot read {path}: {error.strerror}. Restore it from a backup.") from error

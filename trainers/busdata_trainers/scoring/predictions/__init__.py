@@ -1,1 +1,0 @@
-"""Anybody's predicted masks, as people save them."""
