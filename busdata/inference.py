@@ -12,12 +12,11 @@ from busdata.arrays import Mask
 from busdata.errors import BusdataError
 from busdata.ingestion.decode import Row, audited_frames
 from busdata.ingestion.samples import Reading
-from busdata.scoring.conclusion import conclude
 from busdata.scoring.evaluation import Evaluation
-from busdata.scoring.marking import Mark, mark
+from busdata.scoring.overlap import Mark, mark
 from busdata.scoring.plan import Plan
 from busdata.scoring.run import Run
-from busdata.scoring.task import Task
+from busdata.scoring.task import Task, conclude
 
 Result = TypeVar("Result")
 

@@ -13,7 +13,7 @@ from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
     from busdata.scoring.evaluation import Evaluation
-    from busdata.scoring.summary import Figure, Scores
+    from busdata.scoring.metrics import Figure, Scores
 
 METRICS = {  # each one's title, and what it is of
     "dice": ("Dice per image", "frames with a lesion; empty frames are left out"),

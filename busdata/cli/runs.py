@@ -9,8 +9,7 @@ from busdata_trainers.extra import MissingExtra, train_extra
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
 from busdata.scoring.evaluation import SUMMARY, Evaluation
-from busdata.scoring.run import CARD, Card, Run
-from busdata.scoring.seen import FINGERPRINTS, Seen
+from busdata.scoring.run import CARD, FINGERPRINTS, Card, Run, Seen
 from busdata.store.cache import open_cache
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT

@@ -10,11 +10,9 @@ import pandas as pd
 
 from busdata.errors import BusdataError
 from busdata.graph import components
-from busdata.scoring.conclusion import FEW_GROUPS, TOO_FEW
 from busdata.scoring.evaluation import Evaluation, clean_exposure
-from busdata.scoring.metrics import Terms, terms
-from busdata.scoring.resampling import Sums, interval, p_values, ratios, resampled
-from busdata.scoring.summary import UNSEEN, VALIDATION, Scores, group_sums, score
+from busdata.scoring.metrics import UNSEEN, VALIDATION, Scores, Terms, group_sums, score, terms
+from busdata.scoring.resampling import FEW_GROUPS, TOO_FEW, Sums, interval, p_values, ratios, resampled
 from busdata.wording import counted, counts
 
 IDENTITY = ["sample_id", "pixel_hash", "mask_hash", "spacing_row_mm", "spacing_col_mm"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from busdata.scoring.seen import Seen
-from busdata.scoring.summary import TRAINING, UNSEEN, VALIDATION
+from busdata.scoring.metrics import TRAINING, UNSEEN, VALIDATION
+from busdata.scoring.run import Seen
 from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.workspace import Workspace
 

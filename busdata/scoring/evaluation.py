@@ -11,9 +11,8 @@ from typing import Any
 import pandas as pd
 
 from busdata.errors import BusdataError
-from busdata.scoring.metrics import COUNTS
+from busdata.scoring.metrics import COUNTS, UNSEEN, VALIDATION, Figure, Scores
 from busdata.scoring.pictures import NAMES
-from busdata.scoring.summary import UNSEEN, VALIDATION, Figure, Scores
 from busdata.store import MARKER
 from busdata.store.atomic import unwritable, write_whole
 from busdata.store.schemas import INTEGER, REAL, TEXT, Schema

@@ -1,16 +1,25 @@
-"""How one predicted mask lies on the true one."""
+"""How predicted masks lie on the true ones."""
 
-from typing import NamedTuple
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import pandas as pd
 
 from busdata.arrays import Floats, Mask
+from busdata.ingestion.decode import Row
+from busdata.media.lesions import unpack_mask
+from busdata.parallel.progress import tracked
 
 FOUND_IOU = 0.1  # lenient, as detection is not outlining; but marking the whole frame finds no small lesion
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 Spacing = tuple[float, float]  # between rows and between columns
+SKETCH = (256, 256)  # of a prediction, for the pictures; some hundred bytes each
+
+Mark = dict[str, Any]
 
 
 class Overlap(NamedTuple):
@@ -57,3 +66,27 @@ def _hd95(truth: Mask, predicted: Mask, spacing: Spacing) -> float:
 
 def _edge(mask: Mask) -> Floats:
     return np.argwhere(mask > cv2.erode(mask, CROSS, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)))
+
+
+def mark(predictions: Iterable[tuple[Row, Mask]], masks: Mapping[str, bytes], progress: int | None) -> list[Mark]:
+    """`progress` is the number of predictions, for a bar on a terminal."""
+    if progress:
+        predictions = tracked(predictions, "Scoring", progress)
+    return [_mark(row, unpack_mask(masks[row.mask_hash]), predicted) for row, predicted in predictions]
+
+
+def sketch(mask: Mask) -> bytes:
+    """A speck stays visible."""
+    small = cv2.resize(mask * np.uint8(255), SKETCH, interpolation=cv2.INTER_AREA)
+    return zlib.compress(np.packbits(small > 0).data, 1)
+
+
+def from_sketch(packed: bytes) -> Mask:
+    return np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8)).reshape(SKETCH)
+
+
+def _mark(row: Row, truth: Mask, predicted: Mask) -> Mark:
+    spacing = row.spacing_row_mm, row.spacing_col_mm
+    overlap = measure(truth, predicted, spacing if all(map(pd.notna, spacing)) else None)
+    marked = overlap.true_positives + overlap.false_positives
+    return {"row": row.Index, **overlap._asdict(), "sketch": sketch(predicted) if marked else b""}

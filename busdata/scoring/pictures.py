@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from busdata.ingestion.decode import Row
 from busdata.media.lesions import unpack_mask
-from busdata.scoring.colours import PREDICTED, TRUE
-from busdata.scoring.marking import from_sketch
+from busdata.scoring.overlap import from_sketch
+from busdata.scoring.run import PREDICTED, TRUE
 from busdata.store.cache import Cache, preview_key
 
 NAMES = ("best.png", "worst.png", "false-alarms.png")

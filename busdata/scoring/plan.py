@@ -10,10 +10,9 @@ from busdata.duplicates.groups import lacks_patient, unit_ids
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
 from busdata.scoring.contamination import Links, absent, remembered, with_memory
-from busdata.scoring.run import Run
-from busdata.scoring.seen import Seen
+from busdata.scoring.metrics import EXPOSURES
+from busdata.scoring.run import Run, Seen
 from busdata.scoring.selection import Choice, default_part, require_present, resolve, turns, usable
-from busdata.scoring.summary import EXPOSURES
 from busdata.sources.tree import Tree
 from busdata.splits.external.rounds import round_names
 from busdata.splits.split import Resolved

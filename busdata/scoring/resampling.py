@@ -12,6 +12,8 @@ SWAPS = 10_000  # with so few groups that there are fewer ways to swap them, all
 AT_ONCE = 100  # rows of random numbers, each as long as there are groups
 TAILS = (2.5, 97.5)
 ROUNDING = 1e-12
+FEW_GROUPS = 20  # with fewer, a resampled interval is known to be too narrow
+TOO_FEW = f"With fewer than {FEW_GROUPS} split groups, the intervals are too narrow."
 
 Sums = tuple[Floats, Floats]  # of numerators and of denominators: groups × metrics
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,16 +10,36 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import busdata
 from busdata.errors import BusdataError
-from busdata.scoring.conclusion import EVALUATIONS, conclude, folder_in_workspace, folder_name, samples_digest
-from busdata.scoring.evaluation import Evaluation, Subject, is_writable, require_writable
+from busdata.scoring.evaluation import (
+    CHOSEN,
+    SCORED,
+    Evaluation,
+    Subject,
+    clean_exposure,
+    is_writable,
+    require_writable,
+)
+from busdata.scoring.metrics import UNSEEN, summarise, with_shares
+from busdata.scoring.overlap import Mark
+from busdata.scoring.pictures import draw_cases
 from busdata.scoring.plan import Plan, plan_predictions, plan_runs
 from busdata.scoring.predictions.folder import Predictions
+from busdata.scoring.resampling import FEW_GROUPS, TOO_FEW
 from busdata.scoring.run import OF_THE_MACHINE, Run, require_checkpoint
 from busdata.scoring.selection import Choice
 from busdata.sources.tree import Tree
+from busdata.store.cache import preview_key
 from busdata.store.digests import value_digest
+from busdata.store.schemas import Schema
+from busdata.store.tables import Table, tally
+from busdata.workspace import Workspace, retry_on_damaged_cache
+
+LONGEST_NAME = 80
+EVALUATIONS = "evaluations"
 
 
 @dataclass(frozen=True)
@@ -78,6 +99,56 @@ def evaluate_predictions(folder: Path, choice: Choice, threshold: float | None, 
     marks = predictions.marks()
     plan = replace(plan, notes=(*plan.notes, *predictions.notes()))
     return conclude(plan, marks, subject, {"samples": samples_digest(plan)}, target)
+
+
+def folder_name(plan: Plan, *before: str) -> str:
+    """Readable where it can be, and different for each choice."""
+    choice = plan.choice
+    words = [word for word in (*before, choice.title, choice.round, plan.part, *choice.datasets) if word]
+    plain = "-".join(re.sub(r"[^\w-]+", "_", Path(word).name) for word in words).encode()[:LONGEST_NAME]
+    name = plain.decode(errors="ignore")
+    return name if name == "-".join(words) else f"{name}-{value_digest(words)[:6]}"
+
+
+def folder_in_workspace(plan: Plan, subject: Subject) -> Path:
+    return plan.choice.store.root / EVALUATIONS / folder_name(plan, subject.path)
+
+
+def samples_digest(plan: Plan) -> str:
+    chosen = Table.of(Schema("chosen", SCORED.order, CHOSEN), plan.rows[list(CHOSEN)])
+    return value_digest([chosen.digest, plan.left_out, plan.notes])
+
+
+def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[str, str], folder: Path) -> Evaluation:
+    measured = pd.DataFrame(marks).set_index("row").loc[plan.rows.index]
+    rows = with_shares(plan.rows.join(measured.astype({"hd95_mm": float, "hd95_px": float})))
+    table, clean = Table.of(SCORED, rows[list(SCORED.columns)]).rows, clean_exposure(plan.part, rows)
+    scores, seen = summarise(table), rows[rows["seen"] != UNSEEN].drop_duplicates(["sample_id", "seen"])
+    headline = next((one for one in scores if one.seen == clean), None)
+    few = headline is not None and 1 < headline.groups < FEW_GROUPS
+    evaluation = Evaluation(
+        folder,
+        subject,
+        plan.choice.title or None,
+        plan.part,
+        headline,
+        scores,
+        routes={str(name): tally(own["route"]) for name, own in seen.groupby("seen")},
+        left_out=plan.left_out,
+        notes=plan.notes + (TOO_FEW,) * few,
+        inputs=inputs,
+        rows=table,
+    )
+    _write(evaluation, rows[rows["seen"] == clean] if headline else rows, plan)
+    return evaluation
+
+
+@retry_on_damaged_cache
+def _write(evaluation: Evaluation, shown: pd.DataFrame, plan: Plan) -> None:
+    with Workspace.open(plan.choice.store.root) as workspace:
+        if workspace.cache.get(preview_key(shown["pixel_hash"].iloc[0])) is None:
+            workspace.readings()  # fills the cache, which was deleted while the lock was free
+        evaluation.write(draw_cases(shown, plan.masks, workspace.cache))
 
 
 def _file_digest(path: Path) -> str:

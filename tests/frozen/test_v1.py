@@ -15,8 +15,7 @@ from PIL import Image
 import busdata
 from busdata.priors.stored import StoredPrior
 from busdata.scoring.evaluation import SCORED, Evaluation
-from busdata.scoring.run import Run
-from busdata.scoring.seen import SEEN
+from busdata.scoring.run import SEEN, Run
 from busdata.store.folder import Store
 from busdata.store.schemas import FINDINGS, GROUPS, OFFICIAL, PAIRS, SAMPLES, SPLIT
 from busdata.store.tables import read_table

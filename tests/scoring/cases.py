@@ -9,8 +9,7 @@ import pandas as pd
 import busdata
 from busdata.scoring.metrics import with_shares
 from busdata.scoring.overlap import measure
-from busdata.scoring.run import Card, Run
-from busdata.scoring.seen import write_seen
+from busdata.scoring.run import Card, Run, write_seen
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.workspace import Workspace

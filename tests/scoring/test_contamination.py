@@ -105,7 +105,7 @@ def test_a_damaged_record_never_passes_for_having_seen_nothing(run, tmp_path, fi
 
 
 def test_fingerprints_of_another_revision_are_refused_only_where_they_are_needed(run, study, tmp_path, monkeypatch):
-    monkeypatch.setattr("busdata.scoring.seen.EDITION", 0)
+    monkeypatch.setattr("busdata.scoring.run.EDITION", 0)
     shutil.rmtree(study / "cache")
     assert exposures(run, study)["benign/0"][0] == "training"
     with pytest.raises(BusdataError, match="other fingerprints"):

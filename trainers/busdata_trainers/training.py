@@ -11,9 +11,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from busdata.errors import BusdataError
-from busdata.scoring.run import OF_THE_MACHINE, Card, Run
-from busdata.scoring.run_compatibility import require_fitting
-from busdata.scoring.seen import write_seen
+from busdata.scoring.run import OF_THE_MACHINE, Card, Run, require_fitting, write_seen
 from busdata.store.atomic import publishing, unwritable
 from busdata.store.digests import value_digest
 from busdata.store.schemas import SPLIT

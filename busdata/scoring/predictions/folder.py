@@ -15,7 +15,7 @@ from busdata.media.masks import fitted_masks
 from busdata.media.pixels import Misfit, Pixels, Unreadable
 from busdata.media.stack import AS_STORED, NO_SPACING, Stack, parse_axes
 from busdata.parallel import each
-from busdata.scoring.marking import Mark, mark
+from busdata.scoring.overlap import Mark, mark
 from busdata.scoring.plan import Plan
 from busdata.scoring.predictions.matching import Source, match
 from busdata.scoring.predictions.values import Range, open_values, reading

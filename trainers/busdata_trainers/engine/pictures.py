@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from busdata.arrays import Grey, Integers, Mask
 from busdata.media.lesions import outlines
-from busdata.scoring.colours import PREDICTED, TRUE
+from busdata.scoring.run import PREDICTED, TRUE
 
 NO_CURVE = {"epoch", "seconds", "val_samples"}
 TILE, ACROSS = 256, 4

@@ -1,6 +1,6 @@
 import pytest
 
-from busdata.scoring.summary import summarise
+from busdata.scoring.metrics import summarise
 from tests.scoring.cases import box, scored, values
 
 SQUARE, MOVED, SPECK, EMPTY = box(5, 5, 15, 15), box(5, 8, 15, 18), box(0, 0, 2, 5), box(0, 0, 0, 0)
