@@ -1,26 +1,30 @@
 """What a workspace holds, what is stale, and what is damaged. Nothing here changes a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NoReturn
 
 import pandas as pd
+from busdata_trainers.extra import MissingExtra, train_extra
 
 from busdata.auditing import AUDIT_TABLES, stored_audit
 from busdata.decisions.curation import Curation, curate
+from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import StoredDatasets, samples_of
 from busdata.parallel import ClusterError
 from busdata.priors.stored import DamagedPrior, stored_priors, why_stale
+from busdata.scoring.run import CARD, FINGERPRINTS, Card, Run, Seen
 from busdata.splits.split import Split
-from busdata.store.cache import Cache
+from busdata.store.cache import Cache, open_cache
 from busdata.store.folder import Store
 from busdata.store.key import DamagedKey, read_key
 from busdata.store.renamed import damaged_renamed
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
+from busdata.store.scratch import scratch
 from busdata.store.tables import DamagedTable, Table
 from busdata.wording import counted, counts
 
@@ -161,3 +165,81 @@ def _damaged(store: Store, schema: Schema) -> Iterator[Artefact]:
             store.read(schema, name)
         except DamagedTable as error:
             yield Artefact(schema.kind, name, "damaged", str(error))
+
+
+def with_runs(status: Status, *, rehash: bool) -> Status:
+    """Add the runs and the damaged evaluations. Checkpoints and fingerprints are read only to `rehash` them."""
+    store = Store(status.workspace)
+    if not any((store.root / folder).exists() for folder in ("runs", "evaluations")):
+        return status
+    splits = {one.name: one.state for one in status.artefacts if one.kind == "split"}
+    found = [_run(store, run, splits, rehash) for run in _stored_runs(store)]
+    found += _damaged_evaluations(store)
+    intact = all(one.state != "damaged" for one in found)
+    return replace(status, artefacts=(*status.artefacts, *found), ok=status.ok and intact)
+
+
+def _stored_runs(store: Store) -> list[Run]:
+    """One that has lost its card is known by its weights."""
+    root = store.root / "runs"
+    folders = {path.parent for pattern in (CARD, "*.safetensors") for path in root.rglob(pattern)}
+    return [Run(one) for one in sorted(folders) if not any(part[0] == "." for part in one.relative_to(root).parts)]
+
+
+def _run(store: Store, run: Run, splits: Mapping[str, str], rehash: bool) -> Artefact:
+    name = str(run.folder)
+    try:
+        card, seen = run.card, Seen.read(run.folder)
+        for path in [run.folder / FINGERPRINTS] + [run.best] * bool(card.result):
+            if not path.exists():
+                raise BusdataError(f"{path} is missing. Restore it from a backup, or train into a new folder.")
+        unchecked = _rehash(store, run, seen) if rehash else ""
+    except BusdataError as error:
+        return Artefact("run", name, "damaged", str(error))
+    if stale := _why_run_is_stale(store, card, splits):
+        return Artefact("run", name, "stale", stale + unchecked)
+    if not card.result:
+        return Artefact("run", name, "partial", f"It has not finished. Its train command resumes it.{unchecked}")
+    best = f"Best validation Dice {card.result['dice']:.3f}, at epoch {card.result['epoch']}."
+    return Artefact("run", name, "current", best + unchecked)
+
+
+def _why_run_is_stale(store: Store, card: Card, splits: Mapping[str, str]) -> str | None:
+    if splits.get(card.split, "damaged") == "damaged":
+        cause = "is gone or damaged"
+    elif store.read(SPLIT, card.split).digest != card.inputs["split"]:
+        cause = "has been replaced since"
+    elif splits[card.split] == "stale":
+        cause = "is stale"
+    else:
+        return None
+    return f"Its split {card.split} {cause}. The run still predicts, and knows what it has seen."
+
+
+def _rehash(store: Store, run: Run, seen: Seen) -> str:
+    """Raises on damage, and returns a sentence for whatever it could not check."""
+    unchecked = ""
+    if seen.table.parameters["revision"] == EDITION:
+        with scratch(store.root) as folder, open_cache(folder) as cache:
+            seen.lend(set(seen.table.rows.dropna(subset="fingerprint_hash")["pixel_hash"]), cache)
+    else:
+        unchecked = " Its fingerprints are another version's, and were not checked."
+    try:
+        with train_extra():
+            from busdata_trainers.engine.checkpoints import Checkpoint
+    except MissingExtra:
+        return f"{unchecked} Its checkpoints were not checked, which needs the train extra."
+    for path in filter(Path.exists, (run.best, run.last)):
+        Checkpoint.read(path)
+    return unchecked
+
+
+def _damaged_evaluations(store: Store) -> Iterator[Artefact]:
+    from busdata.scoring.evaluation import SUMMARY, Evaluation  # which most workspaces do not need
+
+    for pattern in ("evaluations", "runs/**/evaluations"):
+        for path in sorted(store.root.glob(f"{pattern}/[!.]*/{SUMMARY}")):
+            try:
+                Evaluation.read(path.parent)
+            except BusdataError as error:
+                yield Artefact("evaluation", str(path.parent), "damaged", str(error))

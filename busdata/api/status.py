@@ -10,22 +10,23 @@ from busdata.store.cache import open_cache
 from busdata.store.folder import Store
 from busdata.store.schemas import SAMPLES
 from busdata.store.scratch import scratch
-from busdata.survey import Status, survey
+from busdata.survey import Status, survey, with_runs
 from busdata.workspace import Workspace, retry_on_damaged_cache
 
 
 @retry_on_damaged_cache
 def status(*, manifests: StrPath = "manifests") -> Status:
-    """List the datasets, the audit, splits and priors. A file whose size and times are unchanged is not read.
+    """List the datasets, audit, splits, priors and runs. A file whose size and times are unchanged is not read.
 
     Args:
         manifests: The workspace.
     """
     store = Store(Path(manifests))
     if not store.names(SAMPLES):
-        return Status(store.root, (), ok=True)
+        return with_runs(Status(store.root, (), ok=True), rehash=False)
     with Workspace.open(manifests) as workspace:
-        return survey(store, workspace.cache)
+        found = survey(store, workspace.cache)
+    return with_runs(found, rehash=False)
 
 
 def verify(*, manifests: StrPath = "manifests", scheduler: str | None = None) -> Status:
@@ -42,4 +43,5 @@ def verify(*, manifests: StrPath = "manifests", scheduler: str | None = None) ->
             folder = stack.enter_context(scratch(store.root))
         except OSError as error:
             raise unwritable(store.root, error) from error
-        return survey(store, stack.enter_context(open_cache(folder)))
+        found = survey(store, stack.enter_context(open_cache(folder)))
+    return with_runs(found, rehash=True)

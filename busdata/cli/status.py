@@ -16,23 +16,13 @@ if TYPE_CHECKING:
 
 def status(manifests: Manifests = WORKSPACE, json: Json = False) -> None:
     """Show what the workspace holds and what is stale."""
-    run(lambda: _with_runs(busdata.status(manifests=manifests), rehash=False), show_status, json)
+    run(lambda: busdata.status(manifests=manifests), show_status, json)
 
 
 def verify(scheduler: Scheduler = None, manifests: Manifests = WORKSPACE, json: Json = False) -> None:
     """Rehash every table, file and run; exit with 1 if one is damaged, changed or gone."""
-    result = run(
-        lambda: _with_runs(busdata.verify(manifests=manifests, scheduler=scheduler), rehash=True), show_verified, json
-    )
+    result = run(lambda: busdata.verify(manifests=manifests, scheduler=scheduler), show_verified, json)
     raise typer.Exit(int(not result.ok))
-
-
-def _with_runs(result: "Status", *, rehash: bool) -> "Status":
-    if not any((result.workspace / folder).exists() for folder in ("runs", "evaluations")):
-        return result
-    from busdata.cli.runs import with_runs
-
-    return with_runs(result, rehash=rehash)
 
 
 def show_verified(result: "Status") -> None:

@@ -75,6 +75,15 @@ def test_verify_names_a_damaged_evaluation():
     assert code == 1 and found[RUN / "evaluations/main-test"].startswith("damaged")
 
 
+def test_the_functions_cover_runs_and_evaluations_as_the_commands_do():
+    assert [one.state for one in busdata.status().artefacts if one.kind == "run"] == ["current"]
+    (RUN / "best.safetensors").write_bytes(b"junk")
+    (RUN / "evaluations/main-test/samples.parquet").write_bytes(b"PAR1")
+    verified = busdata.verify()
+    assert not verified.ok
+    assert [one.kind for one in verified.artefacts if one.state == "damaged"] == ["run", "evaluation"]
+
+
 def test_a_run_goes_stale_with_its_split_and_fails_nothing():
     Path("manifests/decisions.csv").write_text("decision,sample\nexclude,data/images/000.png\n")
     assert survey("status")[1][RUN].startswith("stale: Its split main is stale")
