@@ -24,7 +24,7 @@ import cv2
 import numpy as np
 import torch
 from busdata_trainers.data.epochs import Epochs
-from busdata_trainers.data.samples import Samples, decode, frame_files
+from busdata_trainers.data.samples import Samples
 from busdata_trainers.engine.hardware import Hardware, open_hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress, Regions
@@ -36,6 +36,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 
 import busdata
+from busdata.frame_cache import decode, frame_files
 from busdata.phantoms.cohort import draw_patient
 from busdata.phantoms.files import write_nrrd
 from busdata.priors.rectangle import Rectangle

@@ -19,7 +19,7 @@ busdata_trainers.engine busdata_trainers.ratnet busdata_trainers.text_guided
 busdata_trainers.learner
 busdata_trainers.data
 busdata_trainers.settings busdata_trainers.outcome busdata_trainers.extra
-busdata.scoring
+busdata.scoring busdata.frame_cache
 busdata.exports busdata.phantoms
 busdata.workspace
 busdata.auditing
@@ -34,6 +34,20 @@ busdata.names
 busdata.arguments busdata.kinds busdata.arrays busdata.errors busdata.findings busdata.wording
 """
 HEIGHT = {name: height for height, line in enumerate(LAYERS.splitlines()[::-1]) for name in line.split()}
+# All that the trainers may import of busdata.
+FOR_THE_TRAINERS = (
+    "busdata.workspace",
+    "busdata.splits.split",
+    "busdata.media",
+    "busdata.errors",
+    "busdata.scoring.run",  # the folder that they write
+    "busdata.frame_cache",  # the frames that they read
+    "busdata.priors.rectangle",  # RAT-Net's regions
+    "busdata.duplicates.groups.unit_ids",  # which samples are frames of one series
+    "busdata.store.atomic",  # for checkpoints and logs
+    "busdata.arrays",
+    "busdata.__version__",
+)
 
 
 def imports():
@@ -58,6 +72,13 @@ def test_imports_run_down_the_layers(edges):
     inner = {(own, ".".join(name[:2])) for own, name in edges if ".".join(name[:2]) in HEIGHT}
     assert len(inner) > 100
     assert {(own, other) for own, other in inner if own != other and HEIGHT[other] >= HEIGHT[own]} == set()
+
+
+def test_the_trainers_keep_to_their_interface(edges):
+    used = {".".join(name) for own, name in edges if own.startswith("busdata_trainers.") and name[0] == "busdata"}
+    allowed = tuple(f"{name}." for name in FOR_THE_TRAINERS)
+    assert {name for name in used if not f"{name}.".startswith(allowed)} == set()
+    assert all(any(f"{name}.".startswith(start) for name in used) for start in allowed), "drop what is not needed"
 
 
 def test_curation_imports_nothing_of_the_train_extra(edges):

@@ -54,7 +54,7 @@ def train(
         wanted_fold, store = _fold(fold), Store(Path(manifests))
         require_split(store, split)
         store.choose_datasets(datasets)
-        request = Request(store, model, preset, changed, split, as_names(datasets), dry_run)
+        request = Request(store.root, model, preset, changed, split, as_names(datasets), dry_run)
         return carry_out(request, wanted_fold, None if out is None else Path(out).expanduser())
 
 

@@ -1,7 +1,7 @@
-"""A run folder: what was trained on what, its checkpoints, and the frames that it has seen. Reading it needs no torch."""
+"""A run folder: what was trained on what, its checkpoints, and the frames that it has seen."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,11 @@ import pyarrow.parquet as pq
 
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
-from busdata.store.atomic import replacing, require_vacant, write_whole
+from busdata.store.atomic import publishing, replacing, require_vacant, write_whole
 from busdata.store.cache import Cache, fingerprint_key
-from busdata.store.digests import digest
-from busdata.store.schemas import INTEGER, SAMPLES, TEXT, Schema
+from busdata.store.digests import digest, value_digest
+from busdata.store.folder import Store
+from busdata.store.schemas import INTEGER, SAMPLES, SPLIT, TEXT, Schema
 from busdata.store.sealed import DAMAGE, seal, unseal
 from busdata.store.tables import Table, read_table, write_table
 
@@ -96,6 +97,12 @@ class Run:
         except DAMAGE as error:
             raise BusdataError(f"{path} is damaged or was edited. Restore it from a backup, or train again.") from error
 
+    def create(self, card: Card, seen: pd.DataFrame, cache: Cache) -> None:
+        """Make the folder, whole or not at all. `seen` is as for `write_seen`."""
+        with publishing(self.folder) as new:
+            Run(new).write(card)
+            write_seen(new, seen, cache)
+
     def write(self, card: Card) -> None:
         write_whole(self.folder / CARD, seal(KIND, vars(card)))
 
@@ -106,6 +113,16 @@ class Run:
 
     def of_fold(self, fold: int | None) -> "Run":
         return self if fold is None else Run(self.folder / f"fold-{fold}")
+
+
+def default_folder(
+    manifests: Path, model: str, split: str, preset: str, changes: Mapping[str, Any], datasets: Sequence[str]
+) -> Path:
+    """Under the workspace's runs/. Other settings or datasets get another folder."""
+    store = Store(manifests)
+    changes = {name: value for name, value in changes.items() if name not in OF_THE_MACHINE}
+    mark = f"-{value_digest([changes, datasets])[:6]}" if changes or datasets else ""
+    return store.root / "runs" / f"{model}-{store.path(SPLIT, split).stem}-{preset}{mark}"
 
 
 def require_checkpoint(path: Path) -> None:

@@ -38,7 +38,7 @@ def at_smoke_size():
         if request.preset == "smoke":
             return carry_out(request, fold, out)
         settings = request.learner.presets["smoke"]().changed({"epochs": 1, "steps_per_epoch": 2})
-        return carry_out(replace(request, settings=settings), fold, out or training._default_folder(request))
+        return carry_out(replace(request, settings=settings), fold, out or request.default_folder)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(training, "carry_out", shrunk)

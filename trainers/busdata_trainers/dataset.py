@@ -1,17 +1,18 @@
 """A part of a certified split as a torch dataset, for people with their own model."""
 
 from collections.abc import Callable, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from busdata.arguments import StrPath
 from busdata.errors import BusdataError
+from busdata.frame_cache import decode, frame_files
 from busdata.priors.rectangle import Rectangle
 from busdata.workspace import Workspace, retry_on_damaged_cache
-from busdata_trainers.data.samples import Samples, decode, frame_files
+from busdata_trainers.data.samples import Samples
 
 Item = dict[str, Any]
 
@@ -29,7 +30,7 @@ class ManifestDataset(Dataset[Any]):
         split: str,
         part: str = "train",
         *,
-        manifests: StrPath = "manifests",
+        manifests: str | PathLike[str] = "manifests",
         fold: int | None = None,
         datasets: Sequence[str] = (),
         size: int = 256,
@@ -61,7 +62,7 @@ class ManifestDataset(Dataset[Any]):
 
 @retry_on_damaged_cache
 def _read(
-    manifests: StrPath,
+    manifests: str | PathLike[str],
     name: str,
     part: str,
     fold: int | None,

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-import busdata
+from busdata import __version__
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
 from busdata.priors.rectangle import Rectangle
-from busdata.scoring.run import OF_THE_MACHINE, Card, Run
+from busdata.scoring.run import OF_THE_MACHINE, Card, Run, default_folder
 from busdata.splits.split import Split, fold_title, rows_digest
-from busdata.store.folder import Store
 from busdata.workspace import Workspace
 from busdata_trainers.data.samples import has_lesion
 from busdata_trainers.learner import Facts, Learner, Regions, Study, learner_of
@@ -26,7 +26,7 @@ LIBRARIES = ("torch", "numpy", "monai", "transformers")
 
 @dataclass(frozen=True)
 class Request:
-    store: Store
+    manifests: Path
     model: str
     preset: str
     settings: Settings
@@ -43,6 +43,10 @@ class Request:
     def changes(self) -> dict[str, Any]:
         preset, own = (one.model_dump(mode="json") for one in (self.learner.presets[self.preset](), self.settings))
         return {name: value for name, value in own.items() if value != preset[name]}
+
+    @property
+    def default_folder(self) -> Path:
+        return default_folder(self.manifests, self.model, self.split, self.preset, self.changes, self.datasets)
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ class Round:
             inputs={"split": self.split_digest} | {name: rows_digest(rows) for name, rows in inputs.items()},
             facts=self.facts,
             parameters=parameters,
-            versions={"busdata": busdata.__version__, "python": platform.python_version()} | _versions(),
+            versions={"busdata": __version__, "python": platform.python_version()} | _versions(),
             hardware=hardware,
             axes=self.axes,
         )

@@ -11,13 +11,11 @@ import torch
 from filelock import FileLock, Timeout
 
 from busdata.errors import BusdataError
-from busdata.scoring.run import OF_THE_MACHINE, Card, Run, require_fitting, write_seen
-from busdata.store.atomic import publishing, unwritable
-from busdata.store.digests import value_digest
-from busdata.store.schemas import SPLIT
+from busdata.frame_cache import FrameFile, decode, frame_files
+from busdata.scoring.run import Card, Run, require_fitting
+from busdata.store.atomic import unwritable
 from busdata.workspace import Workspace, retry_on_damaged_cache
-from busdata_trainers.data.frames import FrameFile
-from busdata_trainers.data.samples import Samples, decode, frame_files
+from busdata_trainers.data.samples import Samples
 from busdata_trainers.engine.checkpoints import Checkpoint
 from busdata_trainers.engine.estimate import estimate
 from busdata_trainers.engine.hardware import Hardware, open_hardware
@@ -35,7 +33,7 @@ SIDE_BYTES = 2_000_000  # of a run's pictures, tables and logs
 
 def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Training:
     settings = request.settings
-    folder = out or _default_folder(request)
+    folder = out or request.default_folder
     with (
         open_hardware(settings.device, settings.precision) as hardware,
         torch.random.fork_rng([hardware.device] if hardware.cuda else []),
@@ -53,14 +51,6 @@ def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Tra
         return Training(folder, hardware.name, rounds[0].counts, _notes(rounds), runs, None)
 
 
-def _default_folder(request: Request) -> Path:
-    """Other settings get another folder."""
-    changes = {name: value for name, value in request.changes.items() if name not in OF_THE_MACHINE}
-    mark = f"-{value_digest([changes, request.datasets])[:6]}" if changes or request.datasets else ""
-    split = request.store.path(SPLIT, request.split).stem
-    return request.store.root / "runs" / f"{request.model}-{split}-{request.preset}{mark}"
-
-
 def _notes(rounds: list[Round]) -> tuple[str, ...]:
     return tuple(rounds[0].facts.get("notes", ()))
 
@@ -70,7 +60,7 @@ def _prepare(
     request: Request, fold: int | str | None, folder: Path, hardware: Hardware
 ) -> tuple[list[Round], dict[str, FrameFile]]:
     """Everything that needs the workspace, which is then free for other commands."""
-    with Workspace.open(request.store.root) as workspace:
+    with Workspace.open(request.manifests) as workspace:
         split = workspace.certify(request.split)
         if fold is None and split.folds:
             choice = f"Choose --fold from {split.fold_range}, or --fold all"
@@ -86,10 +76,9 @@ def _prepare(
         if not request.dry_run:
             decode(files, workspace)
             for one, card in zip(rounds, cards, strict=True):
-                if hardware.leads and not (run := Run(folder).of_fold(one.fold)).exists:
-                    with publishing(run.folder) as new:
-                        Run(new).write(card)
-                        write_seen(new, one.seen, workspace.cache)
+                run = Run(folder).of_fold(one.fold)
+                if hardware.leads and not run.exists:
+                    run.create(card, one.seen, workspace.cache)
     return rounds, files
 
 

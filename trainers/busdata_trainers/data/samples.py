@@ -11,24 +11,10 @@ import torch
 
 from busdata.arrays import Floats, Integers
 from busdata.duplicates.groups import unit_ids
-from busdata.workspace import Workspace
+from busdata.frame_cache import FrameFile
 from busdata_trainers.data.batch import Batch
-from busdata_trainers.data.frames import FrameFile
 
 AHEAD, READERS = 4, 2  # batches being read, and the threads that read them
-
-
-def frame_files(workspace: Workspace, rows: pd.DataFrame, size: int) -> dict[str, FrameFile]:
-    """By dataset, for those among `rows`."""
-    samples = workspace.samples()
-    return {name: FrameFile.of(workspace, samples[samples["dataset"] == name], size) for name in set(rows["dataset"])}
-
-
-def decode(files: Mapping[str, FrameFile], workspace: Workspace) -> None:
-    for name, file in sorted(files.items()):
-        if not file.exists:
-            file.write(workspace, name)
-        file.open()
 
 
 def has_lesion(rows: pd.DataFrame) -> "pd.Series[bool]":

@@ -1,5 +1,6 @@
 """A dataset's frames and masks at one size: decoded once into the workspace's cache, then mapped into memory."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -103,3 +104,17 @@ class FrameFile:
         inside = np.zeros(square, bool) if mask is None else resize(mask * np.uint8(255), square) > 127
         content = resize(frame, square).tobytes() + np.packbits(inside).tobytes()
         return content + crc32(content).to_bytes(CHECKSUM)
+
+
+def frame_files(workspace: Workspace, rows: pd.DataFrame, size: int) -> dict[str, FrameFile]:
+    """By dataset, for those among `rows`."""
+    samples = workspace.samples()
+    return {name: FrameFile.of(workspace, samples[samples["dataset"] == name], size) for name in set(rows["dataset"])}
+
+
+def decode(files: Mapping[str, FrameFile], workspace: Workspace) -> None:
+    """Write those that are missing, and open them all."""
+    for name, file in sorted(files.items()):
+        if not file.exists:
+            file.write(workspace, name)
+        file.open()
