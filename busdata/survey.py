@@ -221,7 +221,7 @@ def _rehash(store: Store, run: Run, seen: Seen) -> str:
     unchecked = ""
     if seen.table.parameters["revision"] == EDITION:
         with scratch(store.root) as folder, open_cache(folder) as cache:
-            seen.lend(set(seen.table.rows.dropna(subset="fingerprint_hash")["pixel_hash"]), cache)
+            seen.load_into(set(seen.table.rows.dropna(subset="fingerprint_hash")["pixel_hash"]), cache)
     else:
         unchecked = " Its fingerprints are another version's, and were not checked."
     try:

@@ -18,7 +18,7 @@ from busdata.parallel.progress import tracked
 from busdata.predicting.frames import ahead, decode, segment
 from busdata.predicting.inputs import Input, together
 from busdata.predicting.scans import Scan, plan
-from busdata.predicting.writing import Folder, Row
+from busdata.predicting.writing import Folder, MaskRow
 from busdata.scoring.predictions import SHEET
 from busdata.scoring.run import find_runs
 from busdata.sources.tree import Tree
@@ -118,7 +118,7 @@ def _trees(paths: Paths, out: Path) -> list[Tree]:
     return together(trees)
 
 
-def _table(rows: Sequence[Row], scans: Sequence[Scan]) -> pd.DataFrame:
+def _table(rows: Sequence[MaskRow], scans: Sequence[Scan]) -> pd.DataFrame:
     if not rows:
         causes = [finding.message for finding in _faults(scans)] or ["Give the folder that holds the images."]
         raise BusdataError(f"No image could be read. {causes[0]}")

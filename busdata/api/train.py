@@ -45,7 +45,7 @@ def train(
         from busdata_trainers.fold_data import Request
         from busdata_trainers.learner import learner_of
         from busdata_trainers.settings import read_changes
-        from busdata_trainers.training import carry_out
+        from busdata_trainers.training import run_training
 
         if preset not in (presets := learner_of(model).presets):
             raise BusdataError(f"There is no preset '{preset}'. Choose from {', '.join(presets)}.")
@@ -55,7 +55,7 @@ def train(
         require_split(store, split)
         store.choose_datasets(datasets)
         request = Request(store.root, model, preset, changed, split, as_names(datasets), dry_run)
-        return carry_out(request, wanted_fold, None if out is None else Path(out).expanduser())
+        return run_training(request, wanted_fold, None if out is None else Path(out).expanduser())
 
 
 def _fold(fold: int | str | None) -> int | str | None:

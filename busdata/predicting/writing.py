@@ -21,7 +21,7 @@ FRAME_DIGITS = 5  # enough for the most frames that a file may have
 Masked = Iterable[tuple[Frame, Mask]]
 
 
-class Row(NamedTuple):
+class MaskRow(NamedTuple):
     """The fields' names are the columns of predictions.csv."""
 
     path: str
@@ -33,7 +33,7 @@ class Row(NamedTuple):
 @dataclass
 class Folder:
     root: Path
-    rows: list[Row] = field(default_factory=list)
+    rows: list[MaskRow] = field(default_factory=list)
     overlays: list[str] = field(default_factory=list)
 
     def write(self, masked: Masked) -> None:
@@ -65,7 +65,7 @@ class Folder:
             name = scan.masks[frame.file] + (f"/{frame.place:0{FRAME_DIGITS}}.png" if scan.form == "frames" else "")
             if scan.form != "volume":
                 write_picture(self._place(name), mask)
-            self.rows.append(Row(scan.prefix + frame.file, frame.place, name, cv2.countNonZero(mask)))
+            self.rows.append(MaskRow(scan.prefix + frame.file, frame.place, name, cv2.countNonZero(mask)))
             yield frame.place or 0, mask
 
     def _place(self, name: str) -> Path:

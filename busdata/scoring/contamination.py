@@ -56,7 +56,7 @@ def with_memory(links: Links, seen: Seen, workspace: Workspace) -> Links:
     distinct = rows[rows["blank"].isin([False])].drop_duplicates(["pixel_hash", "part"])
     pairs = [links.pairs[ENDS], _joined(distinct, own, ["pixel_hash"], "identical")]
     if len(missing):
-        seen.lend(set(missing["pixel_hash"]), workspace.cache)
+        seen.load_into(set(missing["pixel_hash"]), workspace.cache)
         datasets = [reading.dataset for reading in workspace.readings().values()]
         published = {dataset.name: dataset.source for dataset in datasets if dataset.card.published}
         released = own.assign(source=own["dataset"].map(published).astype("str")).dropna(subset="source")

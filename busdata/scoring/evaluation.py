@@ -37,7 +37,7 @@ SCORED = Schema(
 
 
 @dataclass(frozen=True)
-class Subject:
+class Predictor:
     """What was scored."""
 
     name: str
@@ -49,7 +49,7 @@ class Subject:
 @dataclass(frozen=True)
 class Evaluation:
     folder: Path
-    subject: Subject
+    subject: Predictor
     split: str | None
     part: str
     headline: Scores | None  # of the unseen samples, or of a val part's that did not leak; None if there are none
@@ -84,7 +84,7 @@ class Evaluation:
                 raise ValueError("it is of another table")
             return cls(
                 folder,
-                Subject(**fields["subject"]),
+                Predictor(**fields["subject"]),
                 headline=fields["headline"] and _scores(fields["headline"]),
                 scores=tuple(map(_scores, fields["scores"])),
                 notes=tuple(fields["notes"]),

@@ -155,7 +155,7 @@ def checked_runs(folder: Path) -> list[Run]:
     return runs
 
 
-def require_fitting(folder: Path, card: Card) -> None:
+def require_compatible(folder: Path, card: Card) -> None:
     """A folder that is to take a run must be new, or hold this very run or other folds of it."""
     for run in filter(lambda run: run.exists, find_runs(folder)):
         if cause := _difference(run.card, card):
@@ -213,7 +213,7 @@ class Seen:
             raise BusdataError(f"{folder / TABLE} is missing, so what the model has seen is unknown. {SEEN.remedy}")
         return cls(folder, read_table(folder / TABLE, SEEN))
 
-    def lend(self, frames: set[str], cache: Cache) -> None:
+    def load_into(self, frames: set[str], cache: Cache) -> None:
         """Put the fingerprints of these pixel hashes into the cache, where the audit's search looks for them."""
         path, rows = self.folder / FINGERPRINTS, self.table.rows
         otherwise = "evaluate in a workspace that also holds the data that the model trained and validated on"

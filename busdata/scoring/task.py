@@ -18,7 +18,7 @@ from busdata.scoring.evaluation import (
     CHOSEN,
     SCORED,
     Evaluation,
-    Subject,
+    Predictor,
     clean_exposure,
     is_writable,
     require_writable,
@@ -56,7 +56,7 @@ class Task:
     reuse: bool = False
 
     @cached_property
-    def subject(self) -> Subject:
+    def subject(self) -> Predictor:
         card, folds = self.runs[0].card, [run.card.fold for run in self.runs if run.card.fold is not None]
         settings: dict[str, Any] = {"model": card.model, "preset": card.preset, "split": card.split, "folds": folds}
         settings["finished"] = all(run.card.result for run in self.runs)
@@ -64,7 +64,7 @@ class Task:
         settings |= {name: value for name, value in card.effective.items() if name not in OF_THE_MACHINE}
         path = self.folder.resolve()
         name = f"{path.parent.name}/{path.name}" if path.name == f"fold-{card.fold}" else path.name
-        return Subject(name, str(path), settings, card.parameters)
+        return Predictor(name, str(path), settings, card.parameters)
 
     @cached_property
     def prepared(self) -> Evaluation | tuple[Plan, dict[str, str], Path]:
@@ -92,7 +92,7 @@ def evaluate_predictions(folder: Path, choice: Choice, threshold: float | None, 
     if not Tree.exists(folder):
         raise BusdataError(f"{folder} does not exist. Give the folder that holds the predicted masks.")
     tree, plan = Tree.scan(folder), plan_predictions(choice)
-    subject = Subject(tree.name, str(tree.root), {}, None)
+    subject = Predictor(tree.name, str(tree.root), {}, None)
     target = out or folder_in_workspace(plan, subject)
     require_writable(target)
     predictions = Predictions(tree, plan, threshold)
@@ -110,7 +110,7 @@ def folder_name(plan: Plan, *before: str) -> str:
     return name if name == "-".join(words) else f"{name}-{value_digest(words)[:6]}"
 
 
-def folder_in_workspace(plan: Plan, subject: Subject) -> Path:
+def folder_in_workspace(plan: Plan, subject: Predictor) -> Path:
     return plan.choice.store.root / EVALUATIONS / folder_name(plan, subject.path)
 
 
@@ -119,7 +119,7 @@ def samples_digest(plan: Plan) -> str:
     return value_digest([chosen.digest, plan.left_out, plan.notes])
 
 
-def conclude(plan: Plan, marks: Sequence[Mark], subject: Subject, inputs: dict[str, str], folder: Path) -> Evaluation:
+def conclude(plan: Plan, marks: Sequence[Mark], subject: Predictor, inputs: dict[str, str], folder: Path) -> Evaluation:
     measured = pd.DataFrame(marks).set_index("row").loc[plan.rows.index]
     rows = with_shares(plan.rows.join(measured.astype({"hd95_mm": float, "hd95_px": float})))
     table, clean = Table.of(SCORED, rows[list(SCORED.columns)]).rows, clean_exposure(plan.part, rows)

@@ -32,16 +32,16 @@ def at_smoke_size():
     """A request is checked as it is written and names its own folder, but takes two steps of the smoke preset."""
     from busdata_trainers import training
 
-    carry_out = training.carry_out
+    run_training = training.run_training
 
     def shrunk(request, fold, out):
         if request.preset == "smoke":
-            return carry_out(request, fold, out)
+            return run_training(request, fold, out)
         settings = request.learner.presets["smoke"]().changed({"epochs": 1, "steps_per_epoch": 2})
-        return carry_out(replace(request, settings=settings), fold, out or request.default_folder)
+        return run_training(replace(request, settings=settings), fold, out or request.default_folder)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "carry_out", shrunk)
+        patch.setattr(training, "run_training", shrunk)
         yield
 
 

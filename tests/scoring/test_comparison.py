@@ -5,7 +5,7 @@ import pytest
 import busdata
 from busdata.errors import BusdataError
 from busdata.scoring.comparison import side_by_side
-from busdata.scoring.evaluation import Evaluation, Subject
+from busdata.scoring.evaluation import Evaluation, Predictor
 from tests.scoring.cases import box, scored, values
 
 SQUARE, MOVED, EMPTY = box(5, 5, 15, 15), box(5, 8, 15, 18), box(0, 0, 0, 0)
@@ -14,7 +14,7 @@ SAME = {"pixel_hash": "p", "mask_hash": "m", "spacing_row_mm": None, "spacing_co
 
 def evaluation(name, *cases, part="test", **settings):
     rows = scored(*((SQUARE, guess, SAME | own) for guess, own in cases)).sort_values("sample_id")
-    return Evaluation(Path(name), Subject(name, name, settings, 1), "main", part, None, (), {}, {}, (), {}, rows)
+    return Evaluation(Path(name), Predictor(name, name, settings, 1), "main", part, None, (), {}, {}, (), {}, rows)
 
 
 def test_only_samples_that_all_share_and_none_has_seen_count():

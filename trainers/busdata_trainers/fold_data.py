@@ -50,8 +50,8 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Round:
-    """A split, or one of its folds."""
+class FoldData:
+    """What one run trains on: a split, or one of its folds."""
 
     request: Request
     fold: int | None
@@ -63,7 +63,7 @@ class Round:
     axes: list[str | None]
 
     @classmethod
-    def of(cls, request: Request, workspace: Workspace, split: Split, fold: int | None, run: Run) -> "Round":
+    def of(cls, request: Request, workspace: Workspace, split: Split, fold: int | None, run: Run) -> "FoldData":
         def regions(threshold: float | None) -> Regions:
             prior, heatmap = workspace.prior(split, request.datasets, fold, keep=not request.dry_run)
             threshold = prior.threshold if threshold is None else threshold

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from busdata.errors import BusdataError
 from busdata.frame_cache import FrameFile, decode, frame_files
-from busdata.scoring.run import Card, Run, require_fitting
+from busdata.scoring.run import Card, Run, require_compatible
 from busdata.store.atomic import unwritable
 from busdata.workspace import Workspace, retry_on_damaged_cache
 from busdata_trainers.data.samples import Samples
@@ -23,7 +23,7 @@ from busdata_trainers.engine.loop import Loop
 from busdata_trainers.engine.memory import within_free_memory
 from busdata_trainers.engine.state import State
 from busdata_trainers.engine.trainer import Trainer, seed
-from busdata_trainers.fold_data import Request, Round
+from busdata_trainers.fold_data import FoldData, Request
 from busdata_trainers.learner import Facts, Learner
 from busdata_trainers.outcome import Estimate, Trained, Training
 
@@ -31,7 +31,7 @@ SEEN_BYTES = 30_000  # of a sample's fingerprint in the run, at most
 SIDE_BYTES = 2_000_000  # of a run's pictures, tables and logs
 
 
-def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Training:
+def run_training(request: Request, fold: int | str | None, out: Path | None) -> Training:
     settings = request.settings
     folder = out or request.default_folder
     with (
@@ -39,26 +39,26 @@ def carry_out(request: Request, fold: int | str | None, out: Path | None) -> Tra
         torch.random.fork_rng([hardware.device] if hardware.cuda else []),
         nullcontext() if hardware.cuda else within_free_memory(),
     ):
-        rounds, files = _prepare(request, fold, folder, hardware)
+        folds, files = _prepare(request, fold, folder, hardware)
         hardware.gather(None)  # the leader has made the run folders
         if request.dry_run:
             return Training(
-                folder, hardware.name, rounds[0].counts, _notes(rounds), (), _estimate(rounds, files, hardware)
+                folder, hardware.name, folds[0].counts, _notes(folds), (), _estimate(folds, files, hardware)
             )
-        for note in _notes(rounds) if hardware.leads else ():
+        for note in _notes(folds) if hardware.leads else ():
             print(note, file=sys.stderr)
-        runs = tuple(_train(Run(folder).of_fold(one.fold), one, files, hardware) for one in rounds)
-        return Training(folder, hardware.name, rounds[0].counts, _notes(rounds), runs, None)
+        runs = tuple(_train(Run(folder).of_fold(one.fold), one, files, hardware) for one in folds)
+        return Training(folder, hardware.name, folds[0].counts, _notes(folds), runs, None)
 
 
-def _notes(rounds: list[Round]) -> tuple[str, ...]:
-    return tuple(rounds[0].facts.get("notes", ()))
+def _notes(folds: list[FoldData]) -> tuple[str, ...]:
+    return tuple(folds[0].facts.get("notes", ()))
 
 
 @retry_on_damaged_cache
 def _prepare(
     request: Request, fold: int | str | None, folder: Path, hardware: Hardware
-) -> tuple[list[Round], dict[str, FrameFile]]:
+) -> tuple[list[FoldData], dict[str, FrameFile]]:
     """Everything that needs the workspace, which is then free for other commands."""
     with Workspace.open(request.manifests) as workspace:
         split = workspace.certify(request.split)
@@ -66,29 +66,29 @@ def _prepare(
             choice = f"Choose --fold from {split.fold_range}, or --fold all"
             raise BusdataError(f"The split {split.name} has folds. {choice}.")
         wanted = split.choose_folds(fold if isinstance(fold, int) else None)
-        rounds = [Round.of(request, workspace, split, one, Run(folder).of_fold(one)) for one in wanted]
-        cards = [_card(one, _outline(one), hardware) for one in rounds]
+        folds = [FoldData.of(request, workspace, split, one, Run(folder).of_fold(one)) for one in wanted]
+        cards = [_card(one, _outline(one), hardware) for one in folds]
         for card in cards:
-            require_fitting(folder, card)
+            require_compatible(folder, card)
         files: dict[str, FrameFile] = {}
-        for one in rounds:
+        for one in folds:
             files |= frame_files(workspace, one.rows, request.settings.size)
         if not request.dry_run:
             decode(files, workspace)
-            for one, card in zip(rounds, cards, strict=True):
+            for one, card in zip(folds, cards, strict=True):
                 run = Run(folder).of_fold(one.fold)
                 if hardware.leads and not run.exists:
                     run.create(card, one.seen, workspace.cache)
-    return rounds, files
+    return folds, files
 
 
-def _outline(one: Round) -> Learner[Any]:
+def _outline(one: FoldData) -> Learner[Any]:
     """The model's shapes, without the time and memory that its weights take."""
     with torch.device("meta"):
         return one.request.learner(one.request.settings, one.facts)
 
 
-def _card(one: Round, learner: Learner[Any], hardware: Hardware) -> Card:
+def _card(one: FoldData, learner: Learner[Any], hardware: Hardware) -> Card:
     machine = {"device": hardware.name, "processes": hardware.processes, "bfloat16": hardware.bfloat16}
     return one.card(learner.parameter_count(), machine)
 
@@ -101,7 +101,7 @@ def _build(request: Request, facts: Facts, *, new: bool) -> Learner[Any]:
     return learner
 
 
-def _train(run: Run, one: Round, files: dict[str, FrameFile], hardware: Hardware) -> Trained:
+def _train(run: Run, one: FoldData, files: dict[str, FrameFile], hardware: Hardware) -> Trained:
     with _alone_in(run, hardware):
         if result := run.card.result:
             Checkpoint.read(run.best)
@@ -153,9 +153,9 @@ def _alone_in(run: Run, hardware: Hardware) -> Iterator[None]:
         yield
 
 
-def _estimate(rounds: list[Round], files: dict[str, FrameFile], hardware: Hardware) -> Estimate:
+def _estimate(folds: list[FoldData], files: dict[str, FrameFile], hardware: Hardware) -> Estimate:
     """The first fold stands for all."""
-    first, count = rounds[0], len(rounds)
+    first, count = folds[0], len(folds)
     trainer = Trainer(_build(first.request, first.facts, new=True), hardware)
     needs = estimate(trainer, first.of_part("train"), len(first.of_part("val")))
     frames = sum(file.length for file in files.values() if not file.exists)

@@ -23,7 +23,7 @@ OVERLAYS = 8
 REDRAW_SECONDS = 30  # the curves take longer to draw than a small epoch does to train
 
 
-class Journal(ExitStack):
+class TrainingLog(ExitStack):
     """It follows `state`. In a process that does not lead, it does nothing."""
 
     def __init__(self, run: Run, state: State, epochs: int, steps: int, leads: bool) -> None:

@@ -14,7 +14,7 @@ from busdata.scoring.run import Run
 from busdata_trainers.data.epochs import Epochs
 from busdata_trainers.data.samples import Samples
 from busdata_trainers.engine.checkpoints import Checkpoint
-from busdata_trainers.engine.logging import Journal
+from busdata_trainers.engine.logging import TrainingLog
 from busdata_trainers.engine.schedule import learning_rate
 from busdata_trainers.engine.state import State
 from busdata_trainers.engine.trainer import Trainer
@@ -36,13 +36,13 @@ class Loop:
         self.state = State(**checkpoint.state)
 
     def finish(self) -> State:
-        with Journal(self.run, self.state, self.settings.epochs, self.epochs.steps, self.hardware.leads) as journal:
+        with TrainingLog(self.run, self.state, self.settings.epochs, self.epochs.steps, self.hardware.leads) as log:
             for epoch in range(len(self.state.history), self.settings.epochs):
-                self._train(epoch, journal)
-                self._close(epoch, journal)
+                self._train(epoch, log)
+                self._close(epoch, log)
         return self.state
 
-    def _train(self, epoch: int, journal: Journal) -> None:
+    def _train(self, epoch: int, log: TrainingLog) -> None:
         trainer, state, steps = self.trainer, self.state, self.epochs.steps
         plan = [trainer.share(samples) for samples in self.epochs.draw(epoch)[state.step - epoch * steps :]]
         batches, progress = self.train.batches(chain.from_iterable(plan)), Progress(epoch, self.settings.epochs)
@@ -54,7 +54,7 @@ class Loop:
             state.step += 1
             if passes is plan[-1] or len(unseen) == (UNWATCHED if self.hardware.cuda else 1):
                 self._look(unseen)
-                journal.advance()
+                log.advance()
                 unseen.clear()
 
     def _look(self, steps: Iterable[Mapping[str, Tensor]]) -> None:
@@ -69,7 +69,7 @@ class Loop:
             self._require_finite()
             self._save()
 
-    def _close(self, epoch: int, journal: Journal) -> None:
+    def _close(self, epoch: int, log: TrainingLog) -> None:
         """The last checkpoint is written last: a run killed before that only does the rest again."""
         state, settings = self.state, self.settings
         self._require_finite()
@@ -81,11 +81,11 @@ class Loop:
             if found.dice >= max(state.scores, default=0) and self.hardware.leads:
                 best = {"epoch": epoch + 1, "dice": found.dice}
                 Checkpoint(self.trainer.learner.state_dict(), best).write(self.run.best)
-                journal.draw_overlays(self.trainer, self.val)
+                log.draw_overlays(self.trainer, self.val)
         self._count_time()
         state.history.append(row | {"seconds": round(state.seconds, 1)})
         state.sums = {}
-        journal.close_epoch()
+        log.close_epoch()
         self._save()
 
     def _rate(self, highest: float, step: int) -> float:
