@@ -31,7 +31,7 @@ busdata.duplicates busdata.sources
 busdata.media busdata.parallel
 busdata.store busdata.graph
 busdata.names
-busdata.arguments busdata.kinds busdata.arrays busdata.errors busdata.findings busdata.wording
+busdata.arguments busdata.spreadsheet busdata.kinds busdata.arrays busdata.errors busdata.findings busdata.wording
 """
 HEIGHT = {name: height for height, line in enumerate(LAYERS.splitlines()[::-1]) for name in line.split()}
 # All that the trainers may import of busdata.

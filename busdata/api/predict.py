@@ -11,7 +11,6 @@ from busdata_trainers.extra import train_extra
 
 from busdata.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
-from busdata.exports.sheet import as_csv
 from busdata.findings import Finding
 from busdata.media.formats import parse_axes
 from busdata.parallel.progress import tracked
@@ -22,6 +21,7 @@ from busdata.predicting.writing import Folder, MaskRow
 from busdata.scoring.predictions import SHEET
 from busdata.scoring.run import find_runs
 from busdata.sources.tree import Tree
+from busdata.spreadsheet import as_csv
 from busdata.store.atomic import publishing, require_vacant
 
 

@@ -14,6 +14,7 @@ from busdata.decisions.record import NO_LABEL, PAIR_VERBS, Decision, Mention, Ve
 from busdata.errors import BusdataError
 from busdata.sources.labels import label_in_table
 from busdata.sources.table import Row, Table, compact, read_given
+from busdata.spreadsheet import guard, unguard
 
 COLUMNS = ("decision", "sample", "other", "label", "note", "undone", "time", "sample_pixels", "other_pixels")
 _OWN = {compact(column): column for column in COLUMNS}
@@ -24,7 +25,6 @@ _UNDONE = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("
 _SAFEGUARDS = ("undone", "sample_pixels", "other_pixels")  # without one of these, a void rejection would apply
 _MISSPELT = 0.82  # likeness: one wrong letter in `undone` leaves 0.83, and a column called `done` has 0.80
 _PIN = re.compile(r"(?:px-([0-9a-f]{16})-([0-9a-f]{4})(?:-x([0-9]{1,9}))?)?")
-_FORMULA = re.compile(r"'*[=+\-@]")  # apostrophes count too, so that reading undoes exactly what writing did
 
 
 def read_decisions(path: Path) -> list[Decision]:
@@ -43,7 +43,7 @@ def write_decisions(decisions: Sequence[Decision]) -> bytes:
     rows = [cells(decision) | decision.extra for decision in decisions]
     columns = list(dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]))
     lines = [columns, *([row.get(column, "") for column in columns] for row in rows)]
-    csv.writer(text := io.StringIO()).writerows([_as_text(cell) for cell in line] for line in lines)
+    csv.writer(text := io.StringIO()).writerows([guard(cell) for cell in line] for line in lines)
     return text.getvalue().encode("utf-8-sig")
 
 
@@ -59,16 +59,8 @@ def timestamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds") + "Z"
 
 
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
-def _as_meant(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
-
-
 def _columns(table: Table) -> list[str]:
-    columns = [_OWN.get(compact(name), _as_meant(name) or f"column {at}") for at, name in enumerate(table.columns, 1)]
+    columns = [_OWN.get(compact(name), unguard(name) or f"column {at}") for at, name in enumerate(table.columns, 1)]
     if repeated := [column for column in columns if columns.count(column) > 1]:
         raise BusdataError(f"{table.name} has two columns named {repeated[0]}. Remove or rename one.")
     for own, other in product(_SAFEGUARDS, columns):
@@ -82,7 +74,7 @@ def _resembles(name: str, own: str) -> bool:
 
 
 def _decision(table: Table, columns: list[str], row: Row) -> Decision:
-    given = dict.fromkeys(COLUMNS, "") | dict(zip(columns, map(_as_meant, row.cells), strict=True))
+    given = dict.fromkeys(COLUMNS, "") | dict(zip(columns, map(unguard, row.cells), strict=True))
     extra = {column: cell for column, cell in given.items() if cell and column not in COLUMNS}
     try:
         verb = _verb(given["decision"])

@@ -16,10 +16,11 @@ from busdata.exports.pixels import write_pixels
 from busdata.exports.privacy import disguise, hospital_aliases
 from busdata.exports.rounds import part_names
 from busdata.exports.selection import select
-from busdata.exports.sheet import as_csv, sheet
+from busdata.exports.sheet import sheet
 from busdata.exports.volumes import lay_out, volume_ids
 from busdata.sources.exported import LEFT_OUT, SHEET
 from busdata.splits.split import Split
+from busdata.spreadsheet import as_csv
 from busdata.store.atomic import publishing
 from busdata.store.folder import Store
 from busdata.store.renamed import keep_renamed

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from busdata.errors import BusdataError
-from busdata.exports.sheet import from_csv
 from busdata.kinds import KINDS, suffix
 from busdata.scoring.predictions import SHEET
 from busdata.scoring.predictions.index import ARRAY, Index, Target, of_frame
 from busdata.sources.tree import Tree
+from busdata.spreadsheet import from_csv
 
 
 class Source(NamedTuple):
