@@ -9,8 +9,9 @@ from typing import Literal, NoReturn
 import pandas as pd
 from busdata_trainers.extra import MissingExtra, train_extra
 
-from busdata.auditing import AUDIT_TABLES, stored_audit
+from busdata.auditing import AUDIT_TABLES, AuditTables, stored_audit
 from busdata.decisions.curation import Curation, curate
+from busdata.decisions.pairs import divide
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
@@ -18,12 +19,13 @@ from busdata.ingestion.stored import StoredDatasets, samples_of
 from busdata.parallel import ClusterError
 from busdata.priors.stored import DamagedPrior, stored_priors, why_stale
 from busdata.scoring.run import CARD, FINGERPRINTS, Card, Run, Seen
+from busdata.splits.leaks import find_leaks
 from busdata.splits.split import Split
 from busdata.store.cache import Cache, open_cache
 from busdata.store.folder import Store
 from busdata.store.key import DamagedKey, read_key
 from busdata.store.renamed import damaged_renamed
-from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
+from busdata.store.schemas import OFFICIAL, PAIRS, SAMPLES, SPLIT, Schema
 from busdata.store.scratch import scratch
 from busdata.store.tables import DamagedTable, Table
 from busdata.wording import counted, counts
@@ -54,16 +56,20 @@ def survey(store: Store, cache: Cache) -> Status:
     stored = StoredDatasets(store, cache)
     surveyed = [_dataset(store, stored, name) for name in store.names(SAMPLES)]
     datasets, readings = [artefact for artefact, _ in surveyed], [reading for _, reading in surveyed if reading]
-    excluded: set[str] = set()
     try:
         curation = curate(store, readings)
     except BusdataError as error:
-        samples = samples_of(readings)
-        audit = Artefact("audit", "audit", "damaged", str(error))
+        samples, excluded = samples_of(readings), set[str]()
+        audit, tables = Artefact("audit", "audit", "damaged", str(error)), None
     else:
-        samples, audit = curation.samples, _audit(store, curation)
-        excluded = curation.excluded()
-    artefacts = [*datasets, *_damaged(store, OFFICIAL), audit, *_splits(store, samples, excluded)]
+        samples, excluded = curation.samples, curation.excluded()
+        try:
+            tables = stored_audit(store)
+            audit = _audit(store, tables, curation)
+        except DamagedTable as error:
+            audit, tables = Artefact("audit", "audit", "damaged", str(error)), None
+    pairs = _proven_pairs(tables, samples)
+    artefacts = [*datasets, *_damaged(store, OFFICIAL), audit, *_splits(store, samples, pairs, excluded)]
     artefacts += [*_priors(store, samples, excluded), *_damaged_secrets(store)]
     intact = all(one.state != "damaged" for one in artefacts) and all(one.state == "current" for one in datasets)
     return Status(store.root, tuple(artefacts), intact)
@@ -95,14 +101,10 @@ def _differing(stored: Table, fresh: Table) -> set[str]:
     return {sample for sample in before | now if before.get(sample) != now.get(sample)}
 
 
-def _audit(store: Store, curation: Curation) -> Artefact:
+def _audit(store: Store, tables: AuditTables | None, curation: Curation) -> Artefact:
     def artefact(state: State, detail: str) -> Artefact:
         return Artefact("audit", "audit", state, detail)
 
-    try:
-        tables = stored_audit(store)
-    except DamagedTable as error:
-        return artefact("damaged", str(error))
     if tables is None or not store.report.exists():
         begun = any(store.path(schema).exists() for schema in AUDIT_TABLES)
         return artefact("stale" if begun else "missing", "Run busdata audit.")
@@ -115,15 +117,30 @@ def _audit(store: Store, curation: Curation) -> Artefact:
     return artefact("current", f"{len(pairs.rows):,} pairs and {len(findings.rows):,} findings{caveat}")
 
 
-def _splits(store: Store, samples: pd.DataFrame, excluded: set[str]) -> Iterator[Artefact]:
+def _splits(store: Store, samples: pd.DataFrame, pairs: pd.DataFrame, excluded: set[str]) -> Iterator[Artefact]:
     for name in store.names(SPLIT):
         try:
             split = Split.stored(name, store.read(SPLIT, name))
         except DamagedTable as error:
             yield Artefact("split", name, "damaged", str(error))
             continue
-        stale = split.why_stale(samples, excluded)
+        stale = split.why_stale(samples, excluded) or _leak(split, samples, pairs)
         yield Artefact("split", name, "stale" if stale else "current", stale or _sizes(split, samples))
+
+
+def _leak(split: Split, samples: pd.DataFrame, pairs: pd.DataFrame) -> str | None:
+    leaking = find_leaks(split.with_listed_groups(samples), pairs, split.among(samples).rows).leaking
+    if not leaking:
+        return None
+    return f"It now leaks {counted(leaking, 'image')}. Run busdata leaks {split.name} to see them."
+
+
+def _proven_pairs(tables: AuditTables | None, samples: pd.DataFrame) -> pd.DataFrame:
+    """Those of the stored audit that bind the present samples. pHash proves none."""
+    if tables is None or tables.pairs.parameters["method"] == "phash":
+        return Table.of(PAIRS, []).rows
+    live, _ = divide(tables.pairs.rows)
+    return live[live["a"].isin(samples["sample_id"]) & live["b"].isin(samples["sample_id"])]
 
 
 def _sizes(split: Split, samples: pd.DataFrame) -> str:

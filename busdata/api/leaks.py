@@ -60,9 +60,7 @@ def leaks(
         )
         if fix is not None:
             path, inputs = store.path(SPLIT, fix), workspace.digests()
-            table, fixed = nearest_clean(
-                resolved, audit.samples, audit.pairs, audit.errors, excluded, inputs, fix, path
-            )
+            table, fixed = nearest_clean(resolved, audit.pairs, audit.errors, excluded, inputs, fix, path)
             workspace.save_split(fix, table, force)
             verdict = replace(verdict, fix=fixed)
         write_whole(verdict.page, render_leaks(verdict, resolved.samples, workspace.preview).encode())

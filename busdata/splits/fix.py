@@ -32,7 +32,6 @@ class Mended:
 
 def nearest_clean(
     split: Resolved,
-    own_samples: pd.DataFrame,
     pairs: pd.DataFrame,
     errors: pd.DataFrame,
     excluded: Collection[str],
@@ -54,8 +53,7 @@ def nearest_clean(
         fixed = fixed.assign(reason=fixed["sample_id"].map(reasons).astype("str").fillna(fixed["reason"]))
         rules = stored.parameters.get("rules", rules)
     rounds = [one.round for one in split.rounds if one.round]
-    described = own_samples.assign(listed_group=samples.reindex(columns=["listed_group"])["listed_group"])
-    table = split_table(fixed, described, inputs, {"fixes": Path(split.name).name, "rounds": rounds, "rules": rules})
+    table = split_table(fixed, samples, inputs, {"fixes": Path(split.name).name, "rounds": rounds, "rules": rules})
     return table, Fix(name, path, after.parts, mended.moved, mended.beside_test, mended.faulty, mended.withdrawn, note)
 
 

@@ -20,7 +20,6 @@ from busdata.wording import counted, ranges
 OFFICIAL = "official"  # the name that stands for the publishers' splits
 PARTS = ("train", "val", "test")
 ANNOTATIONS = ("mask_hash", "supervision", "label", "boxes")
-IDENTITY = ("pixel_hash", *ANNOTATIONS, "patient_id", "series_id")
 DIGESTED = pa.schema(
     (name, SAMPLES.columns[name])
     for name in ("sample_id", "series_id", "frame_index", "pixel_hash", "supervision", "mask_hash", "boxes")
@@ -99,10 +98,15 @@ class Split:
         return ids[~ids.isin(samples["sample_id"])].tolist()
 
     def changed(self, samples: pd.DataFrame) -> list[str]:
-        """The samples in the stored split's parts that are not what they were when it was made."""
-        now = dict(zip(samples["sample_id"].tolist(), sample_hashes(samples), strict=True))
-        then = self._used[["sample_id", "sample_hash"]].to_numpy().tolist()
-        return [sample for sample, before in then if now.get(sample, before) != before]
+        """The samples in the stored split's parts whose pixels or annotations are not what they were.
+
+        Their patients and series may have changed: whether those now link two parts is for the leak check to say.
+        """
+        now = samples[["sample_id", "pixel_hash"]].assign(annotation_hash=annotation_hashes(samples))
+        both = self._used.merge(now, on="sample_id", suffixes=("", "_now"))
+        other_pixels = both["pixel_hash"].fillna("") != both["pixel_hash_now"].fillna("")
+        other_annotations = both["annotation_hash"] != both["annotation_hash_now"]
+        return both["sample_id"][other_pixels | other_annotations].tolist()
 
     def withdrawn(self, excluded: Collection[str]) -> list[str]:
         """The samples in its parts that the user has since `excluded`."""
@@ -171,18 +175,9 @@ def rows_digest(rows: pd.DataFrame) -> str:
     return table_digest(pa.Table.from_pandas(rows, DIGESTED, preserve_index=False).sort_by("sample_id"))
 
 
-def sample_hashes(samples: pd.DataFrame) -> list[str]:
-    """A short digest of each sample's pixels, annotations and ids. Ids differ from one workspace to another."""
-    return _hashes(samples, IDENTITY)
-
-
 def annotation_hashes(samples: pd.DataFrame) -> list[str]:
     """A short digest of each sample's mask, boxes and label, which is the same in every workspace."""
-    return _hashes(samples, ANNOTATIONS)
-
-
-def _hashes(samples: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
-    fields = [_text(pa.array(samples[name], SAMPLES.columns[name])).fill_null("") for name in names]
+    fields = [_text(pa.array(samples[name], SAMPLES.columns[name])).fill_null("") for name in ANNOTATIONS]
     lines = pc.binary_join_element_wise(*fields, "\0").cast(pa.binary())
     return [sha256(line).hexdigest()[:16] for line in lines.to_numpy(zero_copy_only=False)]
 

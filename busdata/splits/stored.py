@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,8 +11,8 @@ import pandas as pd
 
 from busdata.arguments import StrPath
 from busdata.errors import BusdataError
-from busdata.splits.split import OFFICIAL, annotation_hashes, sample_hashes
-from busdata.store.digests import digest
+from busdata.splits.split import OFFICIAL, annotation_hashes
+from busdata.store.digests import digest, table_digest
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import Table
@@ -82,7 +82,16 @@ def require_split_name(store: Store, name: str) -> None:
 def write_split(store: Store, name: str, table: Table, force: bool) -> Path:
     """Write a table from `split_table`. It replaces a different split only by `force`."""
     path = store.path(SPLIT, name)
-    if path.exists() and not force and store.read(SPLIT, name).digest != table.digest:
+    try:
+        stored = store.read(SPLIT, name) if path.exists() else None
+    except BusdataError:
+        if not force:
+            raise
+        stored = None
+    if stored and table_digest(stored.arrow.select(list(SPLIT.columns))) == table.digest:
+        # A release may have stored further columns, and its runs know their split by the digest of them all.
+        table = replace(table, arrow=stored.arrow)
+    elif stored and not force:
         raise BusdataError(f"A different split is already named {name}. Choose another name, or add --force.")
     store.write(SPLIT, table, name)
     return path
@@ -96,9 +105,7 @@ def split_table(
     samples = samples.reset_index(drop=True)
     if not samples["sample_id"].equals(rows["sample_id"]):
         samples = rows[["sample_id"]].merge(samples, how="left")
-    rows = rows.assign(
-        sample_hash=sample_hashes(samples), pixel_hash=samples["pixel_hash"], annotation_hash=annotation_hashes(samples)
-    )
+    rows = rows.assign(pixel_hash=samples["pixel_hash"], annotation_hash=annotation_hashes(samples))
     rows["listed_group"] = samples.reindex(columns=["listed_group"])["listed_group"].astype("Int64")
     return Table.of(SPLIT, rows, inputs, {**parameters, "fingerprint": fingerprint(rows)})
 

@@ -9,10 +9,7 @@ from busdata.store.atomic import replacing
 
 SECRET_BYTES, CHECKSUM_BYTES = 32, 8
 HASHED = r":[0-9a-f]{16}$"  # a patient's or series' id as ingestion stores a hospital's
-_START_ANEW = (
-    "run busdata ingest PATH --new-key on any of the datasets. Hospital patients then get new ids, and their splits "
-    "are stale until you renew each from its own file: busdata split NAME --from FILE --force."
-)
+_START_ANEW = "run busdata ingest PATH --new-key on any of the datasets. Hospital patients then get new ids."
 
 
 class DamagedKey(BusdataError):

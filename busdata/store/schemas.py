@@ -94,8 +94,7 @@ SPLIT = Schema(
         "part": TEXT,
         "fold": INTEGER,
         "reason": TEXT,
-        "sample_hash": TEXT,  # splits.stored.split_table fills this and the next two
-        "pixel_hash": TEXT,
+        "pixel_hash": TEXT,  # this and the next as they were when the split was made
         "annotation_hash": TEXT,
         "listed_group": INTEGER,  # shared by the samples that the ids in a fixed split's own table link
     },

@@ -169,7 +169,7 @@ def test_nnunet_folds_with_their_test_folder(data, workspace):
 def test_a_fix_never_replaces_a_split_silently(check, workspace):
     table = "image,fold\n000,1\n001,2\n002,2\n003,2\n004,1\n"
     assert check(table, fix="new").fix.moved == 1
-    assert check("new").clean and pd.read_parquet(workspace / "splits/new.parquet")["sample_hash"].notna().all()
+    assert check("new").clean and pd.read_parquet(workspace / "splits/new.parquet")["annotation_hash"].notna().all()
     with pytest.raises(BusdataError, match="--force"):
         check(table + "005,1\n", fix="new")
     assert sum(check(table + "005,1\n", fix="new", force=True).fix.parts.values()) == 6

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import busdata
 from busdata import BusdataError
 from busdata.cli import app
+from busdata.errors import LeakingSplit
 from busdata.phantoms.edits import calipers
 from tests.scenes import phantom, save, save_all, strangers
 
@@ -49,6 +50,45 @@ def test_a_later_sample_is_unassigned_and_can_still_chain_two_parts(parts, data,
     assert verdict.clean and verdict.unassigned == 1
     (data / "ids.csv").write_text(f"image,patient\nlater.png,1\n{parts['test'][0].name},1\n")
     assert busdata.leaks("main", manifests=workspace).crossings[0].routes["test"] == {"chain": 1}
+
+
+def split_status(workspace):
+    (found,) = (one for one in busdata.status(manifests=workspace).artefacts if one.kind == "split")
+    return f"{found.state}: {found.detail}"
+
+
+def test_new_ids_leave_a_split_current_until_they_link_its_parts(parts, data, workspace, tmp_path):
+    first, second = parts["train"][:2]
+    (data / "ids.csv").write_text(f"image,patient\n{first.name},1\n{second.name},1\n")
+    assert split_status(workspace).startswith("current")
+    assert busdata.leaks("main", manifests=workspace).changed == ()
+    assert busdata.export("csv", split="main", out=tmp_path / "first", manifests=workspace).cases == 20
+    (data / "ids.csv").write_text(f"image,patient\n{first.name},1\n{parts['test'][0].name},1\n")
+    assert split_status(workspace) == "stale: It now leaks 2 images. Run busdata leaks main to see them."
+    with pytest.raises(LeakingSplit):
+        busdata.export("csv", split="main", out=tmp_path / "second", manifests=workspace)
+
+
+def test_status_follows_a_leak_through_the_stored_pairs_that_bind(parts, data, workspace):
+    mirror(parts["train"][0], data / "later.png")
+    busdata.audit(manifests=workspace)
+    (data / "ids.csv").write_text(f"image,patient\nlater.png,1\n{parts['test'][0].name},1\n")
+    assert split_status(workspace).startswith("stale: It now leaks")
+    (workspace / "decisions.csv").write_text(
+        f"decision,sample,other\nreject,data/later.png,data/{parts['train'][0].name}\n"
+    )
+    busdata.audit(manifests=workspace)
+    assert split_status(workspace).startswith("current")
+    (workspace / "decisions.csv").unlink()
+    busdata.audit(manifests=workspace)
+    (data / "later.png").unlink()
+    assert split_status(workspace).startswith("current")
+
+
+def test_a_new_mask_makes_a_split_stale(parts, workspace):
+    image = parts["train"][0]
+    save(image.with_name(f"{image.stem}_mask.png"), phantom(0).mask)
+    assert split_status(workspace).startswith("stale: The split main is stale: since it was made, 1 sample changed")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from busdata import BusdataError
 from busdata.decisions.record import Decision, Mention
 from busdata.decisions.sheet import read_decisions, write_decisions
 from busdata.store.folder import Store
-from busdata.store.schemas import SPLIT
 from tests.faults.study import LEAKS, Study
 from tests.faults.trials import flip_bit, seeded
 from tests.media.folders import edit
@@ -73,17 +72,14 @@ def test_a_lost_key_is_named_and_not_remade(study, exported):
     assert not found.ok and study.contents() == before
 
 
-def test_a_new_key_still_finds_a_leak_and_its_splits_can_be_renewed(study):
+def test_a_new_key_still_finds_a_leak_and_leaves_its_splits_current(study):
     store = Store(study.manifests)
     with pytest.raises(BusdataError, match="never replaced"):
         study.call("ingest", study.root / "open", new_key=True)
     store.key_file.unlink()
     study.call("ingest", study.root / "open", new_key=True)
     assert verdict(study, "patient") == "leaking"
-    with pytest.raises(BusdataError, match="is stale"):
-        study.command("export")()
-    before = store.read(SPLIT, "main").parameters["fingerprint"]
-    assert study.call("split", "main", from_file=store.path(SPLIT, "main"), force=True).fingerprint == before
+    assert {one.state for one in study.call("status").artefacts if one.kind == "split"} == {"current"}
     assert study.command("export")()
 
 

@@ -88,6 +88,18 @@ def test_the_workspace_is_current_and_clean(moved):
     assert {one.kind for one in status.artefacts} >= {"dataset", "split", "prior"}
 
 
+def test_the_split_stays_current_under_other_ids(moved):
+    Path("manifests/secret.key").unlink()
+    busdata.ingest("data/hospital", new_key=True)
+    assert [one.state for one in busdata.status().artefacts if one.kind == "split"] == ["current"]
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_the_same_split_made_again_is_still_that_of_its_runs(moved, force):
+    made = busdata.split("main", ratios="50/25/25", train_only=["hospital"], force=force)
+    assert read_table(made.path, SPLIT).digest == Run(FROZEN / "runs/ratnet").card.inputs["split"]
+
+
 def test_the_decisions_still_apply(moved):
     assert busdata.audit().decisions["applies"].tolist() == [True] * 3
     assert Path("manifests/decisions.csv").read_bytes() == (FROZEN / "manifests/decisions.csv").read_bytes()
