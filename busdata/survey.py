@@ -78,12 +78,11 @@ def survey(store: Store, cache: Cache) -> Status:
 def _dataset(store: Store, datasets: StoredDatasets, name: str) -> tuple[Artefact, Reading | None]:
     try:
         stored = datasets.table(name)
-    except DamagedTable as error:
-        return Artefact("dataset", name, "damaged", str(error)), None
-    try:
         reading = datasets.reread(stored)
     except ClusterError:
         raise
+    except DamagedTable as error:
+        return Artefact("dataset", name, "damaged", str(error)), None
     except DamagedKey:
         return Artefact("dataset", name, "damaged", f"Its ids cannot be checked without {store.key_file}."), None
     except BusdataError as error:

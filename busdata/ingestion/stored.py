@@ -10,6 +10,7 @@ import pandas as pd
 from busdata.arguments import Paths, as_paths
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
+from busdata.ingestion.location import Locations
 from busdata.ingestion.samples import Reading, read_dataset
 from busdata.sources import recognise
 from busdata.sources.tree import Tree
@@ -57,6 +58,7 @@ class StoredDatasets:
 
     def __init__(self, store: Store, cache: Cache) -> None:
         self._store, self._cache = store, cache
+        self._locations = Locations(store)
         self._unread = set(store.names(SAMPLES))
         self._readings: dict[str, Reading] = {}
 
@@ -70,10 +72,13 @@ class StoredDatasets:
     def store(self, arrivals: Sequence[Arrival], relocate: bool = False) -> list[Reading]:
         """Read all the arrivals, and only then store them."""
         stored = {name: self.table(name) for name in self._store.names(SAMPLES)}
-        known = {name: Dataset.of(table.parameters) for name, table in stored.items()}
+        places = {name: self._locations.find(table) for name, table in stored.items()}
+        known = {name: place.dataset if relocate else place.certain(self._store) for name, place in places.items()}
         readings = {}
         for arrival in arrivals:
             dataset = _settle(arrival, known, relocate)
+            if relocate and "table" not in arrival.said and places[dataset.name].table_is_in_doubt:
+                raise places[dataset.name].question(self._store)
             self._store.path(SAMPLES, dataset.name)  # refuses an impossible name before the slow part
             reading = self.read(dataset, arrival.tree)
             if relocate:
@@ -94,7 +99,7 @@ class StoredDatasets:
 
     def reread(self, stored: Table) -> Reading:
         """The dataset of a stored table, as its files are now. Nothing is stored."""
-        dataset = Dataset.of(stored.parameters)
+        dataset = self._locations.find(stored).certain(self._store)
         if not Tree.exists(dataset.root):
             raise BusdataError(
                 f"The dataset {dataset.name} is no longer at {dataset.root}. If it moved, run busdata ingest NEW_PATH "
@@ -115,6 +120,7 @@ class StoredDatasets:
             remove(self._store.path(OFFICIAL, name))
         if stored is None or stored.header != reading.samples.header:
             self._store.write(SAMPLES, reading.samples, name)
+        self._locations.remember(name)
         self._readings[name] = reading
         self._unread.discard(name)
 
