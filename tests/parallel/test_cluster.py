@@ -222,7 +222,7 @@ def run_job(tree, job, known, run=dask.run_job):
         killed.touch()
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
     return run(tree, job, known)
-patch.setattr(errands, "run_job", run_job)
+patch.setattr(dask, "run_job", run_job)
 """
     with altered(cluster, code, killed=tmp_path / "killed"):
         busdata.audit(scans, manifests=workspace, scheduler=cluster.address)
