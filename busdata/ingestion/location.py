@@ -2,7 +2,7 @@
 
 A dataset's root and table are stored as absolute paths, so a copied project would go on reading the original. The
 workspace therefore remembers where it was. What lies at the same place relative to it now is taken if it is the same
-data, and asked about if it is not.
+data, and asked about if it only has the same names.
 """
 
 import filecmp
@@ -104,8 +104,7 @@ def _follow(dataset: Dataset, samples: pd.DataFrame, before: Path, now: Path) ->
         if dataset.table and Path(dataset.table).is_relative_to(project):
             return Whereabouts(replace(dataset, root=root, table=table))
         return _follow_table(replace(dataset, root=root), table)
-    merely_above = now.is_relative_to(root) and not present  # every workspace has some folder above it
-    if merely_above or not Tree.exists(dataset.root):
+    if not present or not Tree.exists(dataset.root):
         return _follow_table(dataset, table)
     return Whereabouts(dataset, replace(dataset, root=root, table=table if _is_file(table) else dataset.table))
 

@@ -40,7 +40,7 @@ def _published():
     for folder in OTHERS:
         LAYOUTS[folder.lower().replace("_", "-")](Path("data", folder), 2)
     for known in (BUSI, BUS_BRA):
-        Path("data", known.name).symlink_to(known.resolve())
+        Path("data", known.name).symlink_to(".." / known)
 
 
 def _own_data(images):

@@ -116,14 +116,15 @@ def test_a_workspace_that_moved_within_its_project_is_copied_with_it(project):
     assert root_of(copy / "raw/manifests") == copy / "raw/scans"
 
 
-@pytest.mark.parametrize("names", ["the same", "others"])
-def test_other_data_at_the_same_place_is_asked_about(project, names):
+def test_an_unrelated_folder_at_the_same_place_is_passed_over(project, tmp_path):
+    alone = shutil.copytree(project / "manifests", tmp_path / "other/manifests")
+    save_all(tmp_path / "other/raw/scans", strangers(4, start=10))
+    assert root_of(alone) == project / "raw/scans"
+
+
+def test_other_data_under_the_same_names_is_asked_about(project):
     copy = copy_of(project)
-    shutil.rmtree(copy / "raw/scans")
-    others = strangers(4, start=10)
-    save_all(
-        copy / "raw/scans", dict(zip(strangers(4), others.values(), strict=True)) if names == "the same" else others
-    )
+    save_all(copy / "raw/scans", dict(zip(strangers(4), strangers(4, start=10).values(), strict=True)))
     with pytest.raises(BusdataError, match="as in a copied project"):
         busdata.audit(copy / "raw/scans", manifests=copy / "manifests")
     answer(copy, "original")
