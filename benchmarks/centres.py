@@ -7,12 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from busdata.duplicates.cells import COARSE, directions
-from busdata.duplicates.descriptors import LENGTH, METRIC, posed, standard_pose
-from busdata.duplicates.entries import CENTRES, searched
+from busdata.duplicates.candidates import CENTRES, landmark_vectors
 from busdata.duplicates.field import scan_field
-from busdata.duplicates.fingerprint import Fingerprint, fingerprint
-from busdata.duplicates.proof import prove
+from busdata.duplicates.fingerprint import LENGTH, METRIC, Fingerprint, fingerprint, posed, standard_pose
+from busdata.duplicates.index import COARSE, directions
+from busdata.duplicates.verify import prove
 from busdata.phantoms.edits import apply_edits
 from busdata.phantoms.tissue import draw_phantom
 
@@ -55,7 +54,7 @@ def main() -> None:
         posed(landmarks["descriptor"], standard_pose(landmarks["descriptor"])) @ metric, WHITENING
     )
     np.save(METRIC, np.rint(metric * LENGTH / np.abs(metric).max()).astype(np.int8))
-    sample = rng.permutation(searched(landmarks)[0]).astype(np.float32)
+    sample = rng.permutation(landmark_vectors(landmarks)[0]).astype(np.float32)
     centres = sample[:COARSE].copy()
     for _ in range(ROUNDS):
         np.add.at(centres, (sample @ centres.T).argmax(1), sample)

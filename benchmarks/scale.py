@@ -24,8 +24,8 @@ import psutil
 
 from benchmarks.timing import BUSDATA
 from busdata.parallel import each
-from busdata.phantoms.anatomy import draw_anatomy
 from busdata.phantoms.edits import EDITS, apply_edits
+from busdata.phantoms.tissue import draw_anatomy
 
 SMALLEST, LARGEST = (360, 440), (440, 560)
 PLANTED = 20  # one frame in this many is a copy of the frame before it, after three random edits

@@ -20,8 +20,7 @@ import pandas as pd
 
 from benchmarks.timing import BUSDATA, print_ratios, race, run
 from busdata.phantoms.edits import apply_edits
-from busdata.phantoms.files import write_nrrd
-from busdata.phantoms.layouts.layout import write_json
+from busdata.phantoms.files import write_json, write_nrrd
 from busdata.phantoms.sweeps import draw_video, draw_volume
 
 FRAME = (480, 600)

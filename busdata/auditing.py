@@ -23,7 +23,7 @@ from busdata.errors import BusdataError
 from busdata.findings import SEVERITIES, Severity
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.stored import digests_of
-from busdata.media.lesions import outlines, unpack_mask
+from busdata.media.masks import outlines, unpack_mask
 from busdata.priors.stored import PriorPicture
 from busdata.splits.risk import random_leak
 from busdata.store.cache import REVISION, Cache, mask_key, preview_key

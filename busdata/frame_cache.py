@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from busdata.arrays import Grey, Mask
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
-from busdata.media.lesions import unpack_mask
-from busdata.media.resize import resize
+from busdata.media.masks import unpack_mask
+from busdata.media.pixels import resize
 from busdata.parallel import each
 from busdata.store.atomic import replacing
 from busdata.store.cache import REVISION

@@ -12,8 +12,8 @@ from busdata_trainers.extra import train_extra
 from busdata.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
 from busdata.findings import Finding
-from busdata.media.formats import parse_axes
-from busdata.parallel.progress import tracked
+from busdata.media.stack import parse_axes
+from busdata.parallel import tracked
 from busdata.predicting.frames import ahead, decode, segment
 from busdata.predicting.inputs import Input, together
 from busdata.predicting.scans import Scan, plan

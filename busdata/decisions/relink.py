@@ -12,12 +12,11 @@ import pandas as pd
 from busdata.decisions.pairs import Pair, pixel_hashes
 from busdata.decisions.rulings import DecidedPairs, Ruling, in_force
 from busdata.duplicates.candidates import Proposer
-from busdata.duplicates.frames import Frames
+from busdata.duplicates.fingerprint import Frames
 from busdata.duplicates.groups import linked_units, unit_ids
-from busdata.duplicates.pairs import find_pairs
-from busdata.duplicates.proof import prove
-from busdata.duplicates.search import CROWD
+from busdata.duplicates.pairs import LARGEST_SMALL_GROUP, find_pairs
 from busdata.duplicates.series import key_frames
+from busdata.duplicates.verify import prove
 from busdata.store.cache import Cache
 
 
@@ -52,7 +51,7 @@ def _cut(samples: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """The usable frames of each group that has come apart, and is large enough to have been searched only in part."""
     cut = samples[(samples.groupby("group")["piece"].transform("nunique") > 1) & samples["blank"].isin([False])]
     for _, group in cut.drop_duplicates("pixel_hash").groupby("group"):
-        if len(group) > CROWD and group["unit"].nunique() > 2:
+        if len(group) > LARGEST_SMALL_GROUP and group["unit"].nunique() > 2:
             yield group.sort_values(["frame_index", "pixel_hash"], ignore_index=True)
 
 

@@ -16,7 +16,7 @@ from busdata.duplicates.index import Cells, Index, unpack_neighbours
 from busdata.duplicates.series import key_frames, match_series
 from busdata.duplicates.verify import IDENTICAL, Proof, Proofs, verify, warp
 from busdata.graph import components
-from busdata.media.lesions import unpack_mask
+from busdata.media.masks import unpack_mask
 from busdata.parallel import each
 from busdata.store.cache import Cache, mask_key
 from busdata.store.digests import value_digest

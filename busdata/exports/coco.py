@@ -11,7 +11,7 @@ import pandas as pd
 from busdata.arrays import Mask
 from busdata.exports.format import Bundle, Format
 from busdata.exports.rounds import is_folded, rounds
-from busdata.media.lesions import pack_mask, run_lengths, unpack_mask
+from busdata.media.masks import pack_mask, run_lengths, unpack_mask
 from busdata.parallel import each
 
 Entry = dict[str, Any]

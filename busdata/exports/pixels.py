@@ -11,7 +11,7 @@ import pandas as pd
 from busdata.arrays import Grey
 from busdata.exports.cases import case_ids
 from busdata.ingestion.decode import Row
-from busdata.media.lesions import unpack_mask
+from busdata.media.masks import unpack_mask
 from busdata.parallel import each
 from busdata.workspace import Workspace
 

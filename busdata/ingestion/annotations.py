@@ -8,7 +8,7 @@ import numpy as np
 
 from busdata.ingestion.jobs import Facts, Scan
 from busdata.ingestion.scan import mask_facts
-from busdata.media.lesions import unpack_mask
+from busdata.media.masks import unpack_mask
 from busdata.sources.record import Box, Shapes
 from busdata.store.cache import Cache, mask_key
 from busdata.store.digests import value_digest

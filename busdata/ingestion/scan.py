@@ -10,9 +10,8 @@ from busdata.duplicates.phash import phash
 from busdata.ingestion.jobs import Entries, Facts
 from busdata.kinds import Files
 from busdata.media.formats import open_frames, open_masks
-from busdata.media.lesions import boxes, pack_mask
-from busdata.media.pixels import Unreadable
-from busdata.media.resize import resize, size_for
+from busdata.media.masks import boxes, pack_mask
+from busdata.media.pixels import Unreadable, resize, size_for
 from busdata.store.cache import Cache, fingerprint_key, mask_key, preview_key
 from busdata.store.digests import digest, frame_digest
 

@@ -11,12 +11,11 @@ import numpy as np
 
 from busdata.arrays import Mask
 from busdata.kinds import Files, kind_of, suffix
-from busdata.media import pictures
+from busdata.media.image import open_picture, read_frame, read_mask, size_of
 from busdata.media.pixels import Misfit, Unreadable, decoding
 from busdata.media.placement import Grid, Marks
 from busdata.media.segments import label_map_marks
-from busdata.media.stack import AS_STORED, Clip, Order, Stack, reordered
-from busdata.media.stack import parse_axes as parse_axes
+from busdata.media.stack import AS_STORED, Clip, Order, Stack, parse_axes, reordered
 
 NRRD = (".nrrd", ".nhdr")
 METAIMAGE = (".mha", ".mhd")
@@ -41,10 +40,10 @@ def open_frames(files: Files, name: str, axes: str | None = None) -> Clip:
         return open_dicom(files, name, tags).clip(order)
     if kind == "volume":
         return open_volume(files, name).clip(order)
-    picture = pictures.open_picture(files, name)
+    picture = open_picture(files, name)
     if isinstance(picture, Stack):
         return picture.clip(order)
-    return Clip(iter([pictures.read_frame(picture)]))
+    return Clip(iter([read_frame(picture)]))
 
 
 def open_volume(files: Files, name: str) -> Stack:
@@ -90,9 +89,9 @@ def open_masks(
     kind = kind_of(files, name)
     if kind == "video":
         raise Unreadable("it is a video; save masks as pictures or as a volume")
-    mask = name if kind in ("dicom", "volume") else pictures.open_picture(files, name)
+    mask = name if kind in ("dicom", "volume") else open_picture(files, name)
     if isinstance(mask, bytes):
-        return iter([pictures.read_mask(mask, segment)])
+        return iter([read_mask(mask, segment)])
     return fitted_masks(files, mask, images, order, segment)
 
 
@@ -178,8 +177,8 @@ def _grid_of_file(files: Files, name: str) -> Grid:
         stack = open_volume(files, name)
         return Grid(stack.shape, stack.pose)
     if kind != "video":
-        picture = pictures.open_picture(files, name)
-        return Grid(picture.shape if isinstance(picture, Stack) else (1, *pictures.size_of(picture)))
+        picture = open_picture(files, name)
+        return Grid(picture.shape if isinstance(picture, Stack) else (1, *size_of(picture)))
     from busdata.media.video import read_video
 
     sizes = [frame.shape for frame in read_video(files, name)]  # a video's own count cannot be trusted

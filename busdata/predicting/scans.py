@@ -9,10 +9,10 @@ from typing import Literal
 
 from busdata.findings import Finding
 from busdata.kinds import kind_of, suffix
-from busdata.media.mask_files import Overlay
-from busdata.media.masks import grid_of
+from busdata.media.formats import grid_of
 from busdata.media.pixels import Unreadable
 from busdata.media.stack import parse_axes
+from busdata.media.volume_write import Overlay
 from busdata.names import bare, common_folder, parent
 from busdata.predicting.inputs import Input, prefixes
 from busdata.predicting.names import Wish, grant

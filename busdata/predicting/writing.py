@@ -11,8 +11,8 @@ from typing import NamedTuple
 import cv2
 
 from busdata.arrays import Mask
-from busdata.media.mask_files import write_picture, write_volume
-from busdata.media.mask_volumes import voxels_of
+from busdata.media.image import write_picture
+from busdata.media.volume_write import voxels_of, write_volume
 from busdata.predicting.frames import Frame
 from busdata.predicting.scans import Scan
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from busdata.arrays import Integers
 from busdata.duplicates.groups import unit_ids
-from busdata.media.lesions import run_lengths
+from busdata.media.masks import run_lengths
 from busdata.store.cache import Cache, mask_key
 
 

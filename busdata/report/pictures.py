@@ -6,7 +6,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from busdata.media.resize import resize
+from busdata.media.pixels import resize
 from busdata.parallel import each
 
 BUDGET = 24_000_000  # bytes of JPEG, a third more as text; holds over a thousand previews as they are

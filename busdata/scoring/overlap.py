@@ -10,8 +10,8 @@ import pandas as pd
 
 from busdata.arrays import Floats, Mask
 from busdata.ingestion.decode import Row
-from busdata.media.lesions import unpack_mask
-from busdata.parallel.progress import tracked
+from busdata.media.masks import unpack_mask
+from busdata.parallel import tracked
 
 FOUND_IOU = 0.1  # lenient, as detection is not outlining; but marking the whole frame finds no small lesion
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))

@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from busdata.ingestion.decode import Row
-from busdata.media.lesions import unpack_mask
+from busdata.media.masks import unpack_mask
 from busdata.scoring.overlap import from_sketch
 from busdata.scoring.run import PREDICTED, TRUE
 from busdata.store.cache import Cache, preview_key

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from busdata.arrays import Affine, Floats, Grey
-from busdata.duplicates.alignment import warp
 from busdata.duplicates.fingerprint import scaling
 from busdata.duplicates.groups import REDUNDANT_KINDS
-from busdata.media.resize import resize
+from busdata.duplicates.verify import warp
+from busdata.media.pixels import resize
 from busdata.parallel import each
 
 STROKE = np.ones((7, 7), np.uint8)  # wider than any stroke in a preview

@@ -10,7 +10,7 @@ from busdata import BusdataError
 from busdata.cli import app
 from busdata.errors import LeakingSplit
 from busdata.ingestion import decode
-from busdata.media.clip import Clip
+from busdata.media.stack import Clip
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
 from tests.scenes import phantom, save, save_all, strangers

@@ -8,10 +8,9 @@ import numpy as np
 
 import busdata
 from busdata.phantoms.cohort import LEAST_SHAPE, write_cohort
-from busdata.phantoms.files import write_dicom
+from busdata.phantoms.datasets import TUMOURS, draw_scan
+from busdata.phantoms.files import save_picture, write_dicom, write_json, write_table, write_workbook
 from busdata.phantoms.layouts import LAYOUTS
-from busdata.phantoms.layouts.layout import TUMOURS, write_json, write_table, write_workbook
-from busdata.phantoms.scans import draw_scan, save_picture
 
 SIZE = (96, 112)
 BUSI, BUS_BRA = Path("path/to/BUSI"), Path("path/to/BUSBRA")

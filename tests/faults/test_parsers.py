@@ -14,8 +14,8 @@ from busdata.ingestion.samples import read_dataset
 from busdata.media.formats import open_frames, open_masks
 from busdata.media.pixels import Unreadable
 from busdata.phantoms import files
+from busdata.phantoms.files import write_workbook
 from busdata.phantoms.layouts import LAYOUTS
-from busdata.phantoms.layouts.layout import write_workbook
 from busdata.sources import recognise
 from busdata.sources.tree import Tree
 from busdata.splits.external.index import Index

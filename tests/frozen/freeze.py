@@ -12,10 +12,9 @@ import numpy as np
 from busdata_trainers.engine.loop import Loop
 
 import busdata
-from busdata.phantoms.files import write_dicom
+from busdata.phantoms.datasets import TUMOURS, Scan, draw_scan
+from busdata.phantoms.files import write_dicom, write_table
 from busdata.phantoms.layouts import LAYOUTS
-from busdata.phantoms.layouts.layout import TUMOURS, write_table
-from busdata.phantoms.scans import Scan, draw_scan
 from busdata.phantoms.tissue import Phantom, draw_phantom
 from busdata.store.schemas import FORMAT_VERSION
 

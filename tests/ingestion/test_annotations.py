@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from busdata.ingestion.annotations import Unusable, from_shapes
-from busdata.media.lesions import boxes, pack_mask, unpack_mask
+from busdata.media.masks import boxes, pack_mask, unpack_mask
 from busdata.sources.record import LESION_FREE, Shapes
 from busdata.store.cache import open_cache
 

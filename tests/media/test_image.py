@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, TiffImagePlugin
 
-from busdata.media.pictures import read_frame, read_mask
+from busdata.media.image import read_frame, read_mask
 from busdata.media.pixels import Unreadable
 from tests.media.folders import LESION, VOLUME, frames
 

@@ -162,10 +162,10 @@ def test_other_content_is_refused_and_not_remembered(cluster, scans, local, work
 
 def test_a_file_that_only_a_worker_fails_on_is_not_called_unreadable(cluster, scans, workspace):
     code = """
-from busdata.media import pictures, pixels
+from busdata.media import formats, pixels
 def fail(picture):
     raise pixels.Unreadable("no codec")
-patch.setattr(pictures, "read_frame", fail)
+patch.setattr(formats, "read_frame", fail)
 """
     with altered(cluster, code), pytest.raises(BusdataError, match=r"\(no codec\), though this machine can"):
         busdata.ingest(scans, manifests=workspace, scheduler=cluster.address)

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from busdata.parallel.progress import tracked
+from busdata.parallel import tracked
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -11,7 +11,7 @@ import torch
 
 from busdata.arrays import Grey, Mask
 from busdata.errors import BusdataError
-from busdata.media.resize import resize
+from busdata.media.pixels import resize
 from busdata.scoring.run import Run
 from busdata_trainers.engine.checkpoints import Checkpoint
 from busdata_trainers.engine.hardware import Hardware

@@ -11,7 +11,7 @@ import pandas as pd
 from busdata.arrays import Mask
 from busdata.errors import BusdataError
 from busdata.ingestion.decode import Row
-from busdata.media.masks import fitted_masks
+from busdata.media.formats import fitted_masks
 from busdata.media.pixels import Misfit, Pixels, Unreadable
 from busdata.media.stack import AS_STORED, NO_SPACING, Stack, parse_axes
 from busdata.parallel import each

@@ -9,10 +9,10 @@ import numpy as np
 
 from busdata.errors import BusdataError
 from busdata.kinds import kind_of
-from busdata.media import pictures
+from busdata.media.formats import open_volume
+from busdata.media.image import open_picture, stored_values
 from busdata.media.pixels import MOST_CLASSES, Pixels, Unreadable, decoding, to_mask
 from busdata.media.stack import Stack
-from busdata.media.volumes import open_volume
 from busdata.scoring.predictions.index import ARRAY
 from busdata.sources.tree import Tree
 
@@ -37,10 +37,10 @@ def open_values(tree: Tree, file: str) -> Stack:
         if array.ndim not in (2, 3) or array.dtype.kind not in "buif":
             raise Unreadable(f"its array is {array.dtype} of the shape {array.shape}, which is no frame or volume")
         return _in_memory(array.reshape(-1, *array.shape[-2:]))
-    stack = open_volume(tree, file) if kind_of(tree, file) == "volume" else pictures.open_picture(tree, file)
+    stack = open_volume(tree, file) if kind_of(tree, file) == "volume" else open_picture(tree, file)
     if isinstance(stack, bytes):
         with decoding():
-            return _in_memory(_plain(pictures.stored_values(stack))[None])
+            return _in_memory(_plain(stored_values(stack))[None])
     return replace(stack, read=lambda: map(_plain, stack.read()))
 
 

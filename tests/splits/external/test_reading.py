@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from busdata.errors import BusdataError
-from busdata.phantoms.layouts.layout import write_workbook
+from busdata.phantoms.files import write_workbook
 from busdata.splits.external.reading import read_listing
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from busdata.arrays import Grey, Integers, Mask
-from busdata.media.lesions import outlines
+from busdata.media.masks import outlines
 from busdata.scoring.run import PREDICTED, TRUE
 
 NO_CURVE = {"epoch", "seconds", "val_samples"}

@@ -1,5 +1,0 @@
-"""Moved; this path only re-exports."""
-
-from busdata.duplicates.fingerprint import Frames
-
-__all__ = ["Frames"]

@@ -1,5 +1,0 @@
-"""Moved; this path only re-exports."""
-
-from busdata.media.stack import Clip
-
-__all__ = ["Clip"]
