@@ -89,11 +89,6 @@ class Audit:
     intake: Intake | None = None  # of the file given as `decisions`
 
     @property
-    def shared_ids(self) -> tuple[str, ...]:
-        """Warnings of patient ids that two cohorts have in common, which a split does not keep together."""
-        return tuple(self.findings["message"][self.findings["check"] == "shared-patient-id"])
-
-    @property
     def errors(self) -> pd.DataFrame:
         """The error findings, with a row for each sample that one makes unusable."""
         return errors_by_sample(self.samples, self.findings)

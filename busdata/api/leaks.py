@@ -51,7 +51,6 @@ def leaks(
             changed=tuple(sorted(changed)),
             rounds=rounds,
             rejected=len(audit.rejected),
-            shared_ids=audit.shared_ids,
             read=resolved.read,
             ingested=resolved.ingested,
             copies=resolved.copies_of(whole.leaking_ids()),

@@ -102,7 +102,6 @@ def split(
         rules=made.rules,
         exclusions=made.exclusions,
         without_patients=made.without_patients,
-        shared_ids=audit.shared_ids,
         origin=made.origin,
         rows=made.table.rows,
         **vars(made.balance),

@@ -85,7 +85,7 @@ def show_split(result: "SplitSummary") -> None:
         for part in result.parts
     ]
     table(["Part", "Images", "Share", *result.parts[0].labels], rows)
-    for miss in (*result.misses, *result.shared_ids):
+    for miss in result.misses:
         say(miss, "yellow")
     if result.origin:
         _show_origin(result.origin, result.fingerprint)

@@ -157,4 +157,3 @@ def _cautions(split: Resolved, audit: Audit, rows: pd.DataFrame) -> Iterator[str
         yield f"What was seen leaves out {counted(len(audit.rejected), 'detected pair')} that you rejected."
     if anonymous := sorted(rows["dataset"][lacks_patient(rows)].unique()):
         yield f"Patient ids are missing in {', '.join(anonymous)}, so unseen means free of detected duplicates only."
-    yield from audit.shared_ids

@@ -40,7 +40,6 @@ class SplitSummary:
     exclusions: dict[str, int]  # by cause
     misses: tuple[str, ...]  # where whole groups kept a part more than one point from the request
     without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
-    shared_ids: tuple[str, ...]  # warnings of equal patient ids in two cohorts, which are not kept together
     origin: "Origin | None"  # the split that this one extends or rebuilds
     rows: pd.DataFrame
 

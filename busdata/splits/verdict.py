@@ -40,7 +40,6 @@ class Verdict(Leaks):
     changed: tuple[str, ...]  # samples that changed, or that the user excluded, since it was made; it is then stale
     rounds: tuple[RoundLeaks, ...]
     rejected: int  # detected pairs that the user rejected, and that therefore link nothing
-    shared_ids: tuple[str, ...]  # warnings of equal patient ids in two cohorts, which link nothing
     read: tuple[str, ...]  # the files and folders that gave the split
     ingested: tuple[str, ...]  # the datasets that its folders became
     copies: dict[str, list[str]]  # by leaking sample, the split's files that stand for it by having its pixels
@@ -66,7 +65,7 @@ class Verdict(Leaks):
             f"{min(self.changed, default='')}.": len(self.changed),
             f"In no part: {counted(self.unassigned, 'sample')} that the split does not list.": self.unassigned,
         }
-        return [text for text, count in cautions.items() if count] + list(self.shared_ids)
+        return [text for text, count in cautions.items() if count]
 
 
 def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Split]) -> tuple[Leaks, tuple[RoundLeaks, ...]]:

@@ -42,5 +42,4 @@ def test_equal_ids_are_one_patient_only_within_a_cohort(tmp_path, workspace, coh
     audit = busdata.audit(manifests=workspace)
     assert (audit.groups["split_group"].nunique(), len(messages(audit, "shared-patient-id"))) == (groups, findings)
     if findings:
-        assert "such as 007" in busdata.split("main", manifests=workspace, ratios="50/50").shared_ids[0]
         assert "--cohort" in busdata.leaks("main", manifests=workspace).cautions[0]
