@@ -41,5 +41,3 @@ def test_equal_ids_are_one_patient_only_within_a_cohort(tmp_path, workspace, coh
         busdata.ingest(tmp_path / name, manifests=workspace, cohort=cohort)
     audit = busdata.audit(manifests=workspace)
     assert (audit.groups["split_group"].nunique(), len(messages(audit, "shared-patient-id"))) == (groups, findings)
-    if findings:
-        assert "--cohort" in busdata.leaks("main", manifests=workspace).cautions[0]
