@@ -15,6 +15,7 @@ from busdata.findings import CHECKS
 from busdata.report.content import AuditRows, Content
 from busdata.report.groups import Group, Link, RowDict, named_by
 from busdata.report.pictures import fit_pictures
+from busdata.spreadsheet import FORMULA
 
 FRAMES_PER_PAGE = 6  # of one group
 OUTLINE_TOLERANCE = 1 / 500  # of the frame's longer side, which is under one pixel on the page
@@ -48,6 +49,7 @@ def script_data(rows: AuditRows, content: Content) -> ScriptData:
         "groups": [_group(group, rows, positions) for group in rows.groups],
         "findings": [_finding(finding, positions) for finding in rows.ungrouped_findings],
         "columns": COLUMNS,
+        "formula": FORMULA,
         "pins": _pins(samples, content),
         "decisions": rows.decisions,
     }

@@ -1,12 +1,17 @@
 """The whole loop in headless Chromium: decide in the report, save, audit and split."""
 
+import csv
+import io
+
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
 import busdata
-from busdata.decisions.sheet import read_decisions
+from busdata.decisions.sheet import COLUMNS, read_decisions
 from busdata.priors.stored import PriorPicture
+from busdata.spreadsheet import guard
 from tests.report.audits import mixed_audit, video_audit
 from tests.scenes import linked, phantom, save, save_all
 
@@ -103,6 +108,15 @@ def test_series_are_decided_whole(show, tmp_path):
         ("reject", "set/a", "set/c"),
         ("exclude", "set/b"),
     ]
+
+
+def test_the_saved_file_guards_the_same_cells_as_busdata(show, tmp_path):
+    cells = ["=1", " =1", "\n+1", "\tx", "\rx", "' @x", "''-x", "'x", "a=b", " x", ""]
+    decisions = pd.DataFrame({"decision": "exclude", "sample": list("abcdefghijk"), "note": cells})
+    decisions = decisions.reindex(columns=COLUMNS, fill_value="").assign(extra=[{}] * len(cells))
+    page = show(mixed_audit().content(decisions=decisions))
+    saved = download(page, tmp_path).read_bytes().decode("utf-8-sig")
+    assert [row["note"] for row in csv.DictReader(io.StringIO(saved, newline=""))] == [guard(cell) for cell in cells]
 
 
 def test_identical_pixels_cannot_be_rejected(show):

@@ -1,7 +1,7 @@
 // What the user has decided: the rows that the audit honoured, and over them those made in this browser.
 
 const STORAGE = `busdata decisions ${location.pathname}`;
-const FORMULA = /^'*[=+\-@]/; // a spreadsheet would run such a cell; busdata drops the apostrophe again
+const FORMULA = new RegExp(`^${audit.formula}`); // a spreadsheet would run such a cell; busdata drops the apostrophe again
 const EMPTY_ROW = Object.fromEntries(audit.columns.map((column) => [column, ""]));
 
 const pins = new Map(audit.pins);
