@@ -80,8 +80,7 @@ def _check_group(group: list[_Member], pairs: list[_Pair]) -> Iterator[Finding]:
         yield a.finding("label-conflict", message, b)
     for a, b in _differing(group, pairs, lambda member: member.patient_id):
         message = (
-            f"Duplicates are filed under two patients: {a.unit} under {a.patient_id}, and {b.unit} under "
-            f"{b.patient_id}. Splits keep both patients together."
+            f"{a.unit} and its duplicate {b.unit} are filed under two patients. Splits keep both patients together."
         )
         yield a.finding("patient-conflict", message, b)
     if different >= LARGE_GROUP:

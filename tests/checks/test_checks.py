@@ -25,7 +25,7 @@ def test_an_unlabelled_copy_hides_no_conflict(data, workspace):
     (data / "labels.csv").write_text("image,patient,label\na.png,,\nb.png,1,benign\nc.png,2,malignant\n")
     audit = busdata.audit(data, manifests=workspace)
     assert "is labelled benign, but its duplicate data/c.png is malignant" in messages(audit, "label-conflict")[0]
-    assert "under data:1, and data/c.png under data:2" in messages(audit, "patient-conflict")[0]
+    assert "b.png and its duplicate data/c.png are filed under two patients" in messages(audit, "patient-conflict")[0]
 
 
 def test_a_mask_among_the_images_is_not_taken_for_tissue(data, workspace):
