@@ -80,7 +80,8 @@ def _check_group(group: list[_Member], pairs: list[_Pair]) -> Iterator[Finding]:
         yield a.finding("label-conflict", message, b)
     for a, b in _differing(group, pairs, lambda member: member.patient_id):
         message = (
-            f"{a.unit} and its duplicate {b.unit} are filed under two patients. Splits keep both patients together."
+            f"{a.unit} and its duplicate {b.unit} are filed under two patients. Splits keep both patients together. "
+            "If they are one person, merge them in the report or in decisions.csv."
         )
         yield a.finding("patient-conflict", message, b)
     if different >= LARGE_GROUP:

@@ -8,7 +8,7 @@ import pandas as pd
 from busdata.checks.samples import check_reading
 from busdata.decisions.outcome import check_decisions
 from busdata.decisions.rulings import Ruling, rule
-from busdata.decisions.samples import exclusions, new_labels, relabel
+from busdata.decisions.samples import exclusions, merge_patients, new_labels, relabel
 from busdata.decisions.stored import decisions_digest, pin_typed_rows, stored_decisions
 from busdata.findings import Finding
 from busdata.ingestion.samples import Reading
@@ -22,7 +22,7 @@ class Curation:
     readings: Sequence[Reading]  # as the files are
     rulings: Sequence[Ruling]
     tables: Sequence[Table]  # the samples of each reading, relabelled
-    samples: pd.DataFrame  # those tables, joined
+    samples: pd.DataFrame  # those tables, joined, with a link for each merge
 
     @property
     def digest(self) -> str:
@@ -57,4 +57,4 @@ def curate(store: Store, readings: Sequence[Reading], pin: bool = False) -> Cura
     if labels := new_labels(rulings, samples):
         tables = [relabel(table, labels) for table in tables]
         samples = join_samples(tables)
-    return Curation(readings, rulings, tables, samples)
+    return Curation(readings, rulings, tables, merge_patients(rulings, samples))

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Verb = Literal["confirm", "reject", "exclude", "relabel"]
+Verb = Literal["confirm", "reject", "exclude", "relabel", "merge"]
 PAIR_VERBS = ("confirm", "reject")
+VERBS_OF_TWO = (*PAIR_VERBS, "merge")
 FILE_NAME = "decisions.csv"
 NO_LABEL = "unknown"
 
@@ -27,7 +28,7 @@ class Mention:
 @dataclass(frozen=True)
 class Decision:
     verb: Verb
-    mentions: tuple[Mention, ...]  # two for a pair, and otherwise one
+    mentions: tuple[Mention, ...]  # two for a pair or a merge, and otherwise one
     label: str = ""
     note: str = ""
     undone: bool = False  # the row stays, so that an older file cannot bring the decision back
@@ -45,4 +46,4 @@ class Decision:
         """A later decision on the same topic replaces this one. A pair is its pixels, under whatever names."""
         if self.verb in PAIR_VERBS:
             return "pair", *sorted(mention.pixels or mention.name for mention in self.mentions)
-        return self.verb, self.mentions[0].name
+        return self.verb, *sorted(mention.name for mention in self.mentions)

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from busdata.decisions.record import PAIR_VERBS, Decision, Verb
+from busdata.decisions.record import PAIR_VERBS, VERBS_OF_TWO, Decision, Mention, Verb
 from busdata.decisions.subjects import Fate, Match, Subject, Subjects
 from busdata.errors import BusdataError
 
-CAUTIOUS = ("confirm", "exclude")  # these cannot cause a leak, so they outlast a change of pixels, with a warning
+# These cannot cause a leak, so they outlast a change of pixels, with a warning.
+CAUTIOUS = ("confirm", "exclude", "merge")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def rule(decisions: Sequence[Decision], samples: pd.DataFrame) -> list[Ruling]:
         return []
     subjects = Subjects(samples)
     rulings = [_ruling(decision, subjects) for decision in decisions]
-    for ruling in in_force(rulings, *PAIR_VERBS):
+    for ruling in in_force(rulings, *VERBS_OF_TWO):
         _require_pair(ruling)
     for ruling in in_force(rulings, "exclude"):
         _require_whole_file(ruling, samples)
@@ -73,7 +74,7 @@ def in_force(rulings: Iterable[Ruling], *verbs: Verb | str) -> list[Ruling]:
 
 
 def _ruling(decision: Decision, subjects: Subjects) -> Ruling:
-    matches = tuple(subjects.find(mention, decision.verb in PAIR_VERBS) for mention in decision.mentions)
+    matches = tuple(_find(subjects, mention, decision.verb) for mention in decision.mentions)
     if edited := Ruling(decision, matches, applies=False).names("edited"):
         raise BusdataError(
             f"{decision.where} names {edited[0]}, but carries the pixels of another sample, as a copied line does. "
@@ -82,6 +83,17 @@ def _ruling(decision: Decision, subjects: Subjects) -> Ruling:
     found = all(subject and (fate != "changed" or decision.verb in CAUTIOUS) for fate, subject in matches)
     merged = len(matches) == 2 and found and _within_one(matches) and any(fate != "same" for fate, _ in matches)
     return Ruling(decision, matches, found and not merged and not decision.undone)
+
+
+def _find(subjects: Subjects, mention: Mention, verb: Verb) -> Match:
+    """A merge keeps to its own sample, since a twin may be filed under another patient.
+
+    If that was renamed and cannot be told from its twins, any of them will do: their pixels keep them in one group.
+    """
+    match = subjects.find(mention, any_holder=verb in PAIR_VERBS)
+    if verb == "merge" and match.fate == "ambiguous":
+        return subjects.find(mention, any_holder=True)
+    return match
 
 
 def _within_one(matches: Iterable[Match]) -> bool:

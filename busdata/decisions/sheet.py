@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import get_args
 
-from busdata.decisions.record import NO_LABEL, PAIR_VERBS, Decision, Mention, Verb
+from busdata.decisions.record import NO_LABEL, VERBS_OF_TWO, Decision, Mention, Verb
 from busdata.errors import BusdataError
 from busdata.sources.labels import label_in_table
 from busdata.sources.table import Row, Table, compact, read_given
@@ -20,7 +20,7 @@ COLUMNS = ("decision", "sample", "other", "label", "note", "undone", "time", "sa
 _OWN = {compact(column): column for column in COLUMNS}
 _VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
 _VERBS |= {"confirmed": "confirm", "rejected": "reject", "excluded": "exclude"}
-_VERBS |= {"relabelled": "relabel", "relabeled": "relabel"}
+_VERBS |= {"relabelled": "relabel", "relabeled": "relabel", "merged": "merge"}
 _UNDONE = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("", "no", "n", "false", "0"), False)
 _SAFEGUARDS = ("undone", "sample_pixels", "other_pixels")  # without one of these, a void rejection would apply
 _MISSPELT = 0.82  # likeness: one wrong letter in `undone` leaves 0.83, and a column called `done` has 0.80
@@ -87,15 +87,17 @@ def _decision(table: Table, columns: list[str], row: Row) -> Decision:
 
 def _verb(text: str) -> Verb:
     if text.lower() not in _VERBS:
-        raise ValueError(f"'{text}' is no decision. Write confirm, reject, exclude or relabel, or remove the line.")
+        raise ValueError(
+            f"'{text}' is no decision. Write confirm, reject, exclude, relabel or merge, or remove the line."
+        )
     return _VERBS[text.lower()]
 
 
 def _mentions(verb: Verb, given: dict[str, str]) -> tuple[Mention, ...]:
-    if verb not in PAIR_VERBS and given["other"]:
+    if verb not in VERBS_OF_TWO and given["other"]:
         raise ValueError(f"{verb} takes one sample, but other names a second. Give {given['other']} its own line.")
     mentions = []
-    for column in ("sample", "other") if verb in PAIR_VERBS else ("sample",):
+    for column in ("sample", "other") if verb in VERBS_OF_TWO else ("sample",):
         if not given[column]:
             raise ValueError(f"{verb} needs an id under {column}. Write a sample_id, or the name of a series.")
         if not (pin := _PIN.fullmatch(given[f"{column}_pixels"].lower())):

@@ -96,6 +96,38 @@ def test_an_undetected_pair_is_shown_once_confirmed(report, workspace):
     assert card.get_by_role("button", name="Confirmed").get_attribute("aria-pressed") == "true"
 
 
+def test_two_patients_are_merged_beside_a_rejection_and_parted_again(page, data, tmp_path, workspace):
+    scan = phantom(0).image
+    save_all(data, {"patient_01/a.png": scan, "patient_02/b.png": scan[9:, 9:], "patient_03/c.png": phantom(1).image})
+    page.goto(busdata.audit(data, manifests=workspace).report.as_uri())
+    press(page, "Merge patients")
+    press(page, "Reject pair")
+    audit = busdata.audit(manifests=workspace, decisions=download(page, tmp_path))
+    assert audit.decision_counts == {"merge": 1, "reject": 1}
+    assert audit.pairs.empty and audit.groups["split_group"].tolist() == [0, 0, 1]
+
+    page.reload()
+    assert decision_list(page) == ["Merged", "Rejected"]
+    assert read_decisions(download(page, tmp_path)) == read_decisions(workspace / "decisions.csv")
+    press(page.locator(".decision", has_text="Merged"), "Undo")
+    audit = busdata.audit(manifests=workspace, decisions=download(page, tmp_path))
+    assert audit.decision_counts == {"reject": 1} and audit.groups["split_group"].tolist() == [0, 1, 2]
+
+
+def test_each_merge_of_identical_files_is_a_decision_of_its_own(page, data, tmp_path, workspace):
+    save_all(data, {f"patient_0{number}/a.png": phantom(0).image for number in (1, 2, 3)})
+    page.goto(busdata.audit(data, manifests=workspace).report.as_uri())
+    press(page, "Merge patients")
+    press(page.locator(".evidence"), "Next")
+    press(page, "Merge patients")
+    audit = busdata.audit(manifests=workspace, decisions=download(page, tmp_path))
+    assert audit.decision_counts == {"merge": 2} and "patient-conflict" not in audit.finding_counts
+
+
+def test_no_merge_is_offered_without_two_patients(show):
+    assert not show(mixed_audit().content()).locator(".merge").count()
+
+
 def test_series_are_decided_whole(show, tmp_path):
     audit = video_audit()
     for number, sample in enumerate(audit.samples):

@@ -50,7 +50,7 @@ function comparison(group, sought) {
   const pairs = paged(group.pairs, 1, "Pair", (pair) => {
     shown = pair;
     mark();
-    const [a, b] = [pair.a, pair.b].map((place) => audit.frames[place].id);
+    const [a, b] = [audit.frames[pair.a], audit.frames[pair.b]].map(({ id, patient }) => ({ name: id, patient }));
     return element("div", {}, evidence(pair), pairControls(a, b, pair.kind === "identical", "pair"));
   });
 
@@ -76,7 +76,7 @@ function linkedSeries(links, first) {
   const { node, point } = timeline(links, choose);
   const lines = links.map((link) => element("button", { onclick: () => choose(link) }, describeLink(link)));
   const rows = links.map((link, at) =>
-    element("div", {}, lines[at], pairControls(link.a.name, link.b.name, link.identical, "link")));
+    element("div", {}, lines[at], pairControls(link.a, link.b, link.identical, "link")));
   const examples = element("div");
 
   function choose(link) {

@@ -23,14 +23,17 @@ function toggle(row, action, done) {
   });
 }
 
-// `a` and `b` are stills or whole series.
+// `a` and `b` are stills or whole series, each with its name and patient.
 function pairControls(a, b, identical, noun) {
-  if (identical) return element("p", { class: "decide quiet" }, "Identical pixels always stay together.");
+  const button = (decision, action, done) => toggle(rowAbout(decision, a.name, b.name), action, done);
+  const twoPatients = a.patient && b.patient && a.patient !== b.patient;
   return element(
     "div",
     { class: "decide" },
-    toggle(rowAbout("confirm", a, b), `Confirm ${noun}`, "Confirmed"),
-    toggle(rowAbout("reject", a, b), `Reject ${noun}`, "Rejected"),
+    identical
+      ? element("p", { class: "quiet" }, "Identical pixels always stay together.")
+      : [button("confirm", `Confirm ${noun}`, "Confirmed"), button("reject", `Reject ${noun}`, "Rejected")],
+    twoPatients && button("merge", "Merge patients", "Merged"),
   );
 }
 

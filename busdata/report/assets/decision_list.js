@@ -6,7 +6,8 @@ const DECISIONS_PER_PAGE = 12;
 const pictured = new Map(audit.frames.flatMap((frame) => [[frame.id, frame], [unitOf(frame), frame]]));
 
 function describeDecision({ decision, label }) {
-  return { confirm: "Confirmed", reject: "Rejected", exclude: "Excluded", relabel: `Relabelled ${label}` }[decision];
+  if (decision === "relabel") return `Relabelled ${label}`;
+  return { confirm: "Confirmed", reject: "Rejected", exclude: "Excluded", merge: "Merged" }[decision];
 }
 
 function progress(row) {
