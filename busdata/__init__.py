@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # for editors and type checkers; `__getattr__` does the same 
     from busdata.api.export import export
     from busdata.api.ingest import ingest
     from busdata.api.leaks import leaks
+    from busdata.api.patients import patients
     from busdata.api.predict import predict
     from busdata.api.prior import prior
     from busdata.api.sources import list_sources
@@ -31,6 +32,7 @@ __all__ = [
     "ingest",
     "leaks",
     "list_sources",
+    "patients",
     "predict",
     "prior",
     "split",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from busdata.checks.duplicates import check_duplicates
-from busdata.checks.patients import check_patients
+from busdata.checks.patients import as_finding, doubts_digest, open_questions
 from busdata.checks.samples import errors_by_sample
 from busdata.decisions.curation import Curation
 from busdata.decisions.outcome import outcomes
@@ -25,6 +25,7 @@ from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.stored import digests_of
 from busdata.media.masks import outlines, unpack_mask
 from busdata.priors.stored import PriorPicture
+from busdata.questions import Question
 from busdata.splits.risk import random_leak
 from busdata.store.cache import REVISION, Cache, mask_key, preview_key
 from busdata.store.digests import digest, value_digest
@@ -47,6 +48,7 @@ class DatasetSummary:
     boxes: int  # samples with boxes alone
     patients: int
     without_patient: int  # samples; a split is free of only their detected duplicates
+    patterns: tuple[str, ...]  # by which its paths are read, whether the user gave them or busdata found them
 
     @classmethod
     def of(cls, samples: Table) -> "DatasetSummary":
@@ -63,6 +65,7 @@ class DatasetSummary:
             boxes=int((rows["supervision"] == "box").sum()),
             patients=rows["patient_id"].nunique(),
             without_patient=int(lacks_patient(rows).sum()),
+            patterns=tuple(dataset.patterns or dataset.inferred or ()),
         )
 
 
@@ -79,6 +82,7 @@ class Audit:
     pair_counts: dict[str, int]  # by kind
     finding_counts: dict[str, int]  # by check
     decision_counts: dict[str, int]  # of those that apply: confirm, reject, exclude and relabel
+    questions: tuple[Question, ...]  # about patients; while any is open, no split is called clean
     report: Path
     samples: pd.DataFrame  # with the labels that the user decided
     pairs: pd.DataFrame  # those that bind
@@ -125,18 +129,17 @@ def stored_audit(store: Store) -> AuditTables | None:
     return None
 
 
-def run_audit(curation: Curation, method: Method, cache: Cache) -> AuditTables:
+def run_audit(curation: Curation, method: Method, cache: Cache, workspace: Path) -> AuditTables:
     """Find the pairs, join them and the ids into groups, and run every check."""
     samples, rulings = curation.samples, curation.rulings
     pairs = Table.of(PAIRS, decided_pairs(samples, rulings, method, cache), *_inputs(curation, method))
     live, _ = divide(pairs.rows)
     groups = Table.of(GROUPS, find_groups(samples, live), _following(pairs))
-    published = {reading.dataset.source for reading in curation.readings if reading.dataset.card.published}
     found = [
         *curation.findings(),
         *check_duplicates(*without_excluded(rulings, samples, live)),
         *check_rejections(rulings, samples, pairs.rows),
-        *check_patients(samples, groups.rows, published),
+        *map(as_finding, open_questions(curation.readings, samples, groups.rows, workspace)),
     ]
     findings = Table.of(FINDINGS, [vars(one) | {"severity": one.severity} for one in found], _following(pairs))
     return AuditTables(pairs, groups, findings)
@@ -167,6 +170,7 @@ def summarise(curation: Curation, tables: AuditTables, report: Path) -> Audit:
         pair_counts=tally(live["kind"]),
         finding_counts=tally(findings.rows["check"]),
         decision_counts=tally(decisions["decision"][decisions["applies"]]),
+        questions=open_questions(curation.readings, samples, groups.rows, report.parent),
         report=report,
         samples=samples,
         pairs=live,
@@ -204,6 +208,7 @@ def _inputs(curation: Curation, method: Method) -> tuple[dict[str, str], dict[st
     readings = curation.readings
     inputs = digests_of(readings)
     inputs["files"] = value_digest([vars(finding) for reading in readings for finding in reading.findings])
+    inputs["doubts"] = doubts_digest(readings)
     inputs["decisions"] = curation.digest
     return inputs, {"method": method, "revision": REVISION}
 

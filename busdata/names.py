@@ -1,8 +1,9 @@
-"""What a name says: the kind of file, and the words in it."""
+"""The one vocabulary: the words for parts, patients and gaps, and how a name or an id is taken apart."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import takewhile
 
 from busdata import kinds
@@ -14,6 +15,15 @@ IMAGE_WORDS |= {"us", "bus"}  # (breast) ultrasound
 MEDIUM_WORDS = IMAGE_WORDS | {"data", "volume", "volumes", "vol", "dicom", "dcm", "slices", "videos", "nifti", "nrrd"}
 PART_WORDS = frozenset({"train", "training", "val", "valid", "validation", "trainval", "test", "testing", "tr", "ts"})
 
+PATIENT_WORDS = frozenset({"patient", "subject", "case", "pat", "pt", "p", "sub", "subj", "id", "mrn", "pid"})
+PATIENT_WORDS |= {"volunteer", "participant", "person", "woman", "anon", "paciente", "paziente", "patientin", "患者"}
+
+_GAPS = {"", "na", "nan", "null", "none", "nil", "missing", "unknown", "unk", "notavailable", "notapplicable", "tbd"}
+_GAPS |= {"anonymous", "anonymized", "anonymised", "anon"}
+_STAND_INS = _GAPS | {"deidentified", "removed", "redacted", "no", "default", "dummy", "test", "anonym"}
+_PLACEHOLDER = re.compile(rf"({'|'.join(sorted(_STAND_INS))}|xx+)(patient)?(id|name)?")
+_SPREADSHEET_ERROR = re.compile(r"#(REF|VALUE|NAME|NUM|DIV/0)[!?]")
+_ID_PIECE = re.compile(r"\d+|[^\W\d_]+|[^\w\s-]")
 _JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=images|labels)(?=t[rs]$)|(?<=train)(?=mask|im|label))")
 _GROUND_TRUTH = re.compile(r"ground[\W_]*truths?")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
@@ -27,6 +37,38 @@ def fold(text: str) -> str:
 def words(text: str) -> tuple[str, ...]:
     """`imagesTr` gives (images, tr), and `Ground Truth_02` gives (gt, 02)."""
     return tuple(_WORD.findall(_GROUND_TRUTH.sub("gt", fold(_JOINT.sub(" ", text)))))
+
+
+def is_gap(text: str) -> bool:
+    """Whether a cell says nothing, as a blank, `N/A`, `unknown` and `#REF!` do."""
+    return _letters_and_digits(text) in _GAPS or _SPREADSHEET_ERROR.match(text) is not None
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether an id or a name stands for nobody, as a gap, `Anonymous Patient` and `REDACTED` do."""
+    return is_gap(text) or _PLACEHOLDER.fullmatch(_letters_and_digits(text)) is not None
+
+
+def _letters_and_digits(text: str) -> str:
+    return "".join(filter(str.isalnum, text)).lower()
+
+
+def exact_id(text: str) -> str:
+    """One spelling for `Patient 1` and `patient_1`, and for `1` and `1.0` as pandas writes it."""
+    return " ".join(_ID_PIECE.findall(fold(text).removesuffix(".0")))
+
+
+@lru_cache(maxsize=65536)
+def loose_id(text: str) -> str:
+    """As `exact_id`, but without leading zeros and words for "patient": `P007`, `Patient 7` and `7` are one id."""
+    pieces: list[str] = []
+    for piece in exact_id(text).split():
+        if piece.isdigit():
+            while pieces and pieces[-1] in PATIENT_WORDS:
+                pieces.pop()
+            piece = piece.lstrip("0") or "0"
+        pieces.append(piece)
+    return " ".join(pieces)
 
 
 def parent(name: str) -> str:

@@ -14,6 +14,7 @@ from busdata.decisions.curation import Curation, curate
 from busdata.decisions.pairs import divide
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
+from busdata.ingestion.ids import ID_COLUMNS
 from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import StoredDatasets, samples_of
 from busdata.parallel import ClusterError
@@ -87,16 +88,18 @@ def _dataset(store: Store, datasets: StoredDatasets, name: str) -> tuple[Artefac
         return Artefact("dataset", name, "damaged", f"Its ids cannot be checked without {store.key_file}."), None
     except BusdataError as error:
         return Artefact("dataset", name, "missing", str(error)), None
-    if reading.samples.digest == stored.digest:
+    differing = set() if reading.samples.digest == stored.digest else _differing(stored, reading.samples)
+    if not differing:
         return Artefact("dataset", name, "current", f"{len(stored.rows):,} samples in {reading.dataset.root}"), reading
-    differing = _differing(stored, reading.samples)
-    example = min(differing, default=name)
-    detail = f"New, gone or changed: {counted(len(differing), 'sample')}, such as {example}. Run busdata audit."
+    detail = f"New, gone or changed: {counted(len(differing), 'sample')}, such as {min(differing)}. Run busdata audit."
     return Artefact("dataset", name, "stale", detail), reading
 
 
 def _differing(stored: Table, fresh: Table) -> set[str]:
-    before, now = ({row["sample_id"]: row for row in table.arrow.to_pylist()} for table in (stored, fresh))
+    """Format 1 spelt ids in another way, and took more folders for classes. The next audit rewrites those columns."""
+    rewritten = [*ID_COLUMNS, "source_label"] if stored.version == 1 else []
+    rows = (table.arrow.drop_columns(rewritten).to_pylist() for table in (stored, fresh))
+    before, now = ({row["sample_id"]: row for row in own} for own in rows)
     return {sample for sample in before | now if before.get(sample) != now.get(sample)}
 
 
@@ -113,6 +116,9 @@ def _audit(store: Store, tables: AuditTables | None, curation: Curation) -> Arte
     if not tables.are_of(curation, pairs.parameters["method"]):
         return artefact("stale", "The datasets, decisions.csv or busdata have changed since. Run busdata audit.")
     caveat = "; pHash alone, which certifies nothing" if pairs.parameters["method"] == "phash" else ""
+    questions = int((findings.rows["check"] == "question").sum())
+    if questions:
+        caveat += f"; {counted(questions, 'open question')} about patients, which busdata audit prints"
     return artefact("current", f"{len(pairs.rows):,} pairs and {len(findings.rows):,} findings{caveat}")
 
 

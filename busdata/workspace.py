@@ -28,6 +28,7 @@ from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import Arrival, StoredDatasets, digests_of, samples_of
 from busdata.priors.record import Prior
 from busdata.priors.stored import StoredPrior, pictures, stored_priors
+from busdata.questions import OpenQuestions
 from busdata.splits.leaks import Leaks, linked_groups
 from busdata.splits.split import OFFICIAL, Resolved, Split
 from busdata.splits.stored import require_split, write_split
@@ -155,7 +156,7 @@ class Workspace:
     def audit_anew(self, method: Method) -> Audit:
         """Run the audit, and write its report and its tables."""
         curation = self._curated()
-        tables = run_audit(curation, method, self.cache)
+        tables = run_audit(curation, method, self.cache, self.store.root)
         self._audit = summarise(curation, tables, self.store.report)
         findings = self._write_report(self._audit, tables.findings)
         self.store.write(PAIRS, tables.pairs)
@@ -209,7 +210,10 @@ class Workspace:
         return replace(resolved, rounds=choose_rounds(resolved.rounds, round))
 
     def judge(self, split: Resolved) -> tuple[Leaks, tuple[RoundLeaks, ...]]:
-        """Look for any link between two parts, by the default audit: in all the rounds together, and in each."""
+        """Look for any link between two parts, by the default audit: in all the rounds together, and in each.
+
+        A leak that is proven is reported even while a question about patients is open, but nothing is called clean.
+        """
         rounds = split.rounds
         if split.stored:
             gone = split.stored.gone(split.samples)
@@ -219,7 +223,15 @@ class Workspace:
                     f"{gone[0]}. Restore the files, or make a new split."
                 )
             rounds = [split.stored.among(split.samples)]
-        return judge(split.samples, self.audit().pairs, rounds)
+        whole, each = judge(split.samples, self.audit().pairs, rounds)
+        if whole.clean:
+            self.require_answers()
+        return whole, each
+
+    def require_answers(self) -> None:
+        """Refuse to go on while a question about patients is open."""
+        if self.audit().questions:
+            raise OpenQuestions(self.audit().questions)
 
     def certify(self, name: str) -> Split:
         """A stored split that is fit to train on. One that is stale or leaks is refused."""
@@ -240,6 +252,7 @@ class Workspace:
 
     def save_split(self, name: str, table: Table, force: bool) -> Path:
         """Store a new split. It replaces a different one only by `force`."""
+        self.require_answers()
         path = write_split(self.store, name, table, force)
         if any(stored.split == name for stored in stored_priors(self.store)):
             self.rewrite_report()  # which says whether they are stale

@@ -30,7 +30,7 @@ busdata.ingestion
 busdata.duplicates busdata.sources
 busdata.media busdata.parallel
 busdata.store busdata.graph
-busdata.names
+busdata.names busdata.questions
 busdata.arguments busdata.spreadsheet busdata.kinds busdata.arrays busdata.errors busdata.findings busdata.wording
 """
 HEIGHT = {name: height for height, line in enumerate(LAYERS.splitlines()[::-1]) for name in line.split()}

@@ -22,6 +22,7 @@ def export(
     manifests: StrPath = "manifests",
     datasets: Sequence[str] = (),
     slices: bool = False,
+    keep_names: bool = False,
 ) -> Export:
     """Write a split in another tool's format, with a data card.
 
@@ -32,6 +33,7 @@ def export(
         manifests: The workspace.
         datasets: Export only these.
         slices: Write the slices of volumes as 2D images.
+        keep_names: Name private files and datasets as they are named here, though that may identify patients.
     """
     split = name_of(split, manifests)
     if format not in FORMATS:
@@ -41,4 +43,4 @@ def export(
     require_vacant(target)
     chosen = store.choose_datasets(datasets)
     with Workspace.open(manifests) as workspace:
-        return write_export(workspace, workspace.certify(split), chosen, format, target, slices)
+        return write_export(workspace, workspace.certify(split), chosen, format, target, slices, keep_names)

@@ -51,13 +51,14 @@ def leaks(
             changed=tuple(sorted(changed)),
             rounds=rounds,
             rejected=len(audit.rejected),
+            questions=audit.questions,
             read=resolved.read,
             ingested=resolved.ingested,
             copies=resolved.copies_of(whole.leaking_ids()),
             page=store.root / "leaks.html",
             fix=None,
         )
-        if fix is not None:
+        if fix is not None and not audit.questions:
             path, inputs = store.path(SPLIT, fix), workspace.digests()
             table, fixed = nearest_clean(resolved, audit.pairs, audit.errors, excluded, inputs, fix, path)
             workspace.save_split(fix, table, force)

@@ -14,6 +14,7 @@ from busdata.cli import (
     export,
     ingest,
     leaks,
+    patients,
     predict,
     prior,
     sources,
@@ -42,6 +43,7 @@ app.command(cls=PlainCommand)(train.train)
 app.command(cls=PlainCommand)(evaluate.evaluate)
 app.command(cls=PlainCommand)(compare.compare)
 app.command(cls=PlainCommand)(predict.predict)
+app.command(cls=PlainCommand)(patients.patients)
 app.command(cls=PlainCommand)(status.status)
 app.command(cls=PlainCommand)(status.verify)
 app.command(cls=PlainCommand)(sources.sources)

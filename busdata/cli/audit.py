@@ -10,7 +10,7 @@ from typer import Argument, Option
 import busdata
 from busdata.cli.ingest import show_datasets, show_findings
 from busdata.cli.options import WORKSPACE, Json, Manifests, Scheduler, command
-from busdata.cli.output import caveat, run, say
+from busdata.cli.output import caveat, run, say, show_questions
 from busdata.cli.plain import PlainCommand
 from busdata.wording import counted, counts
 
@@ -69,6 +69,9 @@ def _show_with_next_steps(result: "Audit", manifests: Path) -> None:
     from busdata.sources import SOURCES
 
     show_audit(result)
+    if result.questions:
+        show_questions(result.questions)
+        return
     for one in result.datasets:
         if one.without_patient and not SOURCES[one.source].card.published:
             ingest = command(manifests, "ingest", one.root, "--name", one.name, "--table", "FILE")

@@ -20,13 +20,20 @@ def export(
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
     dataset: Annotated[list[str] | None, Option(help="Export only this dataset; may be repeated.")] = None,
     slices: Annotated[bool, Option("--slices", help="Write the slices of volumes as 2D images.")] = False,
+    keep_names: Annotated[bool, Option("--keep-names", help="Keep your files' names, ids in them too.")] = False,
     manifests: Manifests = WORKSPACE,
     json: Json = False,
 ) -> None:
     """Write a leak-free split in another tool's format, with a data card."""
     run(
         lambda: busdata.export(
-            format, split=split, out=out, manifests=manifests, datasets=dataset or (), slices=slices
+            format,
+            split=split,
+            out=out,
+            manifests=manifests,
+            datasets=dataset or (),
+            slices=slices,
+            keep_names=keep_names,
         ),
         show_export,
         json,

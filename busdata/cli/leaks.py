@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests
-from busdata.cli.output import caveat, run, say
+from busdata.cli.output import caveat, run, say, show_questions
 from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
@@ -33,7 +33,10 @@ def leaks(
 
     def show(result: "Verdict") -> None:
         show_verdict(result)
-        if not (result.clean or result.fix):
+        if result.questions:
+            show_questions(result.questions)
+            say("More may leak than is shown, and --fix writes nothing until you have answered.")
+        elif not (result.clean or result.fix):
             say("Add --fix NAME to write the nearest clean split.")
 
     verdict = run(
@@ -50,7 +53,7 @@ def show_verdict(result: "Verdict") -> None:
     if result.ingested:
         say(f"Ingested into the workspace: {', '.join(result.ingested)}.", "dim")
     for one in result.rounds:
-        _show_round(one, result.copies, min(EXAMPLES, ALL_EXAMPLES // max(len(result.crossings), 1)))
+        _show_round(one, result, min(EXAMPLES, ALL_EXAMPLES // max(len(result.crossings), 1)))
     say(result.headline, "bold green" if result.clean else "bold red")
     if result.clean or result.fix:
         caveat(result.without_patients)
@@ -62,13 +65,16 @@ def show_verdict(result: "Verdict") -> None:
         _show_fix(result.fix)
 
 
-def _show_round(one: "RoundLeaks", copies: dict[str, list[str]], examples: int) -> None:
+def _show_round(one: "RoundLeaks", result: "Verdict", examples: int) -> None:
+    copies = result.copies
+
     def named(sample: str) -> str:
         return sample + f" [{', '.join(copies.get(sample, [])[:2])}]" * (sample in copies)
 
     indent = "  " * bool(one.name)
     if one.name:
-        say(f"{one.name} ({counts(one.parts)}): {'clean' if one.clean else 'leaks'}", "bold")
+        passed = "no leak is proven" if result.questions else "clean"
+        say(f"{one.name} ({counts(one.parts)}): {passed if one.clean else 'leaks'}", "bold")
     for crossing in one.crossings:
         for part, other in (crossing.parts, crossing.parts[::-1]):
             routes = by_route(crossing.routes[part])

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import is_dataclass
 from typing import Any, TypeVar
 
@@ -13,7 +14,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+import busdata
 from busdata.errors import BusdataError, LeakingSplit
+from busdata.questions import OpenQuestions, Question
 
 Result = TypeVar("Result")
 
@@ -27,11 +30,9 @@ def run(function: Callable[[], Result], show: Callable[[Result], None], as_json:
     thresholds = gc.get_threshold()
     gc.set_threshold(RARELY)
     try:
-        result = function()
+        result = function() if as_json else _asking(function)
     except BusdataError as error:
-        if as_json:
-            print(json.dumps({"error": str(error)}))
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        _show_error(error, as_json)
         raise typer.Exit(1 if isinstance(error, LeakingSplit) else 2) from None
     finally:
         gc.freeze()  # spares the collection at exit too
@@ -43,6 +44,42 @@ def run(function: Callable[[], Result], show: Callable[[Result], None], as_json:
     else:
         show(result)
     return result
+
+
+def _asking(function: Callable[[], Result]) -> Result:
+    """On a terminal, put each open question to the user, store the answer, and go on."""
+    while True:
+        try:
+            return function()
+        except OpenQuestions as error:
+            if not (sys.stdin.isatty() and sys.stdout.isatty()) or "LOCAL_RANK" in os.environ:
+                raise
+            question = error.questions[0]
+            show_questions([question])
+            answers = {str(number): answer for number, answer in enumerate(question.answers, 1)}
+            chosen = ""
+            with suppress(EOFError):
+                chosen = input("Type the number of your answer, or nothing to stop: ").strip()
+            if chosen not in answers:
+                raise BusdataError("The question is still open. Run the command that fits.") from None
+            for call in answers[chosen].calls:
+                busdata.ingest(**call)
+
+
+def _show_error(error: BusdataError, as_json: bool) -> None:
+    if as_json:
+        questions = {"questions": error.questions} if isinstance(error, OpenQuestions) else {}
+        print(json.dumps({"error": str(error), **questions}, default=_plain))
+    lines = error.lines() if isinstance(error, OpenQuestions) else [str(error)]
+    print("Error: " + "\n".join(map(printable, lines)), file=sys.stderr)
+
+
+def show_questions(questions: Sequence[Question]) -> None:
+    for question in questions:
+        text, *answers = question.lines()
+        say(f"Question: {text}", "bold yellow")
+        for line in answers:
+            say(line)
 
 
 def say(text: str, style: str = "") -> None:

@@ -21,8 +21,8 @@ def find_groups(samples: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def lacks_patient(samples: pd.DataFrame) -> "pd.Series[bool]":
-    """Where nobody has said who the patient is, so that a split is free of detected duplicates only."""
-    return samples["patient_id"].isna() | samples["patient_guessed"].isin([True])
+    """Where the patient is unknown, so that a split is free of detected duplicates only."""
+    return samples["patient_id"].isna()
 
 
 def unit_ids(samples: pd.DataFrame) -> "pd.Series[str]":

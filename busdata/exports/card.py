@@ -57,7 +57,7 @@ def cautions(cases: pd.DataFrame, frames: pd.DataFrame, rejected: int) -> list[s
     if apart := frames["sliced"].sum():
         notes.append(f"As 2D images, since their volumes lack masks for some slices: {counted(apart, 'slice')}.")
     if cases["sample_id"].hasnans:
-        notes.append("A hospital's files and ids are renamed, but text burned into an image can still name a patient.")
+        notes.append("Private files and ids are renamed, but text burned into an image can still name a patient.")
     return notes
 
 

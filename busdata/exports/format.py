@@ -17,7 +17,7 @@ Places = tuple["pd.Series[str]", "pd.Series[str]"]  # of each case's image and m
 
 @dataclass(frozen=True)
 class Bundle:
-    """An export whose images, masks and sheet are written. Nothing in it identifies a hospital's patient."""
+    """An export whose images, masks and sheet are written."""
 
     folder: Path
     split: str

@@ -1,4 +1,4 @@
-"""Which datasets are a hospital's, and what may be said of their cases."""
+"""What leaves the workspace of a private dataset: one that is no published release, or has the user's patient ids."""
 
 import hmac
 from collections.abc import Callable, Iterable, Mapping
@@ -7,49 +7,56 @@ from itertools import count
 import pandas as pd
 
 from busdata.ingestion.samples import Reading
-from busdata.kinds import kind_of
 from busdata.media.dicom_header import VIEW
-from busdata.store.key import HASHED
 
 ALIAS_BYTES = 8  # a million cases then have one chance in 37 million of sharing a name
 
+Key = Callable[[], bytes]
 
-def hospital_aliases(readings: Iterable[Reading]) -> dict[str, str]:
-    """A new name for each hospital dataset, as its own is a folder's. A cohort shares its ids, and so its secrecy."""
-    scopes = {reading.dataset.scope for reading in readings if _is_a_hospitals(reading)}
+
+def private_aliases(readings: Iterable[Reading]) -> dict[str, str]:
+    """A new name for each private dataset, as its own is a folder's. A cohort shares its ids, and so its secrecy."""
+    readings = list(readings)
+    scopes = {reading.dataset.scope for reading in readings if reading.is_private}
     taken = {reading.dataset.name.lower() for reading in readings if reading.dataset.scope not in scopes}
-    free = (alias for number in count(1) if (alias := f"hospital{number}") not in taken)
+    names = (f"hospital{number}" for number in count(1))
+    free = (name for name in names if name not in taken)
     return {reading.dataset.name: next(free) for reading in readings if reading.dataset.scope in scopes}
 
 
-def disguise(rows: pd.DataFrame, aliases: Mapping[str, str], key: Callable[[], bytes]) -> pd.DataFrame:
-    """`rows` with no free text about a hospital's cases. Equal ids stay equal, in every export of the workspace."""
+def disguise(rows: pd.DataFrame, aliases: Mapping[str, str], key: Key, keep_names: bool = False) -> pd.DataFrame:
+    """`rows` with pseudonyms for private patients and series. Equal ids stay equal, in every export of the workspace.
+
+    Unless the user wants to `keep_names`, the files and datasets get new names too, and no free text is left.
+    """
     private = rows["dataset"].isin(aliases)
     if not private.any():
         return rows
-
-    def hashed(text: str) -> str:
-        return hmac.digest(key(), f"export/{text}".encode(), "sha256")[:ALIAS_BYTES].hex()
-
     own = rows[private]
-    hidden = own.assign(
-        name="case_" + own["sample_id"].map(hashed),
-        dataset=own["dataset"].map(aliases),
-        patient_id=own["patient_id"].map(lambda text: f"patient_{hashed(text)}", na_action="ignore"),
-        series_id=own["series_id"].map(lambda text: f"series_{hashed(text)}", na_action="ignore"),
-        side=own["side"].where(own["side"].isin(["left", "right"])),
-        view=own["view"].where(own["view"].str.fullmatch(VIEW.pattern, case=False, na=False)),
-        sample_id=None,
-        source_label=None,
+    own = own.assign(
+        patient_id=_pseudonyms(own["patient_id"], "patient", key),
+        series_id=_pseudonyms(own["series_id"], "series", key),
     )
-    return pd.concat([rows[~private], hidden.astype(rows.dtypes)])
+    if not keep_names:
+        own = own.assign(
+            name=_pseudonyms(own["sample_id"], "case", key),
+            dataset=own["dataset"].map(aliases),
+            side=own["side"].where(own["side"].isin(["left", "right"])),
+            view=own["view"].where(own["view"].str.fullmatch(VIEW.pattern, case=False, na=False)),
+            sample_id=None,
+            source_label=None,
+        )
+    return pd.concat([rows[~private], own.astype(rows.dtypes)])
 
 
-def _is_a_hospitals(reading: Reading) -> bool:
-    """By more than its hashed ids, which a dataset without patients does not have."""
-    rows = reading.samples.rows
-    return not reading.dataset.card.published and (
-        reading.dataset.source == "abus"
-        or any(rows[ids].str.contains(HASHED, na=False).any() for ids in ("patient_id", "series_id"))
-        or any(kind_of(reading.tree, path) == "dicom" for path in rows["path"].unique())
-    )
+def exported_patient_ids(samples: pd.DataFrame, readings: Iterable[Reading], key: Key) -> "pd.Series[str]":
+    """The `patient_id` that each sample has in an export."""
+    private = samples["dataset"].isin(private_aliases(readings))
+    return samples["patient_id"].mask(private, _pseudonyms(samples["patient_id"][private], "patient", key))
+
+
+def _pseudonyms(ids: "pd.Series[str]", kind: str, key: Key) -> "pd.Series[str]":
+    def pseudonym(text: str) -> str:
+        return f"{kind}_{hmac.digest(key(), f'export/{text}'.encode(), 'sha256')[:ALIAS_BYTES].hex()}"
+
+    return ids.map(pseudonym, na_action="ignore")

@@ -13,7 +13,7 @@ from busdata.exports.card import card, cautions, without_patients
 from busdata.exports.cases import gather
 from busdata.exports.format import CARD, Bundle, Format
 from busdata.exports.pixels import write_pixels
-from busdata.exports.privacy import disguise, hospital_aliases
+from busdata.exports.privacy import disguise, private_aliases
 from busdata.exports.rounds import part_names
 from busdata.exports.selection import select
 from busdata.exports.sheet import sheet
@@ -40,13 +40,13 @@ class Export:
     left_out: dict[str, int]  # samples, by cause
     notes: tuple[str, ...]
     without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
-    aliases: dict[str, str]  # the names under which hospital datasets left
+    aliases: dict[str, str]  # the names under which private datasets left
     renamed: Path | None  # the file, in the workspace, that leads from their cases' new names back to the samples
     rows: pd.DataFrame  # the cases as they left, indexed by their ids in the workspace
 
 
 def write_export(
-    workspace: Workspace, split: Split, datasets: Sequence[str], format: str, out: Path, slices: bool
+    workspace: Workspace, split: Split, datasets: Sequence[str], format: str, out: Path, slices: bool, keep_names: bool
 ) -> Export:
     """Write the samples of `datasets` in a certified split into the new folder `out`."""
     form, store = FORMATS[format], workspace.store
@@ -54,9 +54,11 @@ def write_export(
     _require_outside_data(out, workspace)
     everything = _frames(workspace, split, datasets, form, whole=form.volumes and not slices)
     frames, omitted = _divide(everything, form)
-    aliases = hospital_aliases(workspace.readings().values())
-    cases = _placed(disguise(gather(frames), aliases, lambda: store.key), form)
-    left_out = disguise(omitted.assign(name=""), aliases, lambda: store.key)
+    aliases = private_aliases(workspace.readings().values())
+    cases = _placed(disguise(gather(frames), aliases, lambda: store.key, keep_names), form)
+    left_out = disguise(omitted.assign(name=""), aliases, lambda: store.key, keep_names)
+    if keep_names:
+        aliases = {}
     readings = {aliases.get(name, name): workspace.readings()[name] for name in sorted(set(frames["dataset"]))}
     sources = {name: reading.dataset.card for name, reading in readings.items()}
     digests = _digests(split) | {f"the samples of {name}": one.samples.digest for name, one in readings.items()}
@@ -119,7 +121,7 @@ def _divide(frames: pd.DataFrame, form: Format) -> tuple[pd.DataFrame, pd.DataFr
 
 
 def _placed(cases: pd.DataFrame, form: Format) -> pd.DataFrame:
-    """Rows and groups follow the new names, since the order of a hospital's paths is the alphabet of its patients."""
+    """Rows and groups follow the new names, since the order of private paths may be the alphabet of the patients."""
     images, masks = form.place(cases := cases.sort_values("name"))
     groups = pd.factorize(cases["split_group"])[0]
     return cases.assign(image=images, mask=masks.where(cases["supervision"] == "mask"), split_group=groups)

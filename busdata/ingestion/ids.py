@@ -1,50 +1,72 @@
-"""A record's ids as the workspace stores them: scoped, and hashed where they come from a hospital."""
+"""A record's ids as the workspace stores them. Every id that is not a published release's is hashed."""
 
 import hmac
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.jobs import Facts
-from busdata.sources.record import Record
+from busdata.names import exact_id, loose_id
+from busdata.sources.record import Record, series_key
+from busdata.store.key import FROM_PATTERN, HASHED
 
+ID_COLUMNS = ("patient_id", "series_id", "patient_guessed", "links")
 DICOM_SCOPE = "dicom"  # a PatientID means the same patient in every dataset
 
 
-def loosely(local_id: str) -> str:
-    """The same for `Patient 1` and `patient_1`, and for `1` and `1.0` as pandas writes it. `007` is still not `7`."""
-    return " ".join(re.findall(r"\d+|[^\W\d_]+|[^\w\s-]", local_id.casefold().removesuffix(".0")))
+def hashed_id(key: bytes, scope: str, text: str) -> str:
+    """The digits do not depend on the scope."""
+    return f"{scope}:{hmac.digest(key, text.encode(), 'sha256')[:8].hex()}"
 
 
-def are_aliased(records: Sequence[Record]) -> bool:
-    patients = {record.patient for record in records if record.patient}
-    return any(record.aliases for record in records) or len(set(map(loosely, patients))) < len(patients)
+def patient_link(key: bytes, scope: str, patient: str) -> str:
+    """The entry of `links` that every sample of this patient has, however her id is spelt."""
+    return hashed_id(key, scope, loose_id(patient))
 
 
 @dataclass(frozen=True)
 class Ids:
     dataset: Dataset
     key: Callable[[], bytes]  # the workspace's secret, made when it is first needed
-    aliased: bool  # some record has aliases, or some patient is spelled in two ways
+    stored_series: Collection[str] = ()  # the dataset's series ids so far
+
+    @cached_property
+    def has_hashed_series(self) -> bool:
+        return any(re.search(HASHED, series) for series in self.stored_series)
 
     def of(self, record: Record, several_frames: bool) -> Facts:
-        scope = self.dataset.scope
-        patient = record.patient or record.hospital_id
-        private = record.private or record.hospital_id is not None
-        series = self._scoped(scope, record.series, private)
-        others = [(DICOM_SCOPE, loosely(record.hospital_id or "")), ("study", record.study)]
-        # A cohort may have one dataset with hashed ids and one with plain ones.
-        if private or self.aliased or self.dataset.cohort:
-            others += [(scope, loosely(one or "")) for one in (patient, *record.aliases)]
+        own_series = f"{self.dataset.name}:{record.path}" if several_frames else None
         return {
-            "patient_id": self._scoped(DICOM_SCOPE if patient == record.hospital_id else scope, patient, private),
-            "series_id": series or (f"{self.dataset.name}:{record.path}" if several_frames else None),
-            "patient_guessed": record.guessed,
-            "links": [self._scoped(within, other, private=True) for within, other in others if other],
+            "patient_id": self._patient(record),
+            "series_id": self._series(record) or own_series,
+            "patient_guessed": record.inferred,
+            "links": self._links(record),
         }
 
-    def _scoped(self, scope: str, local_id: str | None, private: bool) -> str | None:
-        if local_id is not None and private:
-            local_id = hmac.digest(self.key(), local_id.encode(), "sha256")[:8].hex()
-        return None if local_id is None else f"{scope}:{local_id}"
+    def _patient(self, record: Record) -> str | None:
+        if record.patient is None:
+            return None
+        if not record.private:
+            return f"{self.dataset.scope}:{record.patient}"
+        scope = DICOM_SCOPE if record.patient == record.hospital_id else self.dataset.scope
+        return hashed_id(self.key(), scope, record.patient)
+
+    def _series(self, record: Record) -> str | None:
+        """A series keeps the form in which it was first stored, since decisions, priors and runs go by it."""
+        if record.series is None:
+            return None
+        plain = f"{self.dataset.scope}:{record.series}"
+        if record.series_from == "pattern":
+            return hashed_id(self.key(), self.dataset.scope, series_key(record.series)) + FROM_PATTERN
+        is_public = record.series_from == "folder" or not record.private
+        if plain in self.stored_series or (is_public and not self.has_hashed_series):
+            return plain
+        hashed = hashed_id(self.key(), self.dataset.scope, record.series)
+        return plain if is_public and hashed not in self.stored_series else hashed
+
+    def _links(self, record: Record) -> list[str]:
+        in_headers = {DICOM_SCOPE: exact_id(record.hospital_id or ""), "study": record.study, "person": record.person}
+        links = [hashed_id(self.key(), scope, text) for scope, text in in_headers.items() if text]
+        return links + [hashed_id(self.key(), self.dataset.scope, text) for text in record.patient_keys]

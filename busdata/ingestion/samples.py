@@ -8,12 +8,14 @@ from busdata.findings import Finding
 from busdata.ingestion.annotations import Unusable, from_masks, from_shapes
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.files import scan_files
-from busdata.ingestion.ids import Ids, are_aliased
+from busdata.ingestion.ids import Ids
 from busdata.ingestion.jobs import Facts, Job
 from busdata.ingestion.scan import scan_image, scan_mask
 from busdata.kinds import kind_of, suffix
+from busdata.names import loose_id
 from busdata.sources import SOURCES
-from busdata.sources.record import Record
+from busdata.sources.labels import with_stated_label
+from busdata.sources.record import PatientRule, Record
 from busdata.sources.tree import Tree
 from busdata.store.cache import Cache
 from busdata.store.digests import value_digest
@@ -32,12 +34,33 @@ class Reading:
     samples: Table
     official: Table
     findings: tuple[Finding, ...]
+    records: Sequence[Record]  # with the ids as they are written, which are never stored
+    rule: PatientRule
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it is the user's own data, or a release with the user's own patient ids."""
+        return not self.dataset.card.published or any(record.private and record.patient for record in self.records)
 
 
-def read_dataset(dataset: Dataset, tree: Tree, cache: Cache, key: Callable[[], bytes]) -> Reading:
-    items = list(SOURCES[dataset.source].read(tree, dataset.options))
-    records = [item for item in items if isinstance(item, Record)]
-    reader = _Reader(dataset, tree, cache, Ids(dataset, key, are_aliased(records)), records)
+def read_dataset(
+    dataset: Dataset,
+    tree: Tree,
+    cache: Cache,
+    key: Callable[[], bytes],
+    stored: Table | None = None,
+    in_cohort: bool = False,
+) -> Reading:
+    """`stored` is the dataset's table of samples so far, if it has one. `in_cohort`, others share its patient ids."""
+    options = dataset.options
+    items = list(SOURCES[dataset.source].read(tree, options))
+    records = [with_stated_label(item, options.labels) for item in items if isinstance(item, Record)]
+    if in_cohort:
+        records = [_with_key(record) for record in records]
+    rule = next((item for item in items if isinstance(item, PatientRule)), PatientRule())
+    dataset = replace(dataset, inferred=list(rule.inferred) or None)
+    stored_series = set() if stored is None else set(stored.arrow["series_id"].drop_null().unique().to_pylist())
+    reader = _Reader(dataset, tree, cache, Ids(dataset, key, stored_series), records)
     rows = {record.path: reader.rows(record) for record in records}
     samples = Table.of(SAMPLES, [row for frames in rows.values() for row in frames], parameters=dataset.parameters)
     placed = [
@@ -50,7 +73,15 @@ def read_dataset(dataset: Dataset, tree: Tree, cache: Cache, key: Callable[[], b
         replace(one, dataset=dataset.name, sample_id=rows[one.path][0]["sample_id"] if one.path in rows else None)
         for one in [*(item for item in items if isinstance(item, Finding)), *reader.findings()]
     )
-    return Reading(dataset, tree, samples, Table.of(OFFICIAL, placed, {"samples": samples.digest}), tuple(findings))
+    official = Table.of(OFFICIAL, placed, {"samples": samples.digest})
+    return Reading(dataset, tree, samples, official, tuple(findings), records, rule)
+
+
+def _with_key(record: Record) -> Record:
+    """A release's ids are stored as they are, so only a hash can join them to a private dataset's."""
+    if record.private or record.patient is None:
+        return record
+    return replace(record, patient_keys=(loose_id(record.patient),))
 
 
 @lru_cache(maxsize=1)  # all plain masks have the same

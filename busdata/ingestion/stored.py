@@ -49,7 +49,7 @@ def locate(paths: Paths, **options: Any) -> list[Arrival]:
     for path in given:
         source, tree = recognise(Tree.scan(path), said.get("source"), said.get("table"))
         name = source.card.id if source.card.published else tree.name.replace(":", "-")
-        arrivals.append(Arrival(replace(Dataset(name, source.card.id, str(tree.root)), **said), tree, said))
+        arrivals.append(Arrival(Dataset(name, source.card.id, str(tree.root)).told(said), tree, said))
     return arrivals
 
 
@@ -80,10 +80,10 @@ class StoredDatasets:
             if relocate and "table" not in arrival.said and places[dataset.name].table_is_in_doubt:
                 raise places[dataset.name].question(self._store)
             self._store.path(SAMPLES, dataset.name)  # refuses an impossible name before the slow part
-            reading = self.read(dataset, arrival.tree)
+            reading = self.read(dataset, arrival.tree, stored.get(dataset.name))
             if relocate:
                 _require_same_data(stored[dataset.name], reading)
-            known[dataset.name], readings[dataset.name] = dataset, reading
+            known[dataset.name], readings[dataset.name] = reading.dataset, reading
         for reading in readings.values():
             self._write(reading)
         return list(readings.values())
@@ -106,11 +106,18 @@ class StoredDatasets:
                 f"--name {dataset.name} --relocate; to drop it, delete its file in the workspace's samples folder."
             )
         _, tree = recognise(Tree.scan(dataset.root), dataset.source, dataset.table)
-        return self.read(dataset, tree)
+        return self.read(dataset, tree, stored)
 
-    def read(self, dataset: Dataset, tree: Tree) -> Reading:
+    def read(self, dataset: Dataset, tree: Tree, stored: Table | None = None) -> Reading:
         """Any dataset, with this workspace's cache and key. Nothing is stored."""
-        return read_dataset(dataset, tree, self._cache, lambda: self._store.key)
+        return read_dataset(dataset, tree, self._cache, lambda: self._store.key, stored, self._is_in_cohort(dataset))
+
+    def _is_in_cohort(self, dataset: Dataset) -> bool:
+        """Of a release with patient ids: whether it has a cohort, or another dataset has named it as one."""
+        if not dataset.card.patients:
+            return False
+        others = (self.table(name) for name in self._store.names(SAMPLES) if name != dataset.name)
+        return bool(dataset.cohort) or any(table.parameters["cohort"] == dataset.scope for table in others)
 
     def _write(self, reading: Reading, stored: Table | None = None) -> None:
         name = reading.dataset.name
@@ -155,7 +162,7 @@ def _settle(arrival: Arrival, known: dict[str, Dataset], relocate: bool) -> Data
             f"The name {old.name} is taken by the data in {old.root}. For other data, run busdata ingest with "
             f"--name; if it is the same data and has moved to {new.root}, with --relocate."
         )
-    return replace(replace(old, **arrival.said), name=old.name, root=new.root)
+    return replace(old.told(arrival.said), name=old.name, root=new.root)
 
 
 def _require_same_data(stored: Table, reading: Reading) -> None:

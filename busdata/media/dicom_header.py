@@ -1,13 +1,15 @@
-"""What a DICOM file is and whose, without its pixels. No name, date or free text leaves this module."""
+"""What a DICOM file is and whose, without its pixels. No name, birth date or free text leaves this module."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import TYPE_CHECKING, Literal
 
 from busdata.kinds import Files
 from busdata.media.pixels import Unreadable, decoding
+from busdata.names import fold, is_placeholder
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -15,11 +17,6 @@ if TYPE_CHECKING:
 Role = Literal["image", "segmentation", "other"]
 Side = Literal["left", "right"]
 
-# Matched against an id's letters and digits. "ANON0042" is somebody's id, and is kept.
-PLACEHOLDER = re.compile(
-    r"(anon(ym(ous|i[sz]ed)?)?|unknown|deidentified|removed|redacted|none|null|na|no|default|dummy|test|x+)?"
-    r"(patient)?(id)?0*"
-)
 SIDES: dict[str, Side] = {"L": "left", "LT": "left", "LEFT": "left", "R": "right", "RT": "right", "RIGHT": "right"}
 VIEW = re.compile(r"([LR]?)(AP|LAT|MED|SUP|INF|AX|UOQ|UIQ|LOQ|LIQ)\d?")
 VIEW_WORDS = {"LATERAL": "LAT", "MEDIAL": "MED", "SUPERIOR": "SUP", "INFERIOR": "INF", "AXILLA": "AX"}
@@ -41,7 +38,9 @@ class Header:
     reason: str | None = None  # what an "other" file is, as in "it is a DICOMDIR"
     modality: str | None = None
     patient_id: str | None = None  # never a placeholder
+    person: str | None = None  # a digest of the name and the birth date, if both are given; never stored as it is
     study_uid: str | None = None
+    study_date: str | None = None  # YYYYMMDD
     series_uid: str | None = None
     sop_uid: str | None = None
     frames: int = 0
@@ -71,12 +70,13 @@ def describe(tags: Dataset) -> Header:
     axes, corner, instance = orientation(tags), position(tags), numbers(tags.get("InstanceNumber"), 1)
     side, view = _side_and_view(tags, str(of_frame(tags, "FrameLaterality")))
     series, sops = references(tags) if role == "segmentation" else ((), ())
-    patient = _text(tags, "PatientID")
     return Header(
         role,
         reason,
         modality=_text(tags, "Modality"),
-        patient_id=None if PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", patient or "").lower()) else patient,
+        patient_id=_patient_id(tags),
+        person=_person(tags),
+        study_date=_text(tags, "StudyDate"),
         study_uid=_text(tags, "StudyInstanceUID"),
         series_uid=_text(tags, "SeriesInstanceUID"),
         sop_uid=_text(tags, "SOPInstanceUID"),
@@ -95,6 +95,22 @@ def describe(tags: Dataset) -> Header:
 
 def _text(tags: Dataset, keyword: str) -> str | None:
     return str(tags.get(keyword) or "").strip(" \0") or None
+
+
+def _patient_id(tags: Dataset) -> str | None:
+    """`ANON0000` and `000000` are placeholders, whereas `ANON0042` is somebody's id."""
+    patient_id = _text(tags, "PatientID") or ""
+    return None if is_placeholder(patient_id.rstrip("0")) else patient_id
+
+
+def _person(tags: Dataset) -> str | None:
+    """The same for `Doe^Jane^^` and `JANE DOE`. A name may have several scripts, of which the first is taken."""
+    scripts = (_text(tags, "PatientName") or "").split("=")
+    name_words = re.findall(r"[^\W_]+", fold(next(filter(None, scripts), "")))
+    born = re.sub(r"\D", "", _text(tags, "PatientBirthDate") or "")
+    if all(map(is_placeholder, name_words)) or not born.strip("0"):
+        return None
+    return sha256(" ".join([*sorted(name_words), born]).encode()).hexdigest()
 
 
 def role_of(tags: Dataset) -> tuple[Role, str | None]:

@@ -1,13 +1,17 @@
 """Which samples a model has in effect seen: those that any route links to what it trained or validated on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
 
+from busdata.ingestion.ids import Ids, patient_link
 from busdata.scoring.metrics import TRAINING, UNSEEN, VALIDATION
 from busdata.scoring.run import Seen
 from busdata.splits.leaks import find_leaks, linked_groups
+from busdata.store.folder import Store
+from busdata.store.key import DamagedKey, read_key
 from busdata.workspace import Workspace
 
 REMEMBERED = "\x01"  # begins the id and the dataset of a run's sample, beside a workspace's that may have the same
@@ -52,10 +56,15 @@ def absent(seen: Seen, samples: pd.DataFrame) -> pd.DataFrame:
 
 def with_memory(links: Links, seen: Seen, workspace: Workspace) -> Links:
     """Add a run's samples to the workspace's. Their patients and series bind as they are; their pixels give pairs."""
-    rows, missing, own = _marked(seen.table.rows), _marked(absent(seen, links.samples)), links.samples
+    rows, missing, own = (
+        _marked(_with_present_ids(seen, workspace)),
+        _marked(absent(seen, links.samples)),
+        links.samples,
+    )
     distinct = rows[rows["blank"].isin([False])].drop_duplicates(["pixel_hash", "part"])
     pairs = [links.pairs[ENDS], _joined(distinct, own, ["pixel_hash"], "identical")]
     if len(missing):
+        own = _with_training_ids(own, seen, workspace)
         seen.load_into(set(missing["pixel_hash"]), workspace.cache)
         datasets = [reading.dataset for reading in workspace.readings().values()]
         published = {dataset.name: dataset.source for dataset in datasets if dataset.card.published}
@@ -64,6 +73,42 @@ def with_memory(links: Links, seen: Seen, workspace: Workspace) -> Links:
         pairs.append(_joined(missing, released, ["source", "path", "frame_index"], "copy"))
         pairs.append(workspace.pairs_with(missing)[ENDS])
     return Links(pd.concat([own, rows], ignore_index=True), pd.concat(pairs, ignore_index=True))
+
+
+def training_key(seen: Seen) -> bytes | None:
+    """The key with which the run's ids were hashed, if the run still lies in its workspace."""
+    for folder in seen.folder.resolve().parents:
+        with suppress(DamagedKey):
+            return read_key(Store(folder).key_file)
+    return None
+
+
+def _with_training_ids(samples: pd.DataFrame, seen: Seen, workspace: Workspace) -> pd.DataFrame:
+    """The workspace's samples, also under the ids that they would have in the workspace where the run trained."""
+    key = training_key(seen)
+    if key is None:
+        return samples
+    ids_of = {}
+    for name, reading in workspace.readings().items():
+        ids = Ids(reading.dataset, lambda: key)
+        for record in reading.records:
+            facts = ids.of(record, several_frames=False)
+            ids_of[name, record.path] = [*filter(None, [facts["patient_id"]]), *facts["links"]]
+    files = zip(samples["dataset"], samples["path"], samples["links"], strict=True)
+    links = [[*known, *ids_of[dataset, path]] for dataset, path, known in files]
+    return samples.assign(links=pd.Series(links, samples.index))
+
+
+def _with_present_ids(seen: Seen, workspace: Workspace) -> pd.DataFrame:
+    """A run of format 1 holds some private patient ids as they were written, and the workspace has their hashes."""
+    rows = seen.table.rows
+    if seen.table.version > 1 or not workspace.store.has_had_key():
+        return rows
+    links = []
+    for patient_id, known in zip(rows["patient_id"].fillna(""), rows["links"], strict=True):
+        scope, _, patient = patient_id.partition(":")
+        links.append([*known, patient_link(workspace.store.key, scope, patient)] if patient else known)
+    return rows.assign(links=pd.Series(links, rows.index))
 
 
 def _marked(rows: pd.DataFrame) -> pd.DataFrame:

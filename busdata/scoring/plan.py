@@ -9,7 +9,7 @@ from busdata.auditing import Audit
 from busdata.duplicates.groups import lacks_patient, unit_ids
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
-from busdata.scoring.contamination import Links, absent, remembered, with_memory
+from busdata.scoring.contamination import Links, absent, remembered, training_key, with_memory
 from busdata.scoring.metrics import EXPOSURES
 from busdata.scoring.run import Run, Seen
 from busdata.scoring.selection import Choice, default_part, require_present, resolve, turns, usable
@@ -101,6 +101,7 @@ def _plan(
     left_out: dict[str, int],
     notes: list[str],
 ) -> Plan:
+    workspace.require_answers()  # or a sample could pass for unseen
     samples = split.samples.assign(unit=unit_ids(split.samples))
     rows = exposures.astype({"fold": "Int64"}).merge(samples).sort_values(["sample_id", "fold"], ignore_index=True)
     groups = pd.factorize(rows["sample_id"].map(links.groups()))[0]
@@ -110,7 +111,10 @@ def _plan(
         rows.assign(split_group=groups, series=rows["unit"].where(rows["unit"] != rows["sample_id"])),
         samples,
         # A tree that has not yet opened its archive can be sent to another process.
-        {name: replace(one, tree=Tree(one.tree.root, one.tree.files)) for name, one in workspace.readings().items()},
+        {
+            name: replace(one, tree=Tree(one.tree.root, one.tree.files), records=())
+            for name, one in workspace.readings().items()
+        },
         workspace.masks(rows),
         left_out,
         tuple(dict.fromkeys([*notes, *_cautions(split, workspace.audit(), rows)])),
@@ -140,10 +144,11 @@ def _of_a_run(run: Run, seen: Seen, split: Resolved) -> Iterator[str]:
     if split.stored and split.name == run.card.split and split.stored.digest != run.card.inputs["split"]:
         yield f"This workspace's split {split.name} is not the one that the model was trained on."
     patients = absent(seen, split.samples)["patient_id"].dropna()
-    if patients.str.contains(HASHED).any() and not patients.isin(split.samples["patient_id"]).any():
+    is_elsewhere = patients.str.contains(HASHED).any() and not patients.isin(split.samples["patient_id"]).any()
+    if is_elsewhere and training_key(seen) is None:
         yield (
             "The training patients' ids are hashed with their workspace's key, so a new scan of one of them passes "
-            "for unseen here. To rule that out, ingest the data into the training workspace and evaluate there."
+            "for unseen here. To rule that out, put the run back into that workspace's folder."
         )
 
 

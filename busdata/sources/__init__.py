@@ -36,6 +36,15 @@ def recognise(tree: Tree, source_id: str | None = None, table: str | None = None
     raise BusdataError(f"{tree.root} is not laid out as {card.title}: {card.layout}. Check the path, or omit --source.")
 
 
+def is_recognised(tree: Tree, source_id: str) -> bool:
+    """Whether `tree` is read by that source without its being named."""
+    try:
+        source, located = recognise(tree)
+    except BusdataError:
+        return False
+    return source.card.id == source_id and located.root == tree.root
+
+
 def _require_alone(source: Source, tree: Tree, located: Tree, given: str | None) -> None:
     """Images and patient ids beside the dataset would be left out without a word."""
     beside = Tree(tree.root, tree.outside(located))

@@ -1,15 +1,19 @@
 """What the columns of somebody's own table mean."""
 
 import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
 from busdata.errors import BusdataError
 from busdata.names import fold, is_media, words
-from busdata.sources.labels import label_in_table
+from busdata.sources.labels import NO_LABELS, label_in_table
 from busdata.sources.mask_names import MASK_WORDS
+from busdata.sources.record import Label
 from busdata.sources.table import Table, known
 
-Field = Literal["file", "patient", "label", "series", "side", "view", "mask"]
+Field = Literal["file", "patient", "label", "series", "side", "view", "mask", "date"]
 
 # Headers less their words for "id", in tiers: a column of an earlier tier is preferred.
 _HEADERS: dict[Field, tuple[str, ...]] = {
@@ -34,6 +38,10 @@ _HEADERS: dict[Field, tuple[str, ...]] = {
     "side": ("side laterality breastside imagelaterality breast",),
     "view": ("view viewname viewposition plane orientation",),
     "mask": (),
+    "date": (
+        "studydate examdate scandate visitdate acquisitiondate imagedate dateofexam dateofscan dateofstudy dateofvisit",
+        "date datum fecha 日期 检查日期",
+    ),
 }
 _MEANINGS = {
     header: (field, tier)
@@ -41,19 +49,20 @@ _MEANINGS = {
     for tier, headers in enumerate(tiers)
     for header in headers.split()
 }
+STATED_FIELDS = ("image", "patient", "label", "series", "side", "view", "mask", "date")  # as --column calls them
 _ID_WORDS = ("identifier", "number", "index", "code", "uid", "ids", "idx", "num", "key", "id", "no", "nr")
 _PATIENT_WORDS = {"patient", "patients", "subject", "participant", "paciente", "mrn"}
-_HOSPITAL_WORDS = {"mrn", "medical", "hospital", "nhs"}
 _TRAITS = {"age", "sex", "gender", "weight", "height", "bmi", "birth", "dob", "date", "race", "ethnicity", "position"}
 _TRAITS |= {"history", "status", "count", "n", "of", "per", "total", "notes", "orientation", "consent", "size"}
 _NOT_PATIENTS = {"fold", "split", "birads", "rads", "device", "scanner", "machine", "probe", "site", "center", "centre"}
 _NOT_PATIENTS |= {"hospital", "reader", "radiologist", "annotator", "frame", "slice", "icd", "stage", "grade", "of"}
+_NOT_PATIENTS |= {"dataset", "source"}
 _PERSONAL = re.compile(
     r"birth|geburt|naissance|nacimiento|nascimento|nascita|姓名|出生|(sur|fore|vor|nach)name"
     r"|(first|last|given|family|middle|maiden|full|patients?)names?|^(patients?)?(dob|born|initials)"
     r"|^([fl]?names?|nom|pr[eé]nom|nombre|apellidos?|nome|cognome)$"
 )
-_LIKE_ID = re.compile(r"[^\W\d_]+[-_ ]?\d+|0\d+")
+_LIKE_ID = re.compile(r"[^\W\d_]+[-_ ]?\d+|0\d+|\d{6,}")
 _LAST_TIER = 3
 
 
@@ -83,8 +92,12 @@ def is_column(cell: str) -> bool:
 
 def candidates(table: Table, field: Field) -> list[int]:
     """The positions of the columns that may give `field`, likeliest first."""
+    if field in table.stated:
+        stated = table.stated[field]
+        return [] if stated is None else [stated]
     meanings = ((at, meaning(header)) for at, header in enumerate(table.columns))
     columns = [at for _, at in sorted((found[1], at) for at, found in meanings if found and found[0] == field)]
+    columns = [at for at in columns if at not in table.stated.values()]
     return [at for at in columns if not (field == "patient" and _holds_flags(table, at))]
 
 
@@ -94,9 +107,14 @@ def _holds_flags(table: Table, column: int) -> bool:
     return bool(cells) and cells <= {"true", "false", "yes", "no"}
 
 
-def identifies(header: str) -> bool:
-    """Whether a patient column holds a hospital's own numbers, or names."""
-    return not _HOSPITAL_WORDS.isdisjoint(words(header)) or fold(header).endswith("name")
+def with_stated(table: Table, headers: Mapping[str, str]) -> Table:
+    """The table with those of the user's `--column` options that name one of its columns, or say that none applies."""
+    stated: dict[str, int | None] = {}
+    for field, header in headers.items():
+        column = table.find(header) if header else None
+        if column is not None or not header:
+            stated["file" if field == "image" else field] = column
+    return replace(table, stated=stated)
 
 
 def is_personal(header: str) -> bool:
@@ -114,11 +132,13 @@ def mask_columns(table: Table) -> list[int]:
     return candidates(table, "mask") + [at for at in candidates(table, "label") if names_pictures(table, at)]
 
 
-def label_column(table: Table) -> int | None:
+def label_column(table: Table, labels: Mapping[str, Label] = NO_LABELS) -> int | None:
     """The likeliest column that says benign or malignant in words, or else the likeliest of all."""
     columns = [at for at in candidates(table, "label") if not names_pictures(table, at)]
-    in_words = (at for at in columns if any(map(label_in_table, {row.cells[at] for row in table.rows})))
-    return next(in_words, columns[0] if columns else None)
+    for at in columns:
+        if any(label_in_table(cell, labels) for cell in {row.cells[at] for row in table.rows}):
+            return at
+    return columns[0] if columns else None
 
 
 def patient_column(table: Table) -> int | None:
@@ -132,7 +152,8 @@ def patient_column(table: Table) -> int | None:
         if meaning(table.columns[other]) == meaning(table.columns[first]) and _links_more(table, other, first):
             raise BusdataError(
                 f"{table.name}: both '{table.columns[first]}' and '{table.columns[other]}' look like the patient, "
-                "and they group the rows differently. Rename or remove the one that is not."
+                "and they group the rows differently. Name the one that is, as in "
+                f"--column {shlex.quote('patient=' + table.columns[first])}."
             )
     return first
 
@@ -145,18 +166,29 @@ def repeating_id_column(table: Table, file_column: int) -> int | None:
     return None
 
 
-def possible_patient_column(table: Table, file_column: int) -> int | None:
-    """A column of unknown meaning whose header or values look like ids, and that gives several files one of them."""
-    for at, header in enumerate(table.columns):
-        named = set(words(header))
-        if at == file_column or meaning(header) or named & _NOT_PATIENTS:
-            continue
-        values = filter(None, (known(row.cells[at]) for row in table.rows))
-        if (named.intersection(_ID_WORDS) or all(map(_LIKE_ID.fullmatch, values))) and _links_more(
-            table, at, file_column
-        ):
+def may_count_lesions(table: Table, patient: int) -> bool:
+    """Whether the patient column is called `case`, or the like, and the user has not vouched for it."""
+    return "patient" not in table.stated and meaning(table.columns[patient]) == ("patient", 1)
+
+
+def possible_patient_column(table: Table, known_column: int, file_column: int | None = None) -> int | None:
+    """A column that looks like ids, by its header or its values, and joins rows that `known_column` keeps apart."""
+    for at in range(len(table.columns)):
+        is_free = at not in (known_column, file_column, *table.stated.values())
+        if is_free and _looks_like_ids(table, at) and _links_more(table, at, known_column):
             return at
     return None
+
+
+def _looks_like_ids(table: Table, column: int) -> bool:
+    header = table.columns[column]
+    if found := meaning(header):
+        return found[0] == "patient" and not _holds_flags(table, column)
+    named = set(words(header))
+    if named & _NOT_PATIENTS:
+        return False
+    values = [row.cells[column] for row in table.rows if known(row.cells[column])]
+    return bool(named.intersection(_ID_WORDS)) or all(map(_LIKE_ID.fullmatch, values))
 
 
 def _links_more(table: Table, column: int, than: int) -> bool:

@@ -1,10 +1,12 @@
 """Labels as tables and class folders write them."""
 
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from busdata.findings import Finding
-from busdata.names import IMAGE_WORDS, PART_WORDS, ancestors, basename, fold, parent, words
+from busdata.names import IMAGE_WORDS, PART_WORDS, ancestors, basename, exact_id, fold, parent, words
 from busdata.sources.record import Label, Record
 from busdata.wording import counted
 
@@ -14,23 +16,37 @@ _SPELLINGS: dict[Label, str] = {
     "normal": "normal normals healthy",
 }
 LABEL_WORDS = {word: label for label, spellings in _SPELLINGS.items() for word in spellings.split()}
+NO_LABELS: Mapping[str, Label] = {}
 _INITIALS: dict[str, Label] = {"b": "benign", "m": "malignant"}  # N may as well mean "no"
 _STRUCTURE = IMAGE_WORDS | PART_WORDS | {"data", "dataset", "set", "all"}
 _FILLER = _STRUCTURE | {"breast", "case", "cases", "class", "lesion", "lesions", "mass", "masses", "tumor", "tumors"}
 MOST_CLASSES = 12  # more sibling folders than this are patients or studies; BI-RADS with its sub-classes has 10
 
 
-def label_of(text: str) -> Label | None:
-    """`Benign` and `0_benign_cases` name a label; `non-malignant`, `benign_vs_malignant` and `1` do not."""
+def label_of(text: str, labels: Mapping[str, Label] = NO_LABELS) -> Label | None:
+    """`Benign` and `0_benign_cases` name a label; `non-malignant`, `benign_vs_malignant` and `1` do not.
+
+    `labels` are the user's own words, as `exact_id` spells them.
+    """
+    if labels and (stated := labels.get(exact_id(text))):
+        return stated
     telling = [word for word in words(text) if word not in _FILLER and not word.isdigit()]
     return LABEL_WORDS.get(telling[0]) if len(telling) == 1 else None
 
 
-def label_in_table(text: str) -> Label | None:
-    return _INITIALS.get(fold(text)) or label_of(text)
+def label_in_table(text: str, labels: Mapping[str, Label] = NO_LABELS) -> Label | None:
+    return label_of(text, labels) or _INITIALS.get(fold(text))
 
 
-def class_folders(images: Iterable[str], root_name: str) -> dict[str, tuple[Label | None, str | None]]:
+def with_stated_label(record: Record, labels: Mapping[str, Label]) -> Record:
+    """The user's word for a class holds in a published dataset too."""
+    label = labels.get(exact_id(record.source_label)) if labels and record.source_label else None
+    return replace(record, label=label) if label else record
+
+
+def class_folders(
+    images: Iterable[str], root_name: str, labels: Mapping[str, Label]
+) -> dict[str, tuple[Label | None, str | None]]:
     """For each folder of images, its label and the name of the class folder that holds it."""
     folders = set(map(parent, images))
     children = defaultdict(set)
@@ -43,7 +59,7 @@ def class_folders(images: Iterable[str], root_name: str) -> dict[str, tuple[Labe
     def classify(folder: str) -> tuple[Label | None, str | None]:
         levels = list(ancestors(folder + "/"))
         for name in (*map(basename, levels), root_name):
-            if label := label_of(name):
+            if label := label_of(name, labels):
                 return label, name
         classes = (at for at in levels if parent(at) in with_classes and basename(at) in children[parent(at)])
         return None, next(map(basename, classes), None)
@@ -64,6 +80,6 @@ def unknown_labels(records: Iterable[Record]) -> Iterator[Finding]:
     for text, count in Counter(record.source_label for record in unknown).items():
         message = (
             f"'{text}' ({counted(count, 'image')}) is kept as source_label, and the label is left unknown. "
-            "Write benign, malignant or normal to set it."
+            f"To set it, run busdata ingest with --label {shlex.quote(f'{text}=benign')}, or malignant or normal."
         )
         yield Finding("unknown-label", message, examples[text])

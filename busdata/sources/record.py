@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from busdata.findings import Finding
+from busdata.names import loose_id
 from busdata.sources.tree import Tree
 
 Label = Literal["benign", "malignant", "normal"]
@@ -52,7 +53,8 @@ class Record:
     label: Label | None = None
     source_label: str | None = None
     patient: str | None = None  # as the dataset writes it; ingestion adds the scope
-    series: str | None = None  # likewise
+    written_id: str | None = None  # her id in this file's own row or header, where she has several
+    series: str | None = None  # as `patient`
     side: str | None = None
     view: str | None = None
     columns: Mapping[str, str | None] = field(default_factory=dict)  # the source's own, as text
@@ -63,9 +65,41 @@ class Record:
     spacing: Spacing | None = None  # overrides what the file says
     hospital_id: str | None = None  # a DICOM PatientID that is no placeholder; links files across datasets
     study: str | None = None  # a DICOM StudyInstanceUID; likewise
-    aliases: tuple[str, ...] = ()  # other ids that may mean the same patient, and so bind a split too
-    guessed: bool = False  # `patient` was guessed from the path, so a split is not called safe by patient
-    private: bool = False  # `patient` and `series` may identify somebody, so ingestion stores only their hashes
+    person: str | None = None  # a digest of a DICOM file's name and birth date; likewise
+    patient_keys: tuple[str, ...] = ()  # every id that the patient has in this dataset, as ids are compared
+    inferred: bool = False  # `patient` comes from a pattern that busdata chose
+    private: bool = False  # the ids are not a published release's, so ingestion stores only their hashes
+    series_from: Literal["id", "folder", "pattern"] = "id"  # a folder tells no more than the file's own path does
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An answer to a doubt, and the keywords of `busdata.ingest` that give it."""
+
+    meaning: str
+    options: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A question about a dataset's patients. It may lapse once other evidence has joined the files in doubt."""
+
+    text: str
+    choices: tuple[Choice, ...]
+    groupings: tuple[Mapping[str, str], ...] = ()  # for each way in which they may belong together, an id by file
+
+
+@dataclass(frozen=True)
+class PatientRule:
+    """How a dataset's paths were read, beyond what the user has said."""
+
+    inferred: tuple[str, ...] = ()  # the patterns that are beyond doubt; they are stored, and apply from then on
+    doubts: tuple[Doubt, ...] = ()
+    possible_patterns: tuple[str, ...] = ()  # these bind nothing here, but may find a patient of another dataset
+    possible_keys: Mapping[str, str] = field(default_factory=dict)  # that they give, by file
+
+
+Item = Record | Finding | PatientRule  # what a reader yields
 
 
 @dataclass(frozen=True)
@@ -101,6 +135,11 @@ class Options:
     segment: str | None = None  # the name or number of the lesion in a file of several segments
     lesion_free: bool = False  # images without a mask are known to show no lesion
     keep_columns: bool = False  # keep the other columns of a hospital's table
+    patterns: tuple[str, ...] | None = None  # what the paths mean; none at all if they name no patients
+    inferred: tuple[str, ...] = ()  # the patterns that earlier readings found beyond doubt
+    columns: Mapping[str, str] = field(default_factory=dict)  # the header of each field; empty if no column has it
+    labels: Mapping[str, Label] = field(default_factory=dict)  # by the dataset's own word
+    exact_ids: bool | None = None  # whether 007 and 7 in one table are two patients
 
 
 @dataclass(frozen=True)
@@ -112,8 +151,13 @@ class Source:
 
     card: Card
     locate: Callable[[Tree], Tree | None]
-    read: Callable[[Tree, Options], Iterator[Record | Finding]]
+    read: Callable[[Tree, Options], Iterator[Item]]
     is_certain: Callable[[Tree, Tree], bool] = lambda given, located: True
+
+
+def series_key(series: str) -> str:
+    """A series' id among `patient_keys`, where it binds files without making them frames."""
+    return f"series {loose_id(series)}"
 
 
 def unexplained(name: str, card: Card) -> Finding:

@@ -27,6 +27,7 @@ class Match:
     by_patient: bool = False  # then `column` holds the patients
     relatives: list[tuple[Row, str]] = field(default_factory=list)  # the patient's images of another side or view
     unplaced: list[tuple[Row, str]] = field(default_factory=list)  # relatives whose side or view is unknown
+    undated: list[tuple[Row, str]] = field(default_factory=list)  # relatives that may be of another visit
     sideless: set[Row] = field(default_factory=set)  # rows that name no side, for images of both breasts
 
 

@@ -4,14 +4,14 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from busdata.errors import BusdataError
-from busdata.names import extension, is_media, words
+from busdata.names import extension, is_gap, is_media, words
 from busdata.sources.tree import Tree
 from busdata.wording import counted
 
@@ -20,9 +20,6 @@ UNREAD_WORKBOOKS = frozenset({"xls", "xlsb", "ods", "numbers"})
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30  # rows; titles and notes above a header take a handful
 _PADDING = " \t\r\n\xa0\ufeff\u200b\u202f\u3000"
-_GAPS = {"", "na", "nan", "null", "none", "nil", "missing", "unknown", "unk", "notavailable", "notapplicable", "tbd"}
-_GAPS |= {"anonymous", "anonymized", "anonymised", "anon"}
-_SPREADSHEET_ERROR = re.compile(r"#(REF|VALUE|NAME|NUM|DIV/0)[!?]")
 
 IsColumn = Callable[[str], bool]
 
@@ -39,6 +36,7 @@ class Table:
     name: str
     columns: tuple[str, ...]
     rows: tuple[Row, ...]
+    stated: Mapping[str, int | None] = field(default_factory=dict, compare=False)  # the columns that --column names
 
     def find(self, column: str) -> int | None:
         """The position of a column, whatever its letter case and punctuation."""
@@ -68,7 +66,7 @@ def compact(text: str) -> str:
 
 def known(text: str) -> str | None:
     """The cell, unless it is blank or a placeholder such as N/A, unknown or anonymous."""
-    return None if "".join(filter(str.isalnum, text)).lower() in _GAPS or _SPREADSHEET_ERROR.match(text) else text
+    return None if is_gap(text) else text
 
 
 def as_path(text: str) -> str:

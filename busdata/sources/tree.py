@@ -68,7 +68,7 @@ class Tree:
         except (OSError, BusdataError):
             return True
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The root's own name, without its extension if it is a file."""
         return stem(self.root.name) if self.root.is_file() else self.root.name

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from busdata.names import extension, parent, stem
-from busdata.sources.columns import candidates, is_column
+from busdata.sources.columns import candidates, is_column, names_pictures, possible_patient_column, with_stated
 from busdata.sources.record import Options
-from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS, Table, read_given, read_tables
+from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS, IsColumn, Table, compact, read_given, read_tables
 from busdata.sources.tree import Tree
 
 _READ = WORKBOOKS | {"csv", "tsv"}
@@ -35,15 +35,28 @@ def _is_text_table(tree: Tree, name: str) -> bool:
 
 
 def given_tables(options: Options) -> list[Table]:
-    return read_given(options.table, is_column) if options.table else []
+    tables = read_given(options.table, _is_column_under(options)) if options.table else []
+    return [with_stated(table, options.columns) for table in tables]
 
 
 def found_tables(tree: Tree, options: Options) -> Iterator[tuple[Table, str]]:
     """Each table in the tree, other than the given one, with its folder."""
     for name in table_files(tree):
         if not (options.table and options.table.resolve() == tree.path(name).resolve()):
-            yield from ((table, parent(name)) for table in read_tables(tree, name, is_column))
+            for table in read_tables(tree, name, _is_column_under(options)):
+                yield with_stated(table, options.columns), parent(name)
+
+
+def _is_column_under(options: Options) -> IsColumn:
+    stated = {compact(header) for header in options.columns.values() if header}
+    return lambda cell: is_column(cell) or compact(cell) in stated
 
 
 def has_patients(table: Table) -> bool:
     return bool(candidates(table, "patient"))
+
+
+def may_have_patients(table: Table) -> bool:
+    """Also where a column of ids, under an unknown header, stands beside one of images."""
+    images = next((at for at in range(len(table.columns)) if names_pictures(table, at)), None)
+    return has_patients(table) or (images is not None and possible_patient_column(table, images) is not None)

@@ -17,7 +17,7 @@ from busdata.splits.parts import read_parts
 Integers = NDArray[np.intp]
 
 ROUTES = ("same-file", "identical", "copy", "same-view", "patient", "series", "chain")  # the strongest first
-_COLUMNS = ["sample_id", "dataset", "patient_id", "patient_guessed", "links", "series_id", "pixel_hash", "listed_group"]
+_COLUMNS = ["sample_id", "dataset", "patient_id", "links", "series_id", "pixel_hash", "listed_group"]
 
 
 @dataclass(frozen=True)

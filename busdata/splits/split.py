@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from busdata.errors import BusdataError
 from busdata.store.digests import table_digest
+from busdata.store.key import FROM_PATTERN
 from busdata.store.schemas import SAMPLES, TEXT
 from busdata.store.tables import Table
 from busdata.wording import counted, ranges
@@ -171,7 +172,11 @@ def fold_title(split: str, fold: int | None) -> str:
 
 
 def rows_digest(rows: pd.DataFrame) -> str:
-    """Of the samples' names, pixels and annotations, in any order. A prior or a run knows its own rows by it."""
+    """Of the samples' names, pixels and annotations, in any order. A prior or a run knows its own rows by it.
+
+    A series that a pattern gave only binds stills, as a patient's id does, and so is no part of it.
+    """
+    rows = rows.assign(series_id=rows["series_id"].mask(rows["series_id"].str.endswith(FROM_PATTERN, na=False)))
     return table_digest(pa.Table.from_pandas(rows, DIGESTED, preserve_index=False).sort_by("sample_id"))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.errors import BusdataError
+from busdata.questions import Question
 from busdata.splits.leaks import Leaks, find_leaks
 from busdata.splits.parts import part_name
 from busdata.splits.split import Split
@@ -40,6 +41,7 @@ class Verdict(Leaks):
     changed: tuple[str, ...]  # samples that changed, or that the user excluded, since it was made; it is then stale
     rounds: tuple[RoundLeaks, ...]
     rejected: int  # detected pairs that the user rejected, and that therefore link nothing
+    questions: tuple[Question, ...]  # about patients; while any is open, more may leak than is proven
     read: tuple[str, ...]  # the files and folders that gave the split
     ingested: tuple[str, ...]  # the datasets that its folders became
     copies: dict[str, list[str]]  # by leaking sample, the split's files that stand for it by having its pixels

@@ -66,7 +66,7 @@ class Store:
 
     @cached_property
     def key(self) -> bytes:
-        """The secret with which hospital ids are hashed. It is made when first needed, under the lock."""
+        """The secret with which private ids are hashed. It is made when first needed, under the lock."""
         if not self.has_had_key():
             make_key(self.key_file)
         return read_key(self.key_file)

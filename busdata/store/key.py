@@ -1,4 +1,4 @@
-"""The secret with which hospital ids are hashed. Any bytes would pass for one, so its file carries a checksum."""
+"""The secret with which private ids are hashed. Any bytes would pass for one, so its file carries a checksum."""
 
 import secrets
 from hashlib import sha256
@@ -8,8 +8,9 @@ from busdata.errors import BusdataError
 from busdata.store.atomic import replacing
 
 SECRET_BYTES, CHECKSUM_BYTES = 32, 8
-HASHED = r":[0-9a-f]{16}$"  # a patient's or series' id as ingestion stores a hospital's
-_START_ANEW = "run busdata ingest PATH --new-key on any of the datasets. Hospital patients then get new ids."
+FROM_PATTERN = "-path"  # ends the id of a series that a pattern gave
+HASHED = rf":[0-9a-f]{{16}}(?:{FROM_PATTERN})?$"  # a private id, as it is stored
+_START_ANEW = "run busdata ingest PATH --new-key on any of the datasets. Your patients then get new ids."
 
 
 class DamagedKey(BusdataError):

@@ -1,4 +1,4 @@
-"""The files that lead from exported names back to a hospital's samples. Each is named after its content."""
+"""The files that lead from exported names back to private samples. Each is named after its content."""
 
 from pathlib import Path
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 TEXT, INTEGER, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 
@@ -29,7 +29,7 @@ SAMPLES = Schema(
         "series_id": TEXT,
         "frame_index": INTEGER,
         "patient_id": TEXT,
-        "patient_guessed": FLAG,
+        "patient_guessed": FLAG,  # the patient is from a pattern that busdata chose
         "links": pa.list_(TEXT),  # hashed ids that also mean one patient, such as a DICOM study's
         "side": TEXT,
         "view": TEXT,

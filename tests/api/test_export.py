@@ -100,7 +100,7 @@ def test_names_stay_text(workspace, export, tmp_path):
     (root / "table.csv").write_text("image,patient,label\n000.png,P1,@SUM(A1)\n001.png,P2,-2+3")
     busdata.ingest(root, manifests=workspace)
     busdata.split("v1", manifests=workspace, ratios="50/50/0")
-    result = export()
+    result = export(keep_names=True)
     rows = list(csv.DictReader((result.path / "samples.csv").read_text("utf-8").splitlines()))
     assert [row["source_label"] for row in rows] == ["'@SUM(A1)", "'-2+3"]
     assert [rows[0][name] for name in ("dataset", "sample_id")] == ["'=1+1 <b>", "'=1+1 <b>/000.png"]
@@ -112,7 +112,7 @@ def test_names_stay_text(workspace, export, tmp_path):
 def test_the_card_has_the_digests_and_the_caveat(made, workspace, export):
     card, table = (export().path / "README.md").read_text("utf-8"), Store(workspace).read(SPLIT, "v1")
     assert table.digest in card and table.parameters["fingerprint"] in card
-    assert "missing in data, so the split is free of detected duplicates only" in card
+    assert "missing in hospital1, so the split is free of detected duplicates only" in card
 
 
 def test_real_data(real_data, workspace, export):

@@ -73,7 +73,8 @@ def test_a_name_is_not_reused_for_other_data(tmp_path, workspace):
 def test_a_known_dataset_keeps_its_table(tmp_path, data, workspace):
     (tmp_path / "ids.csv").write_text("image,patient\n000.png,7\n")
     busdata.ingest(save_all(data, strangers(1)), manifests=workspace, table=tmp_path / "ids.csv")
-    assert busdata.audit(data, manifests=workspace).samples["patient_id"].tolist() == ["data:7"]
+    busdata.audit(data, manifests=workspace)
+    assert busdata.patients(manifests=workspace).rows["patient"].tolist() == ["7"]
 
 
 def test_workspace_and_data_can_move_without_losing_a_split(tmp_path, data, workspace):
@@ -102,7 +103,7 @@ def test_a_named_table_may_lie_beside_a_published_dataset(data, workspace):
     save(data / "Dataset_BUSI_with_GT/benign/benign (1).png", phantom(0).image)
     (data / "ids.csv").write_text("image,patient\nbenign (1).png,7\n")
     busdata.ingest(data, manifests=workspace, table=data / "ids.csv")
-    assert busdata.audit(manifests=workspace).samples["patient_id"].tolist() == ["busi:7"]
+    assert busdata.patients(manifests=workspace).rows["patient"].tolist() == ["7"]
 
 
 def test_a_stray_copy_of_a_table_is_named(data, workspace):

@@ -29,7 +29,8 @@ def study(tmp_path_factory):
     save_stack(data / "clip.tif", video(1, 4))
     save_all(data / "video7", {f"frame{at}.png": frame for at, frame in enumerate(video(2, 3))})
     (data / "ids.csv").write_text("image,patient\n000.png,A\n001.png,A\n003.png,B\n004.png,005\n")
-    busdata.audit(data, manifests=root / "manifests")
+    busdata.ingest(data, manifests=root / "manifests", no_patients=True)
+    busdata.audit(manifests=root / "manifests")
     return root
 
 

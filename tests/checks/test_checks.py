@@ -31,13 +31,3 @@ def test_an_unlabelled_copy_hides_no_conflict(data, workspace):
 def test_a_mask_among_the_images_is_not_taken_for_tissue(data, workspace):
     save(save_all(data, strangers(2)) / "drawing.png", phantom(0).mask > 0)
     assert messages(busdata.audit(data, manifests=workspace), "mask-as-image")[0].startswith("drawing.png")
-
-
-@pytest.mark.parametrize(("cohort", "groups", "findings"), [(None, 2, 1), ("clinic", 1, 0)])
-def test_equal_ids_are_one_patient_only_within_a_cohort(tmp_path, workspace, cohort, groups, findings):
-    for seed, name in enumerate(["spring", "autumn"]):
-        save(tmp_path / name / "a.png", phantom(seed).image)
-        (tmp_path / name / "labels.csv").write_text("image,patient\na.png,007\n")
-        busdata.ingest(tmp_path / name, manifests=workspace, cohort=cohort)
-    audit = busdata.audit(manifests=workspace)
-    assert (audit.groups["split_group"].nunique(), len(messages(audit, "shared-patient-id"))) == (groups, findings)

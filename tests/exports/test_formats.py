@@ -1,5 +1,6 @@
 import hashlib
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,12 @@ UNMASKED = {"benign/boxed.png", "benign/bare.png"}
 
 def read(result, name):
     return json.loads((result.path / name).read_text())
+
+
+@pytest.fixture
+def export(export):
+    """Under the samples' own names, by which these tests find them."""
+    return partial(export, keep_names=True)
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -30,7 +30,7 @@ def hospital(tmp_path_factory):
         rows.append(f"{patient}/{number}.dcm,MRN9{patient},freetext,freetext,{view},freetext")
     (root / "Castellano/broken.dcm").write_bytes(b"no image")
     (root / "table.csv").write_text("\n".join(rows))
-    busdata.ingest(root, manifests=folder / "manifests", keep_columns=True)
+    busdata.ingest(root, manifests=folder / "manifests", keep_columns=True, pattern="{patient}/{}")
     busdata.ingest(save_all(folder / "open", {"kept.png": phantom(9).image}), manifests=folder / "manifests")
     place(folder / "manifests", "plain", lambda sample: ("train" if "Alderman" in sample else "val", None))
     return folder / "manifests"
@@ -47,14 +47,15 @@ def test_nothing_that_identifies_a_patient_leaves(hospital, export, tmp_path, fo
 
 def test_the_workspace_keeps_the_way_back(hospital, export):
     result = export(hospital, "csv")
-    assert result.aliases == {"Wardname": "hospital1"} and result.renamed.is_relative_to(hospital)
+    assert result.aliases == {"Wardname": "hospital1", "open": "hospital2"} and result.renamed.is_relative_to(hospital)
     sheet = pd.read_csv(result.path / "samples.csv", index_col="name")
     names = pd.read_csv(result.renamed, index_col="sample_id")["name"].sort_index()
-    assert names.index.tolist() == [f"Wardname/{patient}/{number}.dcm" for number, patient in enumerate(PATIENTS)]
-    assert pd.factorize(sheet["patient_id"][names])[0].tolist() == [0, 0, 1, 2]
+    files = [f"Wardname/{patient}/{number}.dcm" for number, patient in enumerate(PATIENTS)]
+    assert names.index.tolist() == [*files, "open/kept.png"]
+    assert pd.factorize(sheet["patient_id"][names])[0].tolist() == [0, 0, 1, 2, -1]
     assert sheet["view"].dropna().tolist() == ["AP"]
-    assert sheet["sample_id"].dropna().tolist() == ["open/kept.png"]
-    assert set(export(hospital, "monai", out="other").rows["name"]) == set(names)
+    assert sheet["sample_id"].isna().all()
+    assert set(export(hospital, "monai", out="other").rows["name"]) == set(names[files])
 
 
 def test_dicom_files_without_any_id_are_renamed(data, workspace, export, tmp_path):

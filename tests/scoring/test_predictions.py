@@ -50,7 +50,7 @@ def test_a_leaking_split_is_scored_with_its_leaks_apart(evaluate, masks):
     assert dice == pytest.approx({"unseen": expected, "training": 1, "any": (1 + expected) / 2})
     assert (result.headline.seen, result.headline.samples, result.routes) == ("unseen", 3, {"training": {"copy": 1}})
     assert pd.read_parquet(result.folder / "samples.parquet")["partner"].dropna().tolist() == ["data/benign/0.png"]
-    assert (summary(result)["format_version"], summary(result)["headline"]["samples"]) == (1, 3)
+    assert (summary(result)["format_version"], summary(result)["headline"]["samples"]) == (2, 3)
     assert Evaluation.read(result.folder).scores == result.scores
     colours = np.array(Image.open(result.folder / "worst.png"))[30:].astype(int)
     assert (colours[..., 1] - colours[..., 0]).max() > 100 < (colours[..., 0] - colours[..., 1]).max()

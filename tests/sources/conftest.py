@@ -1,7 +1,8 @@
 import pytest
 
+from busdata.findings import Finding
 from busdata.sources import recognise
-from busdata.sources.record import Options, Record
+from busdata.sources.record import Options, PatientRule, Record
 from busdata.sources.tree import Tree
 
 
@@ -10,7 +11,8 @@ class Reading:
         self.source, self.tree = recognise(Tree.scan(path), source)
         items = list(self.source.read(self.tree, Options(table)))
         self.records = {item.path: item for item in items if isinstance(item, Record)}
-        self.findings = [item for item in items if not isinstance(item, Record)]
+        self.findings = [item for item in items if isinstance(item, Finding)]
+        self.rule = next((item for item in items if isinstance(item, PatientRule)), PatientRule())
         self.checks = [(finding.check, finding.path) for finding in self.findings]
 
     def column(self, name):

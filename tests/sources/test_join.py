@@ -138,7 +138,6 @@ def test_a_given_table_must_be_of_use(lay_out, read, tmp_path, text, cause):
         ("image,patient\n", "has a patient column, but none of its rows"),
         ("image,label\nbenign/1.png,malignant\n", "lies in the folder benign"),
         ("image,patient\n7,A\n100,A\n", "leading zeros"),
-        ("image,donor\n007,D1\n100,D1\n", "'donor' gives several images one id"),
         ("007.png,A\n100.png,A\n", "has no header"),
         ("image,patient\n007,1.23E+11\n", "rounded the patient"),
         ("image,patient,subject\n007,A,X\n100,B,X\n", "both 'patient' and 'subject'"),

@@ -64,9 +64,9 @@ def test_a_damaged_or_rewritten_table_is_named(path, damage):
 
 
 def test_a_newer_version_is_refused_by_name(path):
-    header = read_table(path, PAIRS).header | {"format_version": 2}
+    header = read_table(path, PAIRS).header | {"format_version": 99}
     pq.write_table(pq.read_table(path).replace_schema_metadata({"busdata": json.dumps(header)}), path)
-    with pytest.raises(BusdataError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(BusdataError, match=r"format version 99.*Upgrade"):
         read_table(path, PAIRS)
 
 

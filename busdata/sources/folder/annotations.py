@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -36,7 +36,7 @@ class Drawn:
         self.findings.append(Finding("annotation", message, path))
 
 
-def read_drawings(tree: Tree, stills: Sequence[str], segment: str | None) -> Drawn:
+def read_drawings(tree: Tree, stills: Sequence[str], segment: str | None, labels: Mapping[str, Label]) -> Drawn:
     reader = _Reader(tree, stills)
     drawings = defaultdict(list)
     for image, drawing in reader.drawings():
@@ -46,7 +46,7 @@ def read_drawings(tree: Tree, stills: Sequence[str], segment: str | None) -> Dra
     for image, found in drawings.items():
         chosen = (replace(one, figures=tuple(f for f in one.figures if f.name in lesions)) for one in found)
         if kept := [one for one in chosen if lesions and (one.figures or one.complete)]:
-            _add(drawn, image, kept)
+            _add(drawn, image, kept, labels)
         elif not lesions:
             drawn.unused.add(image)
     return drawn
@@ -66,7 +66,7 @@ def _lesion_classes(drawings: list[Drawing], segment: str | None, drawn: Drawn) 
     return lesions
 
 
-def _add(drawn: Drawn, image: str, drawings: list[Drawing]) -> None:
+def _add(drawn: Drawn, image: str, drawings: list[Drawing], own_words: Mapping[str, Label]) -> None:
     """Of several files, the one with the most outlines is used, and they are never merged."""
     best = max(drawings, key=lambda one: (sum(bool(f.polygons) for f in one.figures), len(one.figures)))
     if other := next((one for one in drawings if one.figures != best.figures), None):
@@ -84,7 +84,7 @@ def _add(drawn: Drawn, image: str, drawings: list[Drawing]) -> None:
             drawn.report(f"{best.file} outlines only some lesions of {image}, so all are kept as boxes.", image)
     else:
         drawn.shapes[image] = Shapes(polygons=polygons, relative=best.relative, size=best.size)
-    labels = {label_of(figure.name) for figure in best.figures}
+    labels = {label_of(figure.name, own_words) for figure in best.figures}
     if len(labels) == 1 and (label := labels.pop()):
         drawn.labels[image] = label
 

@@ -22,7 +22,7 @@ def narrow(
     masks: Mapping[Row, Masks],
 ) -> None:
     """A row's masks go to its only view, or to the views after which they are named; it then speaks for those."""
-    rows, label = by_row(match.images), label_column(table)
+    rows, label = by_row(match.images), label_column(table, join.labels)
     for row, images in rows.items():
         where = table.where(row)
         twins = [image for image in images if set(masks[row]).intersection(pairing.masks[image])]
@@ -33,18 +33,21 @@ def narrow(
             join.doubt(where, images, "annotation", fault)
         if twins:
             rows[row] = twins
-        elif row in match.sideless and _tells_of_lesion(row, label):
+        elif row in match.sideless and _tells_of_lesion(row, label, join):
             fault = "labels a patient with images of both breasts; not used. Give the row its side."
             join.doubt(where, images, "annotation", fault)
             rows[row] = []
         match.relatives += [(row, image) for image in sorted(set(images).difference(rows[row]))]
+    for row, images in by_row(match.undated).items():
+        fault = "is one of several visits, and these images' date fits none or several; not used. Correct the dates."
+        join.doubt(table.where(row), images, "annotation", fault)
     match.images = [(row, image) for row, images in rows.items() for image in images]
     _report_unplaced(join, table, match)
 
 
-def _tells_of_lesion(row: Row, column: int | None) -> bool:
+def _tells_of_lesion(row: Row, column: int | None, join: Join) -> bool:
     written = None if column is None else known(row.cells[column])
-    return written is not None and label_in_table(written) != "normal"
+    return written is not None and label_in_table(written, join.labels) != "normal"
 
 
 def _report_unplaced(join: Join, table: Table, match: Match) -> None:

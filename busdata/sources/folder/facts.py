@@ -1,10 +1,11 @@
 """What somebody's own tables say about their images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from busdata.findings import Finding
 from busdata.names import basename
+from busdata.sources.record import Doubt, Label
 
 
 @dataclass
@@ -18,15 +19,18 @@ class Facts:
     has_row: bool = False  # a row speaks for this image, and not just for others of its patient
     by_patient: bool = False  # a row was matched by patient, side and view
     inherited: bool = False  # the label is that of its breast or patient
+    may_count_lesions: bool = False  # its patient is from a column such as `case`
+    patient_table: str = ""  # the name of the table that gave its patient
     doubtful: bool = False  # a row names a mask or a label that may be its own, but could not be given to it
 
 
 @dataclass
 class Join:
     keep_columns: bool
-    private: bool  # the patients are a hospital's
+    labels: Mapping[str, Label]  # the user's own words for them
     facts: dict[str, Facts] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
     without_file: list[tuple[str, str]] = field(default_factory=list)  # the line, and its cell
     tables: list[str] = field(default_factory=list)
     has_patients: bool = False

@@ -1,19 +1,20 @@
-"""What a path says about the patient, the breast and the view."""
+"""What a path says about the breast, the view, the date and the case."""
 
 import re
 from functools import lru_cache
 
 from busdata.media.dicom_header import SIDES, VIEW, VIEW_WORDS
-from busdata.names import MEDIUM_WORDS, PART_WORDS, ancestors, basename, fold, words
+from busdata.names import MEDIUM_WORDS, PART_WORDS, PATIENT_WORDS, ancestors, basename, fold, words
 from busdata.sources.labels import LABEL_WORDS, label_of
 
-PATIENT_WORDS = frozenset({"patient", "subject", "case", "pat", "pt", "p", "sub", "subj", "id", "mrn"})
 FRAME_WORDS = frozenset({"frame", "slice", "slices", "video", "videos", "clip", "clips", "cine", "sweep", "sweeps"})
 _CASE_WORDS = PATIENT_WORDS | FRAME_WORDS | LABEL_WORDS.keys() | {"volume", "series", "scan", "exam", "study", "abus"}
 _NOT_CASES = PART_WORDS | {"set", "cv", "v", "day", "run", "rep"}
 _NOBODY = MEDIUM_WORDS | PART_WORDS | {"breast", "abus"}
 _YEAR = re.compile(r"(19|20)\d\d")
 _HASH = re.compile(r"x?[0-9a-f]{8,}")
+_YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:(\d\d)(\d\d)|[-_./](\d\d?)[-_./](\d\d?)(?!\d))")
+_YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-_./](\d\d?)[-_./]((?:19|20)?\d\d)(?!\d)")
 _TOKEN = re.compile(r"[^\W\d_]+\d*|\d+")  # R001 is an id, whereas 001R and 001_R are a right breast
 
 _SIDES = {fold(word): side for word, side in SIDES.items()}
@@ -34,6 +35,15 @@ def view_in_table(text: str) -> tuple[str | None, str]:
     """`LAP` gives (left, AP), and `Medial` gives (None, MED)."""
     side, view = side_and_view(text)
     return side, view or fold(text)
+
+
+def dates_in(text: str) -> set[tuple[int, ...]]:
+    """Each year, month and day that the text may mean. `01/02/2024` is two dates, as people write it either way."""
+    dates = {tuple(int(part) for part in found if part) for found in _YEAR_FIRST.findall(text)}
+    for first, second, year in _YEAR_LAST.findall(text) if not dates else ():
+        full_year = int(year) if len(year) == len("2024") else 2000 + int(year)
+        dates |= {(full_year, int(first), int(second)), (full_year, int(second), int(first))}
+    return dates
 
 
 def side_and_view(path: str) -> tuple[str | None, str | None]:

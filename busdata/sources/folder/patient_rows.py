@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from busdata.errors import BusdataError
-from busdata.names import ancestors, bare, basename, fold, stem, words
+from busdata.names import PATIENT_WORDS, ancestors, bare, basename, exact_id, is_placeholder, loose_id, stem, words
 from busdata.sources.columns import candidates, label_column, mask_columns, names_pictures, patient_column
-from busdata.sources.folder.paths import PATIENT_WORDS, side_and_view, side_in_table, view_in_table
+from busdata.sources.folder.paths import dates_in, side_and_view, side_in_table, view_in_table
 from busdata.sources.rows import Match
 from busdata.sources.table import Row, Table, known
 
@@ -23,6 +23,9 @@ class Subject:
     side: str | None = None
     view: str | None = None
     sweep: str | None = None  # the series of which it is one frame
+    named: str | None = None  # the patient that the user's pattern gives
+    study_date: str | None = None
+    has_header: bool = False
 
 
 def match_patients(table: Table, subjects: Mapping[str, Subject]) -> Match | None:
@@ -31,7 +34,7 @@ def match_patients(table: Table, subjects: Mapping[str, Subject]) -> Match | Non
     others = set(range(len(table.columns))).difference(mask_columns(table))
     if column is None or any(names_pictures(table, at) for at in others):
         return None
-    ids = {row: fold(known(row.cells[column]) or "") for row in table.rows}
+    ids = {row: "" if is_placeholder(row.cells[column]) else exact_id(row.cells[column]) for row in table.rows}
     images = _images_by_id(set(ids.values()) - {""}, subjects)
     if not images:
         return None
@@ -50,8 +53,33 @@ def match_patients(table: Table, subjects: Mapping[str, Subject]) -> Match | Non
             match.sideless.add(row)
         if all(fit is False for fit in fits.values()):
             match.without_file.append(row)
+    _choose_visits(table, match, subjects)
     _refuse_lost_zeros(table, ids, images, subjects)
     return match
+
+
+def _choose_visits(table: Table, match: Match, subjects: Mapping[str, Subject]) -> None:
+    """Where rows of several dates fit an image, only that of its own date speaks for it."""
+    column = next(iter(candidates(table, "date")), None)
+    if column is None:
+        return
+    rows_of = defaultdict(list)
+    for row, image in match.images:
+        rows_of[image].append(row)
+    label = label_column(table)
+    others = set()
+    for image, rows in rows_of.items():
+        if len({row.cells[column] for row in rows}) == 1:
+            continue
+        dates = dates_in(subjects[image].study_date or "") or dates_in(image)
+        own = [row for row in rows if dates & dates_in(row.cells[column])]
+        if len({row.cells[column] for row in own}) == 1:
+            others |= {(row, image) for row in rows if row not in own}
+        elif label is not None and len({row.cells[label].casefold() for row in rows}) > 1:
+            others |= {(row, image) for row in rows}
+            match.undated.append((rows[0], image))
+    match.relatives += [pair for pair in match.images if pair in others]
+    match.images = [pair for pair in match.images if pair not in others]
 
 
 def _fits(side: str | None, view: str | None, subject: Subject) -> bool | None:
@@ -73,6 +101,7 @@ def _side_and_view(table: Table, row: Row) -> tuple[str | None, str | None]:
 def _images_by_id(ids: set[str], subjects: Mapping[str, Subject]) -> dict[str, list[str]]:
     """By the first way that fits. Once one has, a later way no longer takes 1.png for patient 1."""
     by_words = {words(one): one for one in ids if any(map(str.isdigit, one))}
+    by_key = {loose_id(one): one for one in ids}
     ways: list[Callable[[str], Sequence[str | None]]] = [
         lambda image: [subjects[image].hospital_id],
         lambda image: [basename(folder) for folder in ancestors(image)][::-1],
@@ -80,11 +109,16 @@ def _images_by_id(ids: set[str], subjects: Mapping[str, Subject]) -> dict[str, l
         lambda image: [stem(image)],
         lambda image: [by_words.get(run) for run in _runs(stem(image))],
     ]
-    found = {image: fold(subject.patient) for image, subject in subjects.items() if subject.patient}
+    found = {image: exact_id(subject.patient) for image, subject in subjects.items() if subject.patient}
+    for image, subject in subjects.items():
+        if subject.named and image not in found:
+            named = exact_id(subject.named)
+            if patient := named if named in ids else by_key.get(loose_id(named)):
+                found[image] = patient
     for way in ways:
         allowed = {one for one in ids if not _is_short_number(one)} if found else ids
         for image in subjects.keys() - found.keys():
-            if patient := next((name for name in map(fold, filter(None, way(image))) if name in allowed), None):
+            if patient := next((name for name in map(exact_id, filter(None, way(image))) if name in allowed), None):
                 found[image] = patient
     images = defaultdict(list)
     for image in sorted(image for image in found if found[image] in ids):

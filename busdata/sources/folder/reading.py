@@ -6,47 +6,51 @@ from dataclasses import replace
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
-from busdata.names import basename, is_picture
+from busdata.names import basename, is_picture, words
 from busdata.sources.folder.annotations import Drawn, read_drawings
 from busdata.sources.folder.contents import Contents, sort_files
 from busdata.sources.folder.facts import Facts, Join
-from busdata.sources.folder.guesses import report_guesses
-from busdata.sources.folder.records import describe, subjects_of, without_folder_name
+from busdata.sources.folder.paths import FRAME_WORDS, side_and_view
+from busdata.sources.folder.patients import Patients, find_patients, read_stated
+from busdata.sources.folder.records import Known, describe, subjects_of
 from busdata.sources.folder.sweeps import Sweep, dicom_sweeps, picture_sweeps
 from busdata.sources.folder.unmasked import settle_unmasked
 from busdata.sources.folder.volume_masks import pair_segmentations, pair_volumes, set_aside_mask_frames
 from busdata.sources.join import join_tables
 from busdata.sources.labels import label_in_table, unknown_labels
 from busdata.sources.masks import Pairing, pair_masks
-from busdata.sources.record import Options, Record
+from busdata.sources.record import Item, Options, Record
 from busdata.sources.tree import Tree
 from busdata.wording import counted
 
 
-def read_own(tree: Tree, options: Options, abus: bool = False) -> Iterator[Record | Finding]:
-    """In an ABUS study every folder of slices is a series, and the patients are a hospital's."""
+def read_own(tree: Tree, options: Options, abus: bool = False) -> Iterator[Item]:
+    """In an ABUS study every folder of slices is a series."""
     contents = sort_files(tree)
     pairing, sweeps = _pair(contents, abus)
-    subjects = subjects_of(pairing, contents, sweeps)
-    join = join_tables(tree, options, pairing, subjects, _by_name(sweeps), abus or bool(contents.headers))
+    named = read_stated(tree, pairing.masks, options.patterns or ())
+    subjects = subjects_of(pairing, contents, sweeps, named)
+    join = join_tables(tree, options, pairing, subjects, _by_name(sweeps))
     _follow_tables(pairing, join)
     _require_images(tree, pairing, contents)
     sweeps = [sweep for sweep in sweeps if _is_whole(sweep, pairing, join, contents)]
-    drawn = read_drawings(tree, list(filter(contents.is_still, pairing.masks)), options.segment)
-    records = [_with_shapes(one, drawn) for one in describe(tree, pairing, contents, sweeps, subjects, join)]
+    sure = [sweep for sweep in sweeps if abus or _is_sure(sweep, pairing)]
+    patients = find_patients(tree, options, pairing.masks, contents.headers, sure, join)
+    sweeps = [sweep for sweep in sweeps if _is_one_series(sweep, patients, abus or _is_sure(sweep, pairing))]
+    drawn = read_drawings(tree, list(filter(contents.is_still, pairing.masks)), options.segment, options.labels)
+    known = Known(pairing, contents, sweeps, subjects, named, join, patients.identities)
+    records = [_with_shapes(record, drawn) for record in describe(tree, known)]
     if options.lesion_free:
         _require_all_paired(pairing, drawn)
     views = (one.path for one in records if one.frame_index is not None or not contents.is_still(one.path))
     inherited = {image for image in views if join.facts.get(image, Facts()).inherited}
     doubtful = {image for image, facts in join.facts.items() if facts.doubtful} | pairing.unused | drawn.unused
     rowless = _rowless(records, join) if options.lesion_free else []
-    settled = [
-        without_folder_name(item, join) if isinstance(item, Record) else item
-        for item in settle_unmasked(records, inherited, doubtful.union(rowless), options.lesion_free)
-    ]
+    settled = list(settle_unmasked(records, inherited, doubtful.union(rowless), options.lesion_free))
     yield from settled
     yield from _report_rowless(rowless, join)
-    yield from report_guesses(records)
+    yield patients.rule
+    yield from patients.findings
     yield from pairing.findings()
     yield from join.findings
     yield from _missing_rows(records, join)
@@ -114,6 +118,23 @@ def _is_whole(sweep: Sweep, pairing: Pairing, join: Join, contents: Contents) ->
     differing = (len({values[key] for values in stated if key in values}) > 1 for key in ("patient", "series", "side"))
     labels = set(map(label_in_table, {values.get("label", "") for values in stated}))
     return not any(differing) and not labels >= {"benign", "malignant"}
+
+
+def _is_sure(sweep: Sweep, pairing: Pairing) -> bool:
+    """Whether more than their numbers says that these files are frames: a header, a word, a view or a mask volume."""
+    first = next(iter(sweep.frames))
+    has_mask_volume = not all(map(is_picture, pairing.masks[first]))
+    is_named_so = not FRAME_WORDS.isdisjoint(words(first)) or side_and_view(sweep.name)[1] is not None
+    return not is_picture(first) or has_mask_volume or is_named_so
+
+
+def _is_one_series(sweep: Sweep, patients: Patients, is_sure: bool) -> bool:
+    """A folder of numbered pictures may as well be a shard of strangers, so it must be known to be one patient's."""
+    identities = (patients.identities[frame] for frame in sweep.frames if frame in patients.identities)
+    owners = {(identity.patient, identity.series) for identity in identities} - {(None, None)}
+    if not is_picture(next(iter(sweep.frames))):
+        return True
+    return len(owners) <= 1 if is_sure else len(owners) == 1
 
 
 def _with_shapes(record: Record, drawn: Drawn) -> Record:

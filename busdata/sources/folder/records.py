@@ -2,106 +2,140 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from busdata.errors import BusdataError
 from busdata.names import bare, fold, is_picture, parent
-from busdata.sources.exported import exported_files
 from busdata.sources.folder.contents import Contents
 from busdata.sources.folder.facts import Facts, Join
-from busdata.sources.folder.guesses import PATIENT_FOLDER, owners_of_images, with_discretion, with_guesses
 from busdata.sources.folder.paths import side_and_view, side_in_table
 from busdata.sources.folder.patient_rows import Subject
+from busdata.sources.folder.patients import Identity
 from busdata.sources.folder.sweeps import Sweep
 from busdata.sources.labels import class_folders, label_in_table
 from busdata.sources.masks import Pairing
-from busdata.sources.record import Record
+from busdata.sources.record import Label, Record, series_key
 from busdata.sources.tree import Tree
 
-_label_in_table = cache(label_in_table)
+_NO_FACTS = Facts()
 
 
-def subjects_of(pairing: Pairing, contents: Contents, sweeps: Sequence[Sweep]) -> dict[str, Subject]:
-    """A header outranks a path."""
+def subjects_of(
+    pairing: Pairing, contents: Contents, sweeps: Sequence[Sweep], named: Mapping[str, Mapping[str, str]]
+) -> dict[str, Subject]:
+    """What is known of each image before the tables are read. `named` are the fields of the user's patterns.
+
+    For the side and the view, a pattern outranks a header, and a header outranks the words in a path.
+    """
     sweep_of = {name: sweep for sweep in sweeps for name in sweep.frames}
     subjects = {}
     for image in pairing.masks:
-        sweep, header = sweep_of.get(image), contents.headers.get(image)
+        sweep, header, fields = sweep_of.get(image), contents.headers.get(image), named.get(image, {})
         side, view = side_and_view(sweep.name if sweep else bare(image))
+        subject = Subject(side=side, view=view, sweep=sweep.id if sweep else None)
         if header:
-            side, view = header.side or side, header.view or view
-        subjects[image] = Subject(None, header.patient_id if header else None, side, view, sweep.id if sweep else None)
+            subject = replace(subject, side=header.side or side, view=header.view or view, has_header=True)
+            subject = replace(subject, hospital_id=header.patient_id, study_date=header.study_date)
+        if fields:
+            side = _side(fields["side"]) if "side" in fields else subject.side
+            subject = replace(subject, side=side, view=fields.get("view", subject.view), named=fields.get("patient"))
+        subjects[image] = subject
     return subjects
 
 
-def describe(
-    tree: Tree,
-    pairing: Pairing,
-    contents: Contents,
-    sweeps: Sequence[Sweep],
-    subjects: Mapping[str, Subject],
-    join: Join,
-) -> list[Record]:
-    classes = class_folders(pairing.masks, tree.name)
-    sweep_of = {name: sweep for sweep in sweeps for name in sweep.frames}
-    views = {image: bare(image) for image in pairing.masks if not contents.is_still(image)}
-    views |= {image: sweep.name for image, sweep in sweep_of.items()}
+@dataclass(frozen=True)
+class Known:
+    """All that has been found out about a folder's images."""
+
+    pairing: Pairing
+    contents: Contents
+    sweeps: Sequence[Sweep]
+    subjects: Mapping[str, Subject]
+    named: Mapping[str, Mapping[str, str]]
+    join: Join
+    identities: Mapping[str, Identity]
+
+
+def describe(tree: Tree, known: Known) -> list[Record]:
+    """A record for each image."""
+    join = known.join
+    classes = class_folders(known.pairing.masks, tree.name, join.labels)
+    sweep_of = {name: sweep for sweep in known.sweeps for name in sweep.frames}
+    views = {image for image in known.pairing.masks if image in sweep_of or not known.contents.is_still(image)}
+    label_of_word = cache(partial(label_in_table, labels=join.labels))
     records = []
-    for image, masks in sorted(pairing.masks.items()):
-        header, subject, facts = contents.headers.get(image), subjects.get(image, Subject()), join.facts.get(image)
-        record = Record(image, tuple(sorted(masks)), *classes[parent(image)], private=join.private)
-        if header:
-            record = replace(record, hospital_id=header.patient_id, study=header.study_uid)
-        if header or image in views or (facts and facts.by_patient):  # the -l of a picture may mean anything
+    for image, masks in sorted(known.pairing.masks.items()):
+        subject, facts = known.subjects.get(image, Subject()), join.facts.get(image)
+        fields = known.named.get(image, {})
+        label, source_label = classes[parent(image)]
+        record = Record(
+            image,
+            tuple(sorted(masks)),
+            label,
+            source_label,
+            private=True,
+            series_from="pattern",
+            **vars(known.identities[image]),
+        )
+        if subject.has_header or image in views or (facts and facts.by_patient):  # a picture's -l may mean anything
             record = replace(record, side=subject.side, view=subject.view)
-        if facts:
-            record = _with_facts(record, facts)
-        records.append(record if record.patient else replace(record, patient=_own_patient(record, join)))
-    owners = owners_of_images(pairing.masks, views, exported_files(tree))
-    spellings: dict[str, str] = {}
-    records = [_with_one_spelling(record, spellings) for record in records]
-    records = [_with_one_spelling(one, spellings) for one in with_guesses(records, owners)]
-    records = [_in_series(one, sweep_of.get(one.path), one.path in views) for one in _with_distinct_series(records)]
-    records = _with_stacks(with_discretion(records, join))
-    return _without_patient_folders(records, join) if join.private else records
+        if "side" in fields:
+            record = replace(record, side=subject.side)
+        if "view" in fields:
+            record = replace(record, view=subject.view)
+        if "label" in fields:
+            record = _with_label(record, fields["label"], label_of_word(fields["label"]), "its name")
+        if facts and "label" in facts.values:
+            written = facts.values["label"]
+            record = _with_label(record, written, label_of_word(written), facts.origins["label"])
+        if image in views:
+            record = _with_series_as_key(record)
+        records.append(_with_facts(record, facts) if facts else record)
+    records = _with_distinct_series(_with_one_spelling(records))
+    records = _with_stacks([_in_series(one, sweep_of.get(one.path), one.path in views) for one in records])
+    return _without_patient_folders(records, known)
 
 
-def _own_patient(record: Record, join: Join) -> str | None:
-    """Of an image to which no table gives one."""
-    named = None if join.has_patients else PATIENT_FOLDER.search(record.path)
-    return named[1] if named else record.hospital_id
+def _side(written: str) -> str:
+    return side_in_table(written) or written
+
+
+def _with_label(record: Record, written: str, label: Label | None, origin: str) -> Record:
+    if label and record.label and label != record.label:
+        raise BusdataError(
+            f"{record.path} lies in the folder {record.source_label}, but {origin} calls it '{written}'. "
+            "Move the file or correct its label."
+        )
+    return replace(record, label=label or record.label, source_label=written)
+
+
+def _with_series_as_key(record: Record) -> Record:
+    """A pattern's series binds the file, but does not take the place of the one that it has."""
+    if record.series is None:
+        return record
+    return replace(record, series=None, patient_keys=(*record.patient_keys, series_key(record.series)))
 
 
 def _with_facts(record: Record, facts: Facts) -> Record:
-    written, side = facts.values.get("label"), facts.values.get("side")
-    label = _label_in_table(written) if written else None
-    if label and record.label and label != record.label:
-        raise BusdataError(
-            f"{record.path} lies in the folder {record.source_label}, but {facts.origins['label']} calls it "
-            f"'{written}'. Move the file or correct the table."
-        )
+    if "series" in facts.values:
+        record = replace(_with_series_as_key(record), series=facts.values["series"], series_from="id")
     return replace(
         record,
-        label=label or record.label,
-        source_label=written or record.source_label,
-        patient=facts.values.get("patient"),
-        series=facts.values.get("series"),
-        side=(side_in_table(side) or side) if side else record.side,
+        side=_side(facts.values["side"]) if "side" in facts.values else record.side,
         view=facts.values.get("view", record.view),
         columns={header: "; ".join(values) or None for header, values in facts.columns.items()},
     )
 
 
-def _with_one_spelling(record: Record, spellings: dict[str, str]) -> Record:
-    """Ids that differ only in letter case, spacing or the encoding of an accent are one id, spelt as first met."""
-
-    def spelt(kind: str, text: str | None) -> str | None:
-        return text and spellings.setdefault(kind + "".join(fold(text).split()), text)
-
-    patient, series = spelt("patient", record.patient), spelt("series", record.series)
-    same = (patient, series) == (record.patient, record.series)
-    return record if same else replace(record, patient=patient, series=series)
+def _with_one_spelling(records: list[Record]) -> list[Record]:
+    """Series that differ only in letter case, spacing or the encoding of an accent are one, spelt as first met."""
+    spellings: dict[str, str] = {}
+    for at, record in enumerate(records):
+        if record.series:
+            spelling = spellings.setdefault("".join(fold(record.series).split()), record.series)
+            records[at] = record if spelling == record.series else replace(record, series=spelling)
+    return records
 
 
 def _with_distinct_series(records: list[Record]) -> list[Record]:
@@ -123,6 +157,7 @@ def _in_series(record: Record, sweep: Sweep | None, is_view: bool) -> Record:
     if sweep is None:
         return replace(record, series=series)
     spacing = (None, None, sweep.step_mm) if sweep.step_mm else None
+    record = replace(record, series_from="folder" if series is None and is_picture(record.path) else "id")
     return replace(record, series=series or sweep.id, frame_index=sweep.frames[record.path], spacing=spacing)
 
 
@@ -137,16 +172,16 @@ def _with_stacks(records: list[Record]) -> list[Record]:
     return [replace(record, stack=stacks[record.path]) if record.path in stacks else record for record in records]
 
 
-def _without_patient_folders(records: list[Record], join: Join) -> list[Record]:
+def _without_patient_folders(records: list[Record], known: Known) -> list[Record]:
     """A folder that holds one patient or one view is no class, and says nothing of a lesion."""
-    patients = defaultdict(set)
-    for record in records:
-        patients[record.source_label].add(record.patient)
-    named = {name for name, found in patients.items() if len(found - {None}) < 2 or any(side_and_view(name or ""))}
-    return [without_folder_name(one, join) if one.source_label in named else one for one in records]
-
-
-def without_folder_name(record: Record, join: Join) -> Record:
-    """In a hospital's export, a folder that is no known label may bear a patient's name."""
-    in_table = record.path in join.facts and "label" in join.facts[record.path].values
-    return replace(record, source_label=None) if join.private and not (record.label or in_table) else record
+    by_folder = defaultdict(list)
+    for at, record in enumerate(records):
+        is_written = "label" in known.join.facts.get(record.path, _NO_FACTS).values
+        if record.source_label and not (record.label or is_written or "label" in known.named.get(record.path, ())):
+            by_folder[record.source_label].append(at)
+    for folder, positions in by_folder.items():
+        patients = {records[at].patient for at in positions} - {None}
+        if len(patients) == 1 or any(side_and_view(folder)):
+            for at in positions:
+                records[at] = replace(records[at], source_label=None)
+    return records

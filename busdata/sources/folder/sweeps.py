@@ -8,8 +8,8 @@ from itertools import accumulate, pairwise
 from statistics import median
 
 from busdata.media.dicom_header import Header
-from busdata.names import common_folder, fold, parent, stem, words
-from busdata.sources.folder.paths import FRAME_WORDS, PATIENT_WORDS, case_folder
+from busdata.names import PATIENT_WORDS, common_folder, fold, parent, stem, words
+from busdata.sources.folder.paths import FRAME_WORDS, case_folder
 
 _FEWEST_FRAMES = 8  # a case folder with fewer numbered pictures is likelier to hold the stills of one exam
 _DENSITY = 0.8  # of the numbers in their range: frames lose a few, whereas chosen stills skip most

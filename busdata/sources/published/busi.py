@@ -9,7 +9,7 @@ from busdata.names import basename, common_folder, is_picture, parent, stem, wor
 from busdata.sources.folder import source as folder
 from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.mask_names import GROUP_WORDS
-from busdata.sources.record import Card, Options, Record, Source, unexplained
+from busdata.sources.record import Card, Item, Options, Record, Source, unexplained
 from busdata.sources.tree import Tree
 from busdata.sources.user_tables import table_files
 
@@ -54,13 +54,13 @@ def _in_release(name: str) -> bool:
     return named is not None and int(named[2]) <= CARD.counts[LABEL_WORDS[named[1].lower()]]
 
 
-def read(tree: Tree, options: Options) -> Iterator[Record | Finding]:
+def read(tree: Tree, options: Options) -> Iterator[Item]:
     strays = {name for name in _pictures(tree) if not _NAME.fullmatch(stem(name))}
     for item in folder.read(Tree(tree.root, tuple(name for name in tree.files if name not in strays)), options):
         if isinstance(item, Record) and item.label is None:
             label = LABEL_WORDS[words(stem(item.path))[0]]
             yield replace(item, label=label, source_label=label)
-        elif isinstance(item, Record) or item.check != "unknown-label":
+        elif not isinstance(item, Finding) or item.check != "unknown-label":
             yield item
     yield from (unexplained(name, CARD) for name in sorted(strays))
 

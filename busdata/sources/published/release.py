@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from os.path import commonpath
 from pathlib import Path
 
+from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.kinds import kind_of
 from busdata.names import is_picture
@@ -15,7 +16,7 @@ from busdata.sources.published.download import Document, Download, repeated
 from busdata.sources.published.naming import File, Folder, Naming, by_folder, named_so
 from busdata.sources.published.patients import with_users_patients
 from busdata.sources.published.sheets import Sheet
-from busdata.sources.record import Card, Options, Record, Source, unexplained
+from busdata.sources.record import Card, Item, Options, Record, Source, unexplained
 from busdata.sources.table import compact
 from busdata.sources.tree import Tree
 from busdata.sources.unread import unsupported
@@ -67,13 +68,18 @@ class Release:
         complete = mostly and len(download.images) == self.card.images and bool(download.masks)
         return (complete or (self.distinctive and not strays)) and not self._has_other_tables(given)
 
-    def read(self, tree: Tree, options: Options) -> Iterator[Record | Finding]:
+    def read(self, tree: Tree, options: Options) -> Iterator[Item]:
         found = self._download(tree)
         assert found is not None, "`read` takes the tree that `locate` gave"
         images, repeated_images = _without_repeats(found.images)
         masks, repeated_masks = _without_repeats(found.masks)
         download = replace(found, images=images, masks=masks, options=options)
         items = list(self.describe(download))
+        if self.card.patients and (options.patterns or options.columns):
+            raise BusdataError(
+                f"{self.card.title} has its own patient ids and table, so --pattern and --column do not apply. "
+                "Omit them, or read the files as your own with --source folder."
+            )
         yield from items if self.card.patients else with_users_patients(items, download)
         yield from repeated(repeated_images + repeated_masks)
         yield from _left_out(found)

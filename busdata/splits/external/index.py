@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.ingestion.dataset import Dataset
-from busdata.ingestion.ids import Ids, loosely
+from busdata.ingestion.ids import patient_link
 from busdata.names import common_folder, fold, parent
+from busdata.names import loose_id as loosely
 from busdata.sources.lookup import Lookup
-from busdata.sources.record import Record
 from busdata.splits.external.entries import Kind, Name
 
 SampleIds = tuple[str, ...]  # of one file's, series' or patient's samples
@@ -64,10 +64,9 @@ class Index:
 
     def _patients(self, text: str) -> list[SampleIds]:
         found = self._by_patient.get(loosely(text), [])
-        if self._by_link:  # a hospital's ids are stored as hashes
-            record = Record("", hospital_id=text)
-            ids = (Ids(dataset, self.key, aliased=True).of(record, several_frames=False) for dataset in self.datasets)
-            found = found + [self._by_link[link] for one in ids for link in one["links"] if link in self._by_link]
+        if self._by_link:  # private ids are stored as hashes
+            ids = (patient_link(self.key(), dataset.scope, text) for dataset in self.datasets)
+            found = found + [self._by_link[link] for link in ids if link in self._by_link]
         return [match for match in found if not any(set(match) < set(other) for other in found)]
 
     @cached_property

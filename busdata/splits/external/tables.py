@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from busdata.errors import BusdataError
-from busdata.ingestion.ids import loosely
 from busdata.names import extension, fold, is_media
+from busdata.names import loose_id as loosely
 from busdata.sources.columns import candidates, patient_column
 from busdata.sources.table import Row, Table, known, read_given
 from busdata.splits.external.columns import fold_columns, is_header, name_column, origin_columns, part_columns

@@ -57,7 +57,7 @@ def test_a_missing_or_stray_mask_is_never_lesion_free(study):
     reading = study("file,mask\nLAP.nrrd,gone.nrrd\nLMED.nrrd,\nRAP.nrrd,\n", VIEWS, lesion_free=True)
     assert (reading.values("shapes"), reading.checks) == (
         [None, LESION_FREE, LESION_FREE],
-        [("guessed-patients", VIEWS[0]), ("missing-files", VIEWS[0])],
+        [("missing-files", VIEWS[0])],
     )
     with pytest.raises(BusdataError, match="could call its image healthy"):
         study("file,label\nRAP.nrrd,normal\n", (*VIEWS, "P1/x_mask.nrrd"), lesion_free=True)
@@ -112,7 +112,6 @@ def test_a_file_s_number_is_no_patient(lay_out, own):
     ("names", "patients"),
     [
         (("P1_LAP.nrrd", "P1_RAP.nrrd", "P2_LAP.nrrd"), ["P1", "P1", "P2"]),
-        (("Doe/LAP.nrrd", "Doe/right/image.nrrd", "Roe/LAP.nrrd"), ["Doe", "Doe", "Roe"]),
         (("P1/a.nrrd", "P1/b.nrrd", "P2/a.nrrd"), ["P1", "P1", "P2"]),
         (("benign/1.nrrd", "benign/2.nrrd", "malignant/3.nrrd"), [None] * 3),
     ],
@@ -139,9 +138,9 @@ def test_other_columns_are_kept_on_request_but_no_name(export, own):
     assert reading.values("columns") == [{}, {"age": "51", "size": None}, {}]
 
 
-@pytest.mark.parametrize(("header", "private"), [("patient", False), ("MRN", True), ("Patient name", True)])
-def test_a_header_shows_that_pictures_are_a_hospital_s(lay_out, own, header, private):
-    assert own(lay_out("a.png", texts={"t.csv": f"image,{header}\na.png,1\n"})).values("private") == [private]
+@pytest.mark.parametrize("header", ["patient", "MRN", "Patient name"])
+def test_ids_are_private_under_any_header(lay_out, own, header):
+    assert own(lay_out("a.png", texts={"t.csv": f"image,{header}\na.png,1\n"})).values("private") == [True]
 
 
 @pytest.mark.parametrize(
@@ -164,10 +163,9 @@ def test_no_image_without_a_row_is_lesion_free_while_a_row_is_unmatched(export, 
     assert ("annotation", "Doe/2") in reading.checks
 
 
-def test_a_hospital_s_folder_names_are_never_kept(lay_out, own):
-    reading = own(lay_out("Doe/P1_LAP.nrrd", "Doe/P2_LAP.nrrd", "Roe/P3_LAP.nrrd", "benign/P4_LAP.nrrd"), "abus")
-    assert reading.values("source_label") == [None, None, None, "benign"]
-    assert [check for check, _ in reading.checks] == ["guessed-patients"]
+def test_a_folder_of_one_patient_is_no_class(lay_out, own):
+    reading = own(lay_out("cyst/P1_LAP.nrrd", "cyst/P2_LAP.nrrd", "Roe/P3_LAP.nrrd", "benign/P4_LAP.nrrd"), "abus")
+    assert reading.values("source_label") == [None, "benign", "cyst", "cyst"]
 
 
 @pytest.mark.parametrize("header", ["Name", "Surname", "First name", "DOB", "D.O.B.", "Date of birth", "BirthDate"])

@@ -45,7 +45,6 @@ def test_stills_of_one_dicom_series_are_slices_only_for_abus(tmp_path, own, plac
     [
         ("case1", "case2"),
         ("benign/P01/images", "malignant/P02/images"),
-        ("train/007", "test/008"),
         ("P1/LAP", "P2/RAP"),
     ],
 )
@@ -53,6 +52,14 @@ def test_case_folders_of_numbered_pictures_are_series(lay_out, own, folders):
     reading = own(lay_out(*numbered(*folders, name="{}.png", numbers=[*range(1, 10), 11])))
     assert set(reading.values("series")) == set(folders)
     assert reading.records[f"{folders[0]}/11.png"].frame_index == 10
+
+
+def test_numbered_folders_are_series_once_they_are_known_to_be_no_shards(lay_out, own):
+    root = lay_out(*numbered("train/007", "test/008"))
+    assert own(root).rule.doubts and set(own(root).values("series")) == {None}
+    assert set(own(root, patterns=()).values("series")) == {None}
+    for pattern in ("{patient}/{}", "{series}/{}"):
+        assert set(own(root, patterns=(pattern,)).values("series")) == {"train/007", "test/008"}
 
 
 @pytest.mark.parametrize(

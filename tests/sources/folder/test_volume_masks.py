@@ -24,7 +24,7 @@ VOXELS = np.ones((3, 4, 8), np.uint8)
 def test_a_mask_finds_its_volume(lay_out, own, image, mask):
     reading = own(lay_out(image, mask, "P2/other.nrrd"))
     assert dict(reading.values("path", "masks")) == {image: (mask,), "P2/other.nrrd": ()}
-    assert {check for check, _ in reading.checks} <= {"guessed-patients"}
+    assert {check for check, _ in reading.checks} <= {"unfit-path"}
 
 
 @pytest.mark.parametrize(

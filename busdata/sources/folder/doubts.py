@@ -1,0 +1,135 @@
+"""The questions about one dataset's patients, in words, with the options that give each answer."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import median
+
+from busdata.findings import Finding
+from busdata.names import basename, loose_id
+from busdata.sources.folder.evidence import Suspect, files_by_id
+from busdata.sources.folder.facts import Join
+from busdata.sources.folder.groupings import find_groupings
+from busdata.sources.folder.inference import Inferrer, Proposal, read_ids
+from busdata.sources.folder.pattern import unfit_files
+from busdata.sources.record import Choice, Doubt
+from busdata.wording import counted
+
+_SHOWN = 3
+_EVERYTHING_ELSE = "{}"  # a pattern that fits any file, and says nothing of it
+_WITNESSES = {
+    "PatientID": "the PatientID",
+    "StudyInstanceUID": "the StudyInstanceUID",
+    "PatientName": "one name and birth date",
+    "case": "the case",
+}
+
+
+def about_grouping(
+    offered: Sequence[Proposal], bound: Sequence[str], paths: Mapping[str, str], suspects: Sequence[Suspect]
+) -> Doubt:
+    """The paths group files that nothing else joins, or one id is on nearly all of them. `bound` are beyond doubt."""
+    groupings = [proposal.ids for proposal in offered]
+    choices = [_choice(proposal, bound, paths) for proposal in offered if proposal.patterns]
+    if not suspects:
+        choices.append(_no_more(bound, paths))
+        return Doubt(_grouping_question(groupings[0]), tuple(choices), tuple(groupings))
+    suspect = suspects[0]
+    witness = _WITNESSES[suspect.witness]
+    apart = f", though other evidence tells {suspect.patients:,} patients apart" if suspect.patients else ""
+    text = f"{counted(len(suspect.files), 'file')} have {witness} in common{apart}. Are they one patient's?"
+    if suspect.witness == "PatientName" and not bound:
+        choices.append(Choice("No: the name is a dummy, and the PatientIDs are right.", _column("PatientID")))
+    else:
+        rest = _no_more(bound, paths)
+        options = {**rest.options, **_column("")} if bound and not suspect.patients else rest.options
+        choices.append(Choice(f"No: {_named(suspect)} is a dummy. {rest.meaning}", options))
+    choices.append(Choice(f"Yes: {_named(suspect)} is one patient's.", _column(suspect.witness)))
+    return Doubt(text, tuple(choices), (*groupings, *(dict.fromkeys(one.files, one.value) for one in suspects)))
+
+
+def about_unfit(unfit: Sequence[str], stated: Sequence[str], paths: Mapping[str, str]) -> Doubt:
+    """The user's patterns leave files whose patient nothing else gives."""
+    own = {file: paths[file] for file in unfit}
+    inference = Inferrer(own, (), (), (), ()).infer(find_groupings(list(own.values())))
+    proposals = [*inference.bound, *inference.offered, *filter(None, [inference.possible])]
+    choices = [_choice(proposal, stated, paths, shown=own) for proposal in proposals if proposal.patterns]
+    choices.append(Choice("Their names tell nothing of their patients.", {"pattern": [*stated, _EVERYTHING_ELSE]}))
+    text = f"{as_options(stated)} does not fit {counted(len(unfit), 'file')}: {some(unfit)}. Whose are they?"
+    return Doubt(text, tuple(choices))
+
+
+def about_lookalikes(groups: Sequence[Sequence[str]], join: Join) -> Doubt:
+    first, last = (basename(join.facts[file].origins["patient"]) for file in (groups[0][0], groups[0][-1]))
+    text = (
+        f"Some patient ids differ only by leading zeros or by a word such as P, as in {first} and {last}. "
+        "Are they the same patients?"
+    )
+    choices = (
+        Choice("Yes: 007, 7 and P7 are one patient.", {"exact_ids": False}),
+        Choice("No: 007, 7 and P7 are three patients.", {"exact_ids": True}),
+    )
+    return Doubt(text, choices, ({file: files[0] for files in groups for file in files},))
+
+
+def dummy_finding(suspect: Suspect) -> Finding:
+    shared = _named(suspect) if suspect.is_dummy else f"{_WITNESSES[suspect.witness]} in common"
+    whose = f" of {suspect.patients:,} patients" if suspect.patients else ""
+    message = (
+        f"{counted(len(suspect.files), 'file')}{whose} have {shared}, so it is not taken for a patient's. "
+        f"If they are one patient's, run busdata ingest with --column patient={suspect.witness}."
+    )
+    return Finding("dummy-id", message, suspect.files[0])
+
+
+def unfit_finding(unfit: Sequence[str], patterns: Sequence[str]) -> Finding:
+    message = f"{as_options(patterns)} does not fit {counted(len(unfit), 'file')}: {some(unfit)}."
+    return Finding("unfit-path", f"{message} Rename each, or add a --pattern that fits.", unfit[0])
+
+
+def as_options(patterns: Iterable[str]) -> str:
+    return " ".join(f"--pattern {shlex.quote(text)}" for text in patterns)
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + more
+
+
+def _named(suspect: Suspect) -> str:
+    witness = _WITNESSES[suspect.witness]
+    return witness if suspect.witness == "PatientName" else f"{witness} '{suspect.value}'"
+
+
+def _column(header: str) -> dict[str, object]:
+    return {"column": {"patient": header}}
+
+
+def _grouping_question(ids: Mapping[str, str]) -> str:
+    alike = next((files for files in files_by_id(ids).values() if len(files) > 1), None)
+    example = f", such as {alike[0]} and {alike[1]}" if alike else ""
+    return (
+        f"Some paths have a part in common{example}. Are such files one patient's, one clip's or copies of one image? "
+        "If no answer fits, write your own --pattern, or give a --table of images and patients."
+    )
+
+
+def _choice(
+    proposal: Proposal, bound: Sequence[str], paths: Mapping[str, str], shown: Mapping[str, str] | None = None
+) -> Choice:
+    written = read_ids(proposal.patterns, shown or paths, proposal.meaning)
+    groups = list(files_by_id({file: loose_id(one) for file, one in written.items()}).values())
+    examples = [f"{written[files[0]]} ({counted(len(files), 'file')})" for files in groups]
+    typical = round(median(map(len, groups)))
+    meaning = f"{counted(len(groups), 'group')} of about {typical:,} belong together: {some(examples)}."
+    return Choice(meaning, {"pattern": _fitting_all([*proposal.patterns, *bound], paths)})
+
+
+def _no_more(bound: Sequence[str], paths: Mapping[str, str]) -> Choice:
+    if bound:
+        return Choice("The paths say no more than this pattern does.", {"pattern": _fitting_all(bound, paths)})
+    return Choice("The paths say nothing of patients.", {"no_patients": True})
+
+
+def _fitting_all(patterns: Sequence[str], paths: Mapping[str, str]) -> list[str]:
+    """So that an answer raises no question about the files that it leaves."""
+    return [*patterns, _EVERYTHING_ELSE] if unfit_files(patterns, paths) else [*patterns]

@@ -1,0 +1,112 @@
+"""What tables and DICOM headers state about each file's patient, and which of it cannot be believed."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from busdata.graph import components
+from busdata.media.dicom_header import Header
+from busdata.names import exact_id, loose_id
+from busdata.sources.folder.facts import Join
+
+Ids = dict[str, str]  # by file
+Witness = Literal["table", "PatientID", "PatientName", "StudyInstanceUID", "case"]
+
+_FEW = 3  # so many patients under one id may be one woman under several; more are a dummy
+
+
+def stated_ids(headers: Mapping[str, Header], join: Join) -> dict[Witness, Ids]:
+    """As they are written. A `case` column is apart from the table's patients, since it may count lesions."""
+    stated: dict[Witness, Ids] = {"table": {}, "PatientID": {}, "PatientName": {}, "StudyInstanceUID": {}, "case": {}}
+    for image, facts in join.facts.items():
+        if patient := facts.values.get("patient"):
+            stated["case" if facts.may_count_lesions else "table"][image] = patient
+    for image, header in headers.items():
+        values: dict[Witness, str | None] = {
+            "PatientID": header.patient_id,
+            "PatientName": header.person,
+            "StudyInstanceUID": header.study_uid,
+        }
+        for witness, value in values.items():
+            if value:
+                stated[witness][image] = value
+    return stated
+
+
+def joined(files: Collection[str], all_ids: Iterable[Mapping[str, str]]) -> dict[str, int]:
+    """A number for each file that has any id, shared by the files that those ids join."""
+    position = {file: at for at, file in enumerate(files)}
+    edges = []
+    for ids in all_ids:
+        first: dict[str, int] = {}
+        edges += [
+            (position[file], first.setdefault(one, position[file])) for file, one in ids.items() if file in position
+        ]
+    ends = np.array(edges, np.intp).reshape(-1, 2)
+    group = components(len(position), ends[:, 0], ends[:, 1]).tolist()
+    have_an_id = set(ends[:, 0].tolist())
+    return {file: group[at] for file, at in position.items() if at in have_an_id}
+
+
+def files_by_id(ids: Mapping[str, str]) -> dict[str, list[str]]:
+    files = defaultdict(list)
+    for file, one in ids.items():
+        files[one].append(file)
+    return files
+
+
+def cuts(ids: Mapping[str, str], group_of: Mapping[str, Hashable]) -> bool:
+    """Whether `ids` cut through most of the groups, as the number of an image within each patient's files does."""
+    values = defaultdict(list)
+    for file, group in group_of.items():
+        values[group].append(ids.get(file))
+    touched = [found for found in values.values() if len(found) > 1 and any(found)]
+    return 2 * sum(len(set(found)) > 1 for found in touched) > len(touched)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """One value on too many files to be one patient's. It is a dummy, or else in doubt."""
+
+    witness: Witness
+    value: str
+    files: list[str]
+    patients: int  # that other evidence tells apart among those files
+    is_dummy: bool
+
+
+def find_suspects(
+    takes: Collection[str], stated: Mapping[Witness, Ids], in_paths: Ids, may_be_several: bool
+) -> Iterator[Suspect]:
+    """`in_paths` are the ids beyond doubt in the paths. `may_be_several` says that one patient would be a surprise."""
+    usable = {witness: ids for witness, ids in stated.items() if len(set(ids.values())) > 1}
+    named = joined(takes, [in_paths, stated["table"]])
+    witnesses: tuple[Witness, ...] = ("PatientID", "PatientName", "StudyInstanceUID", "case")
+    for witness in witnesses:
+        ids = {take: stated[witness][take] for take in takes if take in stated[witness]}
+        if not ids:
+            continue
+        others = [one for name, one in usable.items() if name not in (witness, "StudyInstanceUID", "case")]
+        told_apart = named or joined(takes, others)
+        everybody = len(set(told_apart.values()))
+        for value, files in files_by_id(ids).items():
+            patients = len({told_apart[file] for file in files if file in told_apart})
+            is_on_all = len(files) == len(ids) > 1
+            is_on_most = patients > _FEW and 2 * patients > everybody
+            is_contradicted = is_on_all and patients > 1 and witness != "PatientName"
+            is_alone = is_on_all and not patients and may_be_several and witness in ("PatientID", "StudyInstanceUID")
+            if is_on_most or is_contradicted or is_alone:
+                by_standard = witness == "StudyInstanceUID" and patients > 1  # a study is one patient's
+                yield Suspect(witness, value, files, patients, by_standard or (is_on_most and bool(named)))
+
+
+def lookalikes(ids: Ids, join: Join) -> list[list[str]]:
+    """The files of ids such as 007 and 7, where one table writes both and so may mean two patients."""
+    spellings: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for patient, files in files_by_id(ids).items():
+        for table in {join.facts[file].patient_table for file in files}:
+            spellings[table, loose_id(patient)][exact_id(patient)] += files
+    return [[file for files in found.values() for file in files] for found in spellings.values() if len(found) > 1]

@@ -1,0 +1,133 @@
+"""Take a file's or folder's name apart into fields: numbers, dates, codes, known words, and names that are unknown."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from busdata.names import IMAGE_EXTENSIONS, MEDIUM_WORDS, PART_WORDS, PATIENT_WORDS, fold
+from busdata.sources.folder.paths import side_and_view
+from busdata.sources.labels import LABEL_WORDS
+from busdata.sources.mask_names import ANATOMY_WORDS, MASK_WORDS
+
+Meaning = Literal["patient", "case", "clip", "study", "occasion", "edit", "label", "part", "collection", "filler"]
+Kind = Literal["name", "letter", "number", "date", "code"] | Meaning
+
+# A word that is missing here passes for a name. That can bring a needless question, but never hides a patient.
+_WORDS: dict[Meaning, str] = {
+    "filler": """all raw processed cropped resized new old extra misc unsorted labeled labelled unlabeled unlabelled
+        with without and of cases patients subjects studies stills ultrasound export sample samples screenshot capture
+        pic picture photo file im wa breast abus thyroid liver axilla doppler color colour elasto elastography
+        bmode mode ceus radial antiradial rad arad trans transverse long longitudinal sag sagittal baseline followup
+        follow up pre post before after clips lesions masses tumors nodules""",
+    "case": "case id",
+    "clip": "video vid clip cine sweep loop",
+    "study": "study exam accession lesion nodule mass",
+    "occasion": "frame slice visit session ses day week month year run take view series se st",
+    "edit": """aug augmented augmentation copy flip flipped hflip vflip mirror mirrored rot rotate rotated rotation crop
+        sharpen sharpened blur blurred noise noisy bright brightness contrast zoom shift shear clahe rf orig""",
+    "label": """cyst cysts cystic solid fibroadenoma carcinoma idc ilc dcis invasive ductal lobular lipoma papilloma
+        mastitis abscess abnormal suspicious positive negative pos neg yes no non not unknown others""",
+    "part": "internal external holdout dev eval excluded",
+    "collection": """site center centre hospital clinic scanner vendor shard batch chunk part fold split set dataset
+        class type grade category birads bi rads tirads""",
+}
+_MEANINGS: dict[str, Meaning] = {
+    **dict.fromkeys(MEDIUM_WORDS | MASK_WORDS | ANATOMY_WORDS | IMAGE_EXTENSIONS, "filler"),
+    **dict.fromkeys(PATIENT_WORDS, "patient"),
+    **dict.fromkeys(LABEL_WORDS, "label"),
+    **dict.fromkeys(PART_WORDS, "part"),
+    **{word: meaning for meaning, listed in _WORDS.items() for word in listed.split()},
+}
+_COUNTED = ("patient", "case", "clip", "study", "occasion", "edit", "collection")  # these say what their number is
+
+_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+_TIME = r"(?:[01]\d|2[0-3])[-_.:]?[0-5]\d[-_.:]?[0-5]\d"
+DATE = rf"{_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}"
+_HEX = "[0-9a-fA-F]"
+_PIECE = re.compile(
+    rf"""(?x)
+    (?<![^\W_]) (?P<code>
+        \d+(?:\.\d+){{4,}}  # a DICOM UID
+        | {_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}
+        | x?(?={_HEX}*\d[a-fA-F]){_HEX}{{8,}}  # a hash, unlike the accession number A7700101
+        | (?=[A-Z\d]{{4,12}}(?![^\W_]))[A-Z]*(?:\d+[A-Z]+)+\d+[A-Z]*  # a pseudonym such as X7K2Q
+    ) (?![^\W_])
+    | (?P<date> (?:{DATE})(?:[-_ T]?{_TIME})? | ^{_YEAR}(?:-{_MONTH})?$ ) (?!\d)
+    | (?P<number> \d+ )
+    | (?P<word> [^\W\d_]+ (?:['\u2019][^\W\d_]+)? )
+    """
+)
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_LONGEST_GAP = 2  # characters between a word and its number, as in `Case (7)`
+
+
+class Field(NamedTuple):
+    kind: Kind
+    text: str
+    start: int
+    end: int
+    counts: Meaning | None = None  # what the word before it says that it is, as `patient` does in patient_07
+    word_start: int = 0  # where that word begins
+
+
+def fields_of_file(name: str) -> tuple[Field, ...]:
+    """`name` is without its extension."""
+    return _fields(name, is_folder=False)
+
+
+@lru_cache(maxsize=4096)
+def fields_of_folder(name: str) -> tuple[Field, ...]:
+    return _fields(name, is_folder=True)
+
+
+def _fields(name: str, is_folder: bool) -> tuple[Field, ...]:
+    fields: list[Field] = []
+    for kind, text, start in _pieces(name, is_folder):
+        if fields and _is_counted(fields[-1], kind, start - fields[-1].end, is_folder):
+            word = fields.pop()
+            fields.append(Field(kind, text, start, start + len(text), _MEANINGS[fold(word.text)], word.start))
+        else:
+            fields.append(Field(kind, text, start, start + len(text), None, start))
+    return tuple(fields)
+
+
+def _pieces(name: str, is_folder: bool) -> Iterator[tuple[Kind, str, int]]:
+    for piece in _PIECE.finditer(name):
+        text, start = piece[0], piece.start()
+        if piece.lastgroup == "word":
+            for kind, word in _words(text):
+                yield kind, word, start
+                start += len(word)
+        elif piece.lastgroup == "code":
+            yield "code", text, start
+        elif piece.lastgroup == "date" and (is_folder or len(text) > len("2023")):
+            yield "date", text, start
+        else:
+            yield "number", text, start
+
+
+def _is_counted(word: Field, kind: Kind, gap: int, is_folder: bool) -> bool:
+    """Whether a field belongs to the word before it. `site_3/` is a site, but `set_3_1.png` may be patient 3's."""
+    if word.kind not in _COUNTED or gap > _LONGEST_GAP:
+        return False
+    if word.kind == "collection":
+        return kind in ("number", "letter", "name") and (is_folder or gap == 0)
+    return kind in ("number", "code")
+
+
+@lru_cache(maxsize=65536)
+def _words(letters: str) -> tuple[tuple[Kind, str], ...]:
+    """`AbbottLeft` is two words, since one of them is known. `McDonald` is one."""
+    words = tuple((_kind_of_word(word), word) for word in _CAMEL.split(letters))
+    if all(kind == "name" for kind, _ in words) or fold(letters) in _MEANINGS:
+        return ((_kind_of_word(letters), letters),)
+    return words
+
+
+def _kind_of_word(word: str) -> Kind:
+    if meaning := _MEANINGS.get(fold(word)):
+        return meaning
+    if any(side_and_view(word)):
+        return "filler"
+    return "letter" if len(word) == 1 and word.isascii() else "name"

@@ -1,0 +1,375 @@
+"""The ways in which paths may group a dataset's files, and which of those are beyond doubt.
+
+A grouping follows one field through all the paths, such as the first unknown word, or the number after `patient`.
+The number of files only ever decides between binding and asking: it never makes a grouping go unnoticed.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from statistics import median
+from typing import Literal, NamedTuple
+
+from busdata.names import fold, loose_id
+from busdata.sources.folder.fields import Field, fields_of_file, fields_of_folder
+from busdata.sources.labels import MOST_CLASSES
+
+_SMALL = 4  # files in a typical group. Where they are numbered straight through, larger groups may be shards
+_NEARLY_ALL = 0.9  # of the files; a name such as Day or Long passes for a known word, and so lacks the field
+_LONG, _VERY_LONG = 5, 7  # digits after any zeros: a hospital's number; one that no counter or site's code reaches
+_SHORT_DATE = re.compile(r"\d\d(0[1-9]|1[0-2])[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d|(19|20)\d\d(0[1-9]|1[0-2])")
+_VALUES = ("name", "letter", "number", "date", "code")
+_SECOND_VIEWS = ("first word", "last word", "any number")  # roles of fields that have another role too
+_PLACES = (*_VALUES, "collection")
+_TELLING = ("name", "letter", "number", "long", "code", "study", "patient", "case")  # roles that may be somebody's id
+
+
+class Certainty(IntEnum):
+    """Why a grouping is beyond doubt, the weakest first."""
+
+    DOUBTFUL = 0
+    CLIP = 1  # video3_frame0001
+    SHAPE = 2  # many small groups by the first field that varies, or one image and its edits
+    NUMBER = 3  # case_07, or a hospital's number: a patient's, or that of one of her lesions or exams
+    PATIENT = 4  # patient_07, P07
+
+
+class Span(NamedTuple):
+    """A field, and the level of the path that has it."""
+
+    level: int
+    field: Field
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.level, self.field.start
+
+
+class Role(NamedTuple):
+    """Such as the second bare number of a path."""
+
+    kind: str
+    nth: int
+
+
+Spans = tuple[Span, ...]
+Meaning = Literal["patient", "series"]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """For each path that has them, the fields that make its id."""
+
+    spans: Mapping[str, Spans]
+    ids: Mapping[str, str]  # by path, in the spelling by which they are compared
+    sizes: Sequence[int]  # of its groups
+    meaning: Meaning = "patient"
+    certainty: Certainty = Certainty.DOUBTFUL
+    raises_doubt: bool = True  # otherwise it is only offered, where another grouping has raised the question
+    joins_patients: bool = True  # it could be one woman under several ids, as a date or a counter could not
+    is_id: bool = False  # its values could be ids even where no two files share one, as a counter's could not
+    narrower: Callable[[], list["Grouping"]] = list  # other ways to read it, worked out only for a question
+
+    @property
+    def repeats(self) -> bool:
+        return len(self.sizes) < len(self.spans)
+
+    @property
+    def is_many(self) -> bool:
+        return len(self.sizes) > MOST_CLASSES
+
+
+def find_groupings(paths: Collection[str], sweeps: Collection[str] = ()) -> list[Grouping]:
+    """The surest first. A path is without its extension, and its first level is the dataset's own folder.
+
+    Each of the `sweeps` is the first frame of a series, and stands for it, so its frame number tells nothing.
+    """
+    parsed = {path: _parse(path, path in sweeps) for path in paths}
+    _mark_class_folders(parsed)
+    spans_by_role: dict[Role, dict[str, Spans]] = defaultdict(dict)
+    for path, spans in parsed.items():
+        for role, chosen in _roles(spans):
+            spans_by_role[role][path] = chosen
+    varying: dict[Role, Grouping] = {}
+    for role in sorted(spans_by_role, key=lambda role: role.kind in _SECOND_VIEWS):
+        spans_by_path = spans_by_role[role]
+        if any(spans_by_path == other.spans for other in varying.values()):  # as when every name is one word
+            continue
+        grouping = Grouping(spans_by_path, *_ids_and_sizes(spans_by_path))
+        if len(grouping.sizes) > 1 or len(spans_by_path) < len(parsed) or role.kind in ("patient", "case", "clip"):
+            varying[role] = grouping
+    judge = _Judge(parsed, varying)
+    judged = (judge.judge(role, grouping) for role, grouping in varying.items())
+    return sorted(filter(None, judged), key=_likelihood)
+
+
+def _likelihood(grouping: Grouping) -> tuple[int, bool, bool, int]:
+    """Of two that are beyond doubt the wider comes first, as a patient holds her exams."""
+    width = len(grouping.sizes) if grouping.certainty and grouping.repeats else len(grouping.spans)
+    return -grouping.certainty, not grouping.joins_patients, not grouping.is_many, width if grouping.certainty else 0
+
+
+def _ids_and_sizes(spans_by_path: Mapping[str, Spans]) -> tuple[dict[str, str], list[int]]:
+    ids = {path: _id(spans) for path, spans in spans_by_path.items()}
+    return ids, list(Counter(ids.values()).values())
+
+
+def _id(spans: Spans) -> str:
+    if len(spans) == 1 and spans[0].field.kind == "number":  # by far the commonest, and so worth the shortcut
+        return spans[0].field.text.lstrip("0") or "0"
+    return loose_id(" ".join(span.field.text for span in spans))
+
+
+def _parse(path: str, is_sweep: bool) -> list[Span]:
+    """Of the dataset's own folder, only a stated id counts, as in `ingest export/P07`."""
+    root, *folders, name = path.split("/")
+    spans = [Span(0, field) for field in fields_of_folder(root) if field.counts == "patient"]
+    for level, folder in enumerate(folders, 1):
+        spans += [Span(level, field) for field in fields_of_folder(folder)]
+    own = list(fields_of_file(name))
+    if is_sweep:
+        numbers = [field for field in own if field.kind in ("number", "code")]
+        own = [field for field in own if field not in numbers[-1:]]
+    return spans + [Span(len(folders) + 1, field) for field in own]
+
+
+def _mark_class_folders(parsed: Mapping[str, list[Span]]) -> None:
+    """Folders called 0 and 1, or 0, 1 and 2, are classes: people number their patients from 1."""
+    folders = {folder for path in parsed for folder in path.split("/")[1:-1] if folder.isdigit()}
+    if folders not in ({"0", "1"}, {"0", "1", "2"}):
+        return
+    for path, spans in parsed.items():
+        levels = path.split("/")[:-1]
+        for at, (level, field) in enumerate(spans):
+            if level < len(levels) and levels[level] in folders:
+                spans[at] = Span(level, field._replace(kind="label"))
+
+
+def _roles(spans: Sequence[Span]) -> Iterator[tuple[Role, Spans]]:
+    """What each field is, in terms that do not depend on its exact place, since paths differ in their other words."""
+    met: dict[str, int] = {}
+    names: list[list[Span]] = []
+    numbers = []
+    for at, span in enumerate(spans):
+        field = span.field
+        if field.kind == "name" and not field.counts:
+            if names and names[-1][-1] is spans[at - 1] and spans[at - 1].level == span.level:
+                names[-1].append(span)
+            else:
+                names.append([span])
+        elif field.kind in _VALUES:
+            kind = _kind(field)
+            met[kind] = met.get(kind, 0) + 1
+            yield Role(kind, met[kind]), (span,)
+            if field.kind == "number" and field.counts != "collection":
+                numbers.append(span)
+    for nth, name in enumerate(names):
+        yield Role("name", nth), tuple(name)
+        yield Role("first word", nth), (name[0],)
+        yield Role("last word", nth), (name[-1],)
+    if numbers:  # 001 is the first number of one name, and the last of rot30_001
+        yield Role("any number", 0), (numbers[0],)
+        yield Role("any number", -1), (numbers[-1],)
+
+
+def _kind(field: Field) -> str:
+    is_long = field.kind == "number" and len(field.text.lstrip("0")) >= _LONG
+    if is_long and field.counts in (None, "study"):
+        return "long"
+    return field.counts or field.kind
+
+
+class _Judge:
+    """Says of each role how it may be read, and how surely."""
+
+    def __init__(self, parsed: Mapping[str, list[Span]], varying: Mapping[Role, Grouping]) -> None:
+        self._parsed, self._varying = parsed, varying
+        met = {(span.field.kind, span.field.counts) for spans in parsed.values() for span in spans}
+        self._kinds = {kind for pair in met for kind in pair}
+
+    def judge(self, role: Role, grouping: Grouping) -> Grouping | None:
+        if role.kind in ("patient", "case"):
+            return self._stated_id(role, grouping)
+        if role.kind == "first word" and _mostly_repeats(self._varying.get(Role("name", role.nth), grouping)):
+            last_words = self._varying.get(Role("last word", role.nth))
+            is_first_name = last_words is not None and len(last_words.sizes) > len(grouping.sizes)
+            return replace(grouping, joins_patients=not is_first_name)
+        if role.kind in ("name", "first word", "code"):
+            is_sure = self._leads(grouping, after_unique=True) and self._are_many_and_small(grouping)
+            return replace(grouping, certainty=Certainty.SHAPE if is_sure else Certainty.DOUBTFUL, is_id=True)
+        if role.kind == "collection":
+            return grouping if self._are_many_and_small(grouping) else None
+        if role.kind in ("date", "last word") or (role.kind == "long" and _are_dates(grouping)):
+            return replace(grouping, joins_patients=False)
+        if role.kind == "long" and not _counts_up(grouping):
+            return self._hospital_number(grouping)
+        if role.kind != "clip" and self._is_last(grouping):
+            return self._counter(grouping)
+        return self._number(role, grouping)
+
+    def _stated_id(self, role: Role, grouping: Grouping) -> Grouping:
+        """P01 is one woman in every class and part, but each site may have its own. `case` may also count lesions."""
+        grouping = replace(grouping, is_id=True)
+        kinds = ("name", "collection") if role.kind == "patient" else ("name", "collection", "label")
+        if self._restarts(grouping, kinds):
+            return self._in_each_context(grouping)
+        in_folders = all(spans[0].level < path.count("/") for path, spans in grouping.spans.items())
+        if role.kind == "case" and not (grouping.repeats or in_folders):
+            return grouping  # case001.png may as well number the images
+        return replace(grouping, certainty=Certainty.PATIENT if role.kind == "patient" else Certainty.NUMBER)
+
+    def _hospital_number(self, grouping: Grouping) -> Grouping:
+        """Five or six digits may also be the code of a site, or a time that two scans have by chance."""
+        very_long = median(map(len, grouping.ids.values())) >= _VERY_LONG
+        plausible = _mostly_repeats(grouping) and (grouping.is_many or median(grouping.sizes) <= _SMALL)
+        is_sure = grouping.repeats and (very_long or plausible)
+        return replace(grouping, certainty=Certainty.NUMBER if is_sure else Certainty.DOUBTFUL, is_id=True)
+
+    def _counter(self, grouping: Grouping) -> Grouping:
+        """The number that ends every name counts the files of each class, part or site, unless another field does."""
+        raises_doubt = grouping.repeats and (
+            self._within(grouping, ("label", "part", "collection")).repeats
+            or len(self._within(grouping, _VALUES).sizes) > len(grouping.sizes)
+        )
+        is_id = all(self._parsed[path][-1] != spans[0] for path, spans in grouping.spans.items())
+        grouping = replace(grouping, joins_patients=False, is_id=is_id, raises_doubt=raises_doubt)
+        return self._in_each_context(grouping)
+
+    def _number(self, role: Role, grouping: Grouping) -> Grouping:
+        """A number with more after it, as in 12_1, benign (12)-flipped and video12_frame001."""
+        if self._restarts(grouping, ("label",)):
+            grouping = self._within(grouping, ("label",))
+        leads = role.kind in ("number", "long", "study") and self._leads(grouping, after_unique=False)
+        grouping = replace(grouping, joins_patients=leads, is_id=leads)
+        if self._restarts(grouping, ("name", "collection", "date")) or self._restarts(grouping, ("part",)):
+            return self._in_each_context(grouping)
+        if role.kind == "clip":
+            is_sure = grouping.repeats and not self._follows_a_number(grouping)
+            certainty = Certainty.CLIP if is_sure else Certainty.DOUBTFUL
+            grouping = replace(grouping, meaning="series", certainty=certainty, is_id=True)
+        elif leads and self._are_edits(grouping):
+            grouping = replace(grouping, meaning="series", certainty=Certainty.SHAPE)
+        elif leads and self._are_many_and_small(grouping):
+            meaning: Meaning = "series" if role.kind == "study" else "patient"
+            grouping = replace(grouping, meaning=meaning, certainty=Certainty.SHAPE)
+        return grouping if grouping.certainty else self._in_each_context(grouping)
+
+    def _leads(self, grouping: Grouping, after_unique: bool) -> bool:
+        """Whether no field that tells files apart comes before it. With `after_unique`, a running number may."""
+        earlier = (
+            other
+            for role, other in self._varying.items()
+            if role.kind in _TELLING and len(other.sizes) > 1 and (other.repeats or not after_unique)
+        )
+        preceded = set()
+        for other in earlier:
+            for path, spans in grouping.spans.items():
+                own = spans[-1] if spans[-1].field.kind == "number" else spans[0]
+                if path in other.spans and other.spans[path][0].place < own.place:
+                    preceded.add(path)
+        return len(preceded) <= (1 - _NEARLY_ALL) * len(grouping.spans)
+
+    def _follows_a_number(self, grouping: Grouping) -> bool:
+        """As in 12/video1 and P12_video1, where each patient's clips are numbered from 1."""
+        return not self._leads(grouping, after_unique=True)
+
+    def _is_last(self, grouping: Grouping) -> bool:
+        """Whether it is in the file's own name, with nothing after it that varies."""
+        if any(spans[0].level < path.count("/") for path, spans in grouping.spans.items()):
+            return False
+        return len({self._after(path, spans[-1]) for path, spans in grouping.spans.items()}) == 1
+
+    def _after(self, path: str, span: Span, stamps: bool = True) -> tuple[str, ...]:
+        """The fields that follow `span`, but for classes and parts. Stamps are the hashes that Roboflow adds."""
+        spans = self._parsed[path]
+        following = []
+        for _, field in spans[spans.index(span) + 1 :]:
+            is_stamp = field.kind == "code" and field.counts == "edit"
+            if field.kind not in ("label", "part") and (stamps or not is_stamp):
+                following.append(field.text)
+        return tuple(following)
+
+    def _are_many_and_small(self, grouping: Grouping) -> bool:
+        """Groups in which the numbering starts again may be larger, as a shard's does not."""
+        if not (grouping.is_many and _mostly_repeats(grouping)):
+            return False
+        if len(grouping.spans) < _NEARLY_ALL * len(self._parsed) or 3 * max(grouping.sizes) > len(grouping.spans):
+            return False
+        typical = median(grouping.sizes)
+        if typical <= _SMALL:
+            return True
+        endings = {self._after(path, spans[-1]) for path, spans in grouping.spans.items()}
+        return 2 * len(endings) <= len(grouping.spans) and _SMALL * typical < len(grouping.sizes)
+
+    def _are_edits(self, grouping: Grouping) -> bool:
+        """Whether the files of a group differ only by words such as `flipped` and `aug2`."""
+        edited = 0
+        for path, spans in grouping.spans.items():
+            own = self._parsed[path]
+            kinds = {later.field.counts or later.field.kind for later in own[own.index(spans[-1]) + 1 :]}
+            if not kinds <= {"edit", "filler", "label"}:
+                return False
+            edited += "edit" in kinds
+        return grouping.repeats and edited >= len(grouping.spans) - len(grouping.sizes)
+
+    def _restarts(self, grouping: Grouping, kinds: Collection[str]) -> bool:
+        """Whether the numbering starts again in each class, part or site, so that the same names recur in them."""
+        if not grouping.repeats or self._kinds.isdisjoint(kinds):
+            return False
+        ids_in: dict[str, set[str]] = defaultdict(set)
+        contexts_of: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
+        for path, spans in grouping.spans.items():
+            context = " ".join(fold(span.field.text) for span in self._context(path, spans[-1], kinds))
+            ids_in[context].add(grouping.ids[path])
+            contexts_of[grouping.ids[path], self._after(path, spans[-1], stamps="part" in kinds)].add(context)
+        recurring = {one for (one, _), contexts in contexts_of.items() if len(contexts) > 1}
+        sizes = sorted(map(len, ids_in.values()))
+        least = 1 if "label" in kinds else 2
+        return len(recurring) >= least and 2 * len(recurring) >= sizes[-2]
+
+    def _in_each_context(self, grouping: Grouping) -> Grouping:
+        """The number alone, and counted within its class, its site or its part too."""
+        contexts = (("label",), ("label", *_PLACES), ("label", "part", "collection"), ("label", "part", *_PLACES))
+        return replace(grouping, narrower=lambda: [self._within(grouping, kinds) for kinds in contexts])
+
+    def _within(self, grouping: Grouping, kinds: Collection[str]) -> Grouping:
+        if self._kinds.isdisjoint(kinds):
+            return grouping
+        wider = {}
+        for path, spans in grouping.spans.items():
+            context = self._context(path, spans[-1], kinds)
+            wider[path] = (*(span for span in context if span not in spans[:-1]), *spans)
+        ids, sizes = _ids_and_sizes(wider)
+        return replace(grouping, spans=wider, ids=ids, sizes=sizes)
+
+    def _context(self, path: str, own: Span, kinds: Collection[str]) -> list[Span]:
+        """The fields of these kinds before `own`. Of classes and parts one is enough, and it may come after."""
+        context = []
+        nearest: dict[str, Span] = {}
+        for span in self._parsed[path]:
+            kind = "collection" if span.field.counts == "collection" else span.field.kind
+            if kind not in kinds or span.field.counts in ("edit", "occasion"):
+                continue
+            if kind in ("label", "part"):
+                if span.place < own.place or kind not in nearest:
+                    nearest[kind] = span
+            elif span.place < own.place:
+                context.append(span)
+        return sorted([*context, *nearest.values()], key=lambda span: span.place)
+
+
+def _mostly_repeats(grouping: Grouping) -> bool:
+    return 2 * grouping.sizes.count(1) <= len(grouping.spans)
+
+
+def _counts_up(grouping: Grouping) -> bool:
+    """As 10001, 10002 and 10003 do. A hospital's numbers lie far apart, unless they are very long."""
+    numbers = [int(one[:_VERY_LONG]) for one in set(grouping.ids.values())]
+    return max(numbers) < 10 ** (_VERY_LONG - 1) and max(numbers) - min(numbers) < 2 * len(numbers)
+
+
+def _are_dates(grouping: Grouping) -> bool:
+    """Such as 230510 or 10052023. So many numbers do not all look like dates by chance."""
+    return all(_SHORT_DATE.fullmatch(spans[0].field.text) for spans in grouping.spans.values())

@@ -1,0 +1,175 @@
+"""However files are named, their patients are bound rightly or asked about, and one of the answers is right."""
+
+import hashlib
+import random
+from collections import defaultdict
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from busdata.sources import SOURCES
+from busdata.sources.folder.evidence import joined
+from busdata.sources.record import Options, PatientRule, Record
+from busdata.sources.tree import Tree
+
+NAMES = """Müller Schmidt Li O'Neil 王芳 García Novák Kim Rossi Dubois Okafor Haddad Jensen Costa McKay Tanaka
+Silva Petrov Singh Cohen Berg Kowalski Yilmaz Nguyen Murphy Popescu Horvat Virtanen Mensah Chen""".split()  # noqa: SIM905
+
+
+def read(names, **options):
+    """The groups of files that ids bind, and the rule. Only names are read, so no file need exist."""
+    items = list(SOURCES["folder"].read(Tree(Path("/nowhere/data"), tuple(sorted(names))), Options(**options)))
+    records = [item for item in items if isinstance(item, Record)]
+    ids = [{record.path: record.series for record in records if record.series}]
+    for nth in range(max(len(record.patient_keys) for record in records)):
+        ids.append({record.path: record.patient_keys[nth] for record in records if record.patient_keys[nth:]})
+    group = joined(names, ids)
+    rule = next(item for item in items if isinstance(item, PatientRule))
+    return as_groups({name: group.get(name, name) for name in names}), rule
+
+
+def as_groups(people):
+    groups = defaultdict(set)
+    for name, person in people.items():
+        groups[person].add(name)
+    return set(map(frozenset, groups.values()))
+
+
+def outcome(people):
+    """`right` or `asked`. It fails on a wrong binding, and on a question that has no right answer."""
+    groups, rule = read(people)
+    if not rule.doubts:
+        assert groups == as_groups(people)
+        assert read(people, inferred=rule.inferred) == (groups, rule)
+        return "right"
+    assert all(len({people[name] for name in group}) == 1 for group in groups)
+    answered = [read(people, patterns=tuple(choice.options.get("pattern", ()))) for choice in rule.doubts[0].choices]
+    assert not any(rule.doubts for _, rule in answered)
+    assert as_groups(people) in [groups for groups, _ in answered]
+    return "asked"
+
+
+def cohort(form, sizes):
+    """`n` counts the patients, `k` each one's files, and `i` all files."""
+    people = {}
+    for n, size in enumerate(sizes, 1):
+        for k in range(1, size + 1):
+            i = len(people) + 1
+            values = {
+                "name": NAMES[(n - 1) % len(NAMES)],
+                "mrn": 4410000 + 37 * n,
+                "six": random.Random(n).randrange(400000, 999999),
+                "pseudonym": hashlib.sha256(b"%d" % n).hexdigest()[:16],
+                "label": ("benign", "malignant")[n % 2],
+                "in_label": (n + 1) // 2,
+                "site": ("Madrid", "Lyon", "Graz")[n % 3],
+                "s": n % 3 + 1,
+                "in_site": (n + 2) // 3,
+                "letter": "abcdefghjkmnoqstuvwxyz"[k - 1],
+                "own_label": ("benign", "malignant", "normal")[k % 3],
+                "part": ("train", "val", "test")[k % 3],
+                "view": ("trans", "long", "radial")[k % 3],
+                "edit": ("", "_flip", "_rot90")[k % 3],
+                "date": f"2023{k % 12 + 1:02}{n % 28 + 1:02}",
+                "hash": hashlib.sha256(b"file %d" % i).hexdigest()[:32],
+            }
+            people[form.format(n=n, k=k, i=i, **values) + ".png"] = n
+    return people
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("P{n:03}_{k}", "P{n:02}{letter}", "patient{n}_img{k}", "case{n:03}-{letter}", "{own_label}/Case {n} ({k})"),
+        *("Patient {n}/{k}", "sub-{n:02}/ses-{k}/scan", "{site}/P{n:03}/{k}", "{view}/P{n:03}", "{hash}-P{n:02}"),
+        *("{mrn}_{date}_1", "{date}_{mrn}", "A77{i:05}_{mrn}", "{six}_{k}", "{mrn} {name}/{k}", "{site}/{mrn}_{k}"),
+        *("{n}_{k}", "{n:03}{letter}", "img_{n:03}_{k}", "{part}/{n}_{k}", "{own_label}/{n}_{k}", "{n}/IMG_{i:04}"),
+        *("{name}_{k:03}", "{name}_{view}", "{name}{k}", "{date}_{name}", "{i:03}_{name}", "XYZ_{name}_{k}"),
+        *("{name}/{k}", "{name}/Study {k}/left/a", "{name}/A77{i:05}/a", "{name}/case{k}_a", "site_{s}/{name}/{k}"),
+        *("BR-2021-{n:03}/{k}", "{pseudonym}/{k}", "study_{n}/{k}", "{label}/{in_label}_{k}", "video{n}_frame{k:04}"),
+        *("{part}/{label} ({in_label}){edit}", "{n:04}{edit}", "{label}-{in_label}-_png.rf.{hash}"),
+    ],
+)
+def test_many_patients_need_no_question_and_a_few_are_never_unbound_in_silence(form):
+    assert outcome(cohort(form, [3] * 24)) == "right"
+    outcome(cohort(form, [3] * 6))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{site}/{in_site}_{k}", "site{s}/P{in_site:02}/{k}", "{label}/case{in_label}/{k}", "{view}_{n:03}"),
+        *("{i}_{n}", "2023-01-{n:02}/{k}", "{site}/{name}/{k}", "{site}/video{in_site}_frame{k}", "rot{k}0_{n:03}"),
+    ],
+)
+def test_names_with_two_readings_are_asked_about(form):
+    assert outcome(cohort(form, [3] * 24)) == "asked"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("img_{n:04}", "{hash}", "case{n:03}", "{mrn}", "{label}/{in_label}", "{in_label}_{label}", "{n}_1"),
+        *("shard_{s}/{in_site}", "BIRADS {s}/{in_site}", "{label}/1{in_label:04}", "{label}/BUS_{in_label:03}_0000"),
+    ],
+)
+def test_strangers_are_left_apart_without_a_question(form):
+    assert outcome(cohort(form, [1] * 90)) == "right"
+
+
+@pytest.mark.parametrize("form", ["{site}_{n:03}", "{site}/{in_site}", "{n:03}_{site}", "202{s}/{n}", "US12345{s}_{n}"])
+def test_strangers_with_a_name_in_common_are_asked_about(form):
+    assert outcome(cohort(form, [1] * 90)) == "asked"
+
+
+def test_shards_are_asked_about():
+    assert outcome({f"{n // 5:03}/{n:05}.png": n for n in range(100)}) == "asked"
+
+
+def test_folders_called_0_and_1_are_classes():
+    assert outcome({f"{n % 2}/{n // 2}.png": n for n in range(40)}) == "right"
+
+
+@st.composite
+def schemes(draw):
+    """A patient's id, something that tells her files apart, and words that tell nothing, in any order."""
+    patient = draw(st.sampled_from(["P{n:03}", "patient{n}", "case{n:02}", "{mrn}", "{six}", "{name}", "{n:03}"]))
+    own = draw(st.sampled_from(["{k}", "img{i:04}", "{date}", "visit{k}", "{hash}"]))
+    others = draw(
+        st.lists(st.sampled_from(["{label}", "{own_label}", "{part}", "{view}", "US"]), max_size=2, unique=True)
+    )
+    first, *rest = draw(st.permutations([patient, own, *others]))
+    return first + "".join(draw(st.sampled_from("__-/")) + field for field in rest)
+
+
+SIZES = st.lists(st.integers(2, 6), min_size=4, max_size=30)
+
+
+@settings(max_examples=150)
+@given(schemes(), SIZES)
+def test_any_scheme_is_right_or_a_question(form, sizes):
+    outcome(cohort(form, sizes))
+
+
+@given(schemes(), SIZES, schemes(), SIZES)
+def test_adding_files_never_unbinds(form, sizes, later_form, later_sizes):
+    names = list(cohort(form, sizes))
+    before, rule = read(names)
+    after, _ = read({*names, *cohort(later_form, later_sizes)}, inferred=rule.inferred)
+    assert all(any(group <= later for later in after) for group in before)
+
+
+def test_the_listed_layouts(real_data):
+    layouts = pd.read_csv(real_data / "name-layouts.csv")
+    for layout, rows in layouts.groupby("layout"):
+        found = outcome(dict(zip(rows["path"], rows["person"], strict=True)))
+        assert found == "right" or rows["may_ask"].all(), layout
+
+
+@pytest.mark.parametrize("name", ["spain", "poland"])
+def test_real_names_without_their_table(real_data, name):
+    table = pd.read_csv(real_data / "lesions-256" / name / "labels.csv")
+    outcome(dict(zip(table["image"], table["patient"], strict=True)))
