@@ -108,7 +108,7 @@ def test_a_proven_leak_is_reported_while_a_question_is_open(put):
 
 def test_a_doubt_lapses_when_the_pixels_join_the_same_files(put, tmp_path):
     put(*(f"d/{n}.png" for n in range(4)))
-    for n in (1, 2):
+    for n in (1, 2, 3):
         save(tmp_path / f"d/flip1_{n}.png", phantom(n).image[:, ::-1])
     assert busdata.ingest("d").questions and not busdata.audit().questions
 

@@ -16,7 +16,7 @@ from busdata.wording import counted
 
 _SHOWN = 3
 _EVERYTHING_ELSE = "{}"  # a pattern that fits any file, and says nothing of it
-_WITNESSES = {
+_KINDS_OF_ID = {
     "PatientID": "the PatientID",
     "StudyInstanceUID": "the StudyInstanceUID",
     "PatientName": "one name and birth date",
@@ -34,16 +34,16 @@ def about_grouping(
         choices.append(_no_more(bound, paths))
         return Doubt(_grouping_question(groupings[0]), tuple(choices), tuple(groupings))
     suspect = suspects[0]
-    witness = _WITNESSES[suspect.witness]
+    kind = _KINDS_OF_ID[suspect.kind]
     apart = f", though other evidence tells {suspect.patients:,} patients apart" if suspect.patients else ""
-    text = f"{counted(len(suspect.files), 'file')} have {witness} in common{apart}. Are they one patient's?"
-    if suspect.witness == "PatientName" and not bound:
+    text = f"{counted(len(suspect.files), 'file')} have {kind} in common{apart}. Are they one patient's?"
+    if suspect.kind == "PatientName" and not bound:
         choices.append(Choice("No: the name is a dummy, and the PatientIDs are right.", _column("PatientID")))
     else:
         rest = _no_more(bound, paths)
         options = {**rest.options, **_column("")} if bound and not suspect.patients else rest.options
         choices.append(Choice(f"No: {_named(suspect)} is a dummy. {rest.meaning}", options))
-    choices.append(Choice(f"Yes: {_named(suspect)} is one patient's.", _column(suspect.witness)))
+    choices.append(Choice(f"Yes: {_named(suspect)} is one patient's.", _column(suspect.kind)))
     return Doubt(text, tuple(choices), (*groupings, *(dict.fromkeys(one.files, one.value) for one in suspects)))
 
 
@@ -72,11 +72,11 @@ def about_lookalikes(groups: Sequence[Sequence[str]], join: Join) -> Doubt:
 
 
 def dummy_finding(suspect: Suspect) -> Finding:
-    shared = _named(suspect) if suspect.is_dummy else f"{_WITNESSES[suspect.witness]} in common"
+    shared = _named(suspect) if suspect.is_dummy else f"{_KINDS_OF_ID[suspect.kind]} in common"
     whose = f" of {suspect.patients:,} patients" if suspect.patients else ""
     message = (
         f"{counted(len(suspect.files), 'file')}{whose} have {shared}, so it is not taken for a patient's. "
-        f"If they are one patient's, run busdata ingest with --column patient={suspect.witness}."
+        f"If they are one patient's, run busdata ingest with --column patient={suspect.kind}."
     )
     return Finding("dummy-id", message, suspect.files[0])
 
@@ -96,8 +96,8 @@ def some(names: Sequence[str]) -> str:
 
 
 def _named(suspect: Suspect) -> str:
-    witness = _WITNESSES[suspect.witness]
-    return witness if suspect.witness == "PatientName" else f"{witness} '{suspect.value}'"
+    kind = _KINDS_OF_ID[suspect.kind]
+    return kind if suspect.kind == "PatientName" else f"{kind} '{suspect.value}'"
 
 
 def _column(header: str) -> dict[str, object]:

@@ -13,26 +13,26 @@ from busdata.names import exact_id, loose_id
 from busdata.sources.folder.facts import Join
 
 Ids = dict[str, str]  # by file
-Witness = Literal["table", "PatientID", "PatientName", "StudyInstanceUID", "case"]
+IdKind = Literal["table", "PatientID", "PatientName", "StudyInstanceUID", "case"]
 
 _FEW = 3  # so many patients under one id may be one woman under several; more are a dummy
 
 
-def stated_ids(headers: Mapping[str, Header], join: Join) -> dict[Witness, Ids]:
+def stated_ids(headers: Mapping[str, Header], join: Join) -> dict[IdKind, Ids]:
     """As they are written. A `case` column is apart from the table's patients, since it may count lesions."""
-    stated: dict[Witness, Ids] = {"table": {}, "PatientID": {}, "PatientName": {}, "StudyInstanceUID": {}, "case": {}}
+    stated: dict[IdKind, Ids] = {"table": {}, "PatientID": {}, "PatientName": {}, "StudyInstanceUID": {}, "case": {}}
     for image, facts in join.facts.items():
         if patient := facts.values.get("patient"):
             stated["case" if facts.may_count_lesions else "table"][image] = patient
     for image, header in headers.items():
-        values: dict[Witness, str | None] = {
+        values: dict[IdKind, str | None] = {
             "PatientID": header.patient_id,
             "PatientName": header.person,
             "StudyInstanceUID": header.study_uid,
         }
-        for witness, value in values.items():
+        for kind, value in values.items():
             if value:
-                stated[witness][image] = value
+                stated[kind][image] = value
     return stated
 
 
@@ -71,7 +71,7 @@ def cuts(ids: Mapping[str, str], group_of: Mapping[str, Hashable]) -> bool:
 class Suspect:
     """One value on too many files to be one patient's. It is a dummy, or else in doubt."""
 
-    witness: Witness
+    kind: IdKind
     value: str
     files: list[str]
     patients: int  # that other evidence tells apart among those files
@@ -79,28 +79,28 @@ class Suspect:
 
 
 def find_suspects(
-    takes: Collection[str], stated: Mapping[Witness, Ids], in_paths: Ids, may_be_several: bool
+    units: Collection[str], stated: Mapping[IdKind, Ids], in_paths: Ids, may_be_several: bool
 ) -> Iterator[Suspect]:
     """`in_paths` are the ids beyond doubt in the paths. `may_be_several` says that one patient would be a surprise."""
-    usable = {witness: ids for witness, ids in stated.items() if len(set(ids.values())) > 1}
-    named = joined(takes, [in_paths, stated["table"]])
-    witnesses: tuple[Witness, ...] = ("PatientID", "PatientName", "StudyInstanceUID", "case")
-    for witness in witnesses:
-        ids = {take: stated[witness][take] for take in takes if take in stated[witness]}
+    usable = {kind: ids for kind, ids in stated.items() if len(set(ids.values())) > 1}
+    named = joined(units, [in_paths, stated["table"]])
+    kinds: tuple[IdKind, ...] = ("PatientID", "PatientName", "StudyInstanceUID", "case")
+    for kind in kinds:
+        ids = {unit: stated[kind][unit] for unit in units if unit in stated[kind]}
         if not ids:
             continue
-        others = [one for name, one in usable.items() if name not in (witness, "StudyInstanceUID", "case")]
-        told_apart = named or joined(takes, others)
+        others = [one for name, one in usable.items() if name not in (kind, "StudyInstanceUID", "case")]
+        told_apart = named or joined(units, others)
         everybody = len(set(told_apart.values()))
         for value, files in files_by_id(ids).items():
             patients = len({told_apart[file] for file in files if file in told_apart})
             is_on_all = len(files) == len(ids) > 1
             is_on_most = patients > _FEW and 2 * patients > everybody
-            is_contradicted = is_on_all and patients > 1 and witness != "PatientName"
-            is_alone = is_on_all and not patients and may_be_several and witness in ("PatientID", "StudyInstanceUID")
+            is_contradicted = is_on_all and patients > 1 and kind != "PatientName"
+            is_alone = is_on_all and not patients and may_be_several and kind in ("PatientID", "StudyInstanceUID")
             if is_on_most or is_contradicted or is_alone:
-                by_standard = witness == "StudyInstanceUID" and patients > 1  # a study is one patient's
-                yield Suspect(witness, value, files, patients, by_standard or (is_on_most and bool(named)))
+                by_standard = kind == "StudyInstanceUID" and patients > 1  # a study is one patient's
+                yield Suspect(kind, value, files, patients, by_standard or (is_on_most and bool(named)))
 
 
 def lookalikes(ids: Ids, join: Join) -> list[list[str]]:

@@ -1,7 +1,7 @@
-"""Take a file's or folder's name apart into fields: numbers, dates, codes, known words, and names that are unknown."""
+"""Take paths apart into fields: numbers, dates, codes, known words, and names that are unknown."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -39,11 +39,13 @@ _MEANINGS: dict[str, Meaning] = {
     **dict.fromkeys(PART_WORDS, "part"),
     **{word: meaning for meaning, listed in _WORDS.items() for word in listed.split()},
 }
+VALUES = ("name", "letter", "number", "date", "code")  # the kinds that are no known words
+_LONG = 5  # digits after any zeros, from which a number may be a hospital's
 _COUNTED = ("patient", "case", "clip", "study", "occasion", "edit", "collection")  # these say what their number is
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[01]\d|2[0-3])[-_.:]?[0-5]\d[-_.:]?[0-5]\d"
-DATE = rf"{_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}"
+_DATE = rf"{_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}"
 _HEX = "[0-9a-fA-F]"
 _PIECE = re.compile(
     rf"""(?x)
@@ -53,7 +55,7 @@ _PIECE = re.compile(
         | x?(?={_HEX}*\d[a-fA-F]){_HEX}{{8,}}  # a hash, unlike the accession number A7700101
         | (?=[A-Z\d]{{4,12}}(?![^\W_]))[A-Z]*(?:\d+[A-Z]+)+\d+[A-Z]*  # a pseudonym such as X7K2Q
     ) (?![^\W_])
-    | (?P<date> (?:{DATE})(?:[-_ T]?{_TIME})? | ^{_YEAR}(?:-{_MONTH})?$ ) (?!\d)
+    | (?P<date> (?:{_DATE})(?:[-_ T]?{_TIME})? | ^{_YEAR}(?:-{_MONTH})?$ ) (?!\d)
     | (?P<number> \d+ )
     | (?P<word> [^\W\d_]+ (?:['\u2019][^\W\d_]+)? )
     """
@@ -71,13 +73,98 @@ class Field(NamedTuple):
     word_start: int = 0  # where that word begins
 
 
-def fields_of_file(name: str) -> tuple[Field, ...]:
-    """`name` is without its extension."""
-    return _fields(name, is_folder=False)
+class Span(NamedTuple):
+    """A field, and the level of the path that has it."""
+
+    level: int
+    field: Field
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.level, self.field.start
+
+
+class Role(NamedTuple):
+    """Such as the second bare number of a path."""
+
+    kind: str
+    nth: int
+
+
+Spans = tuple[Span, ...]
+
+
+def parse_paths(paths: Collection[str], sweeps: Collection[str] = ()) -> dict[str, list[Span]]:
+    """The fields of each path, which is without its extension and begins with the dataset's own folder.
+
+    Each of the `sweeps` is the first frame of a series, and stands for it, so its frame number tells nothing.
+    """
+    parsed = {path: _parse(path, path in sweeps) for path in paths}
+    _mark_class_folders(parsed)
+    return parsed
+
+
+def _parse(path: str, is_sweep: bool) -> list[Span]:
+    """Of the dataset's own folder, only an id counts, as in `ingest export/P07`."""
+    root, *folders, name = path.split("/")
+    spans = [Span(0, field) for field in _folder_fields(root) if _kind(field) in ("patient", "long")]
+    for level, folder in enumerate(folders, 1):
+        spans += [Span(level, field) for field in _folder_fields(folder)]
+    own = list(_fields(name, is_folder=False))
+    if is_sweep:
+        numbers = [field for field in own if field.kind in ("number", "code")]
+        own = [field for field in own if field not in numbers[-1:]]
+    return spans + [Span(len(folders) + 1, field) for field in own]
+
+
+def _mark_class_folders(parsed: Mapping[str, list[Span]]) -> None:
+    """Folders called 0 and 1, or 0, 1 and 2, are classes: people number their patients from 1."""
+    folders = {folder for path in parsed for folder in path.split("/")[1:-1] if folder.isdigit()}
+    if folders not in ({"0", "1"}, {"0", "1", "2"}):
+        return
+    for path, spans in parsed.items():
+        levels = path.split("/")[:-1]
+        for at, (level, field) in enumerate(spans):
+            if level < len(levels) and levels[level] in folders:
+                spans[at] = Span(level, field._replace(kind="label"))
+
+
+def roles(spans: Sequence[Span]) -> Iterator[tuple[Role, Spans]]:
+    """What each field is, in terms that do not depend on its exact place, since paths differ in their other words."""
+    met: dict[str, int] = {}
+    names: list[list[Span]] = []
+    numbers = []
+    for at, span in enumerate(spans):
+        field = span.field
+        if field.kind == "name" and not field.counts:
+            if names and names[-1][-1] is spans[at - 1] and spans[at - 1].level == span.level:
+                names[-1].append(span)
+            else:
+                names.append([span])
+        elif field.kind in VALUES:
+            kind = _kind(field)
+            met[kind] = met.get(kind, 0) + 1
+            yield Role(kind, met[kind]), (span,)
+            if field.kind == "number" and field.counts != "collection":
+                numbers.append(span)
+    for nth, name in enumerate(names):
+        yield Role("name", nth), tuple(name)
+        yield Role("first word", nth), (name[0],)
+        yield Role("last word", nth), (name[-1],)
+    if numbers:  # 001 is the first number of one name, and the last of rot30_001
+        yield Role("any number", 0), (numbers[0],)
+        yield Role("any number", -1), (numbers[-1],)
+
+
+def _kind(field: Field) -> str:
+    is_long = field.kind == "number" and len(field.text.lstrip("0")) >= _LONG
+    if is_long and field.counts in (None, "study"):
+        return "long"
+    return field.counts or field.kind
 
 
 @lru_cache(maxsize=4096)
-def fields_of_folder(name: str) -> tuple[Field, ...]:
+def _folder_fields(name: str) -> tuple[Field, ...]:
     return _fields(name, is_folder=True)
 
 

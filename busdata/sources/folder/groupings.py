@@ -6,23 +6,23 @@ The number of files only ever decides between binding and asking: it never makes
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from statistics import median
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from busdata.names import fold, loose_id
-from busdata.sources.folder.fields import Field, fields_of_file, fields_of_folder
+from busdata.sources.folder.fields import VALUES, Role, Span, Spans, parse_paths, roles
 from busdata.sources.labels import MOST_CLASSES
 
 _SMALL = 4  # files in a typical group. Where they are numbered straight through, larger groups may be shards
+_MOST_FILES = 200  # of one patient; five times the most in BUS-UCLM
 _NEARLY_ALL = 0.9  # of the files; a name such as Day or Long passes for a known word, and so lacks the field
-_LONG, _VERY_LONG = 5, 7  # digits after any zeros: a hospital's number; one that no counter or site's code reaches
+_VERY_LONG = 7  # digits after any zeros, which no counter or site's code reaches
 _SHORT_DATE = re.compile(r"\d\d(0[1-9]|1[0-2])[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d|(19|20)\d\d(0[1-9]|1[0-2])")
-_VALUES = ("name", "letter", "number", "date", "code")
 _SECOND_VIEWS = ("first word", "last word", "any number")  # roles of fields that have another role too
-_PLACES = (*_VALUES, "collection")
+_PLACES = (*VALUES, "collection")
 _TELLING = ("name", "letter", "number", "long", "code", "study", "patient", "case")  # roles that may be somebody's id
 
 
@@ -36,25 +36,6 @@ class Certainty(IntEnum):
     PATIENT = 4  # patient_07, P07
 
 
-class Span(NamedTuple):
-    """A field, and the level of the path that has it."""
-
-    level: int
-    field: Field
-
-    @property
-    def place(self) -> tuple[int, int]:
-        return self.level, self.field.start
-
-
-class Role(NamedTuple):
-    """Such as the second bare number of a path."""
-
-    kind: str
-    nth: int
-
-
-Spans = tuple[Span, ...]
 Meaning = Literal["patient", "series"]
 
 
@@ -82,15 +63,11 @@ class Grouping:
 
 
 def find_groupings(paths: Collection[str], sweeps: Collection[str] = ()) -> list[Grouping]:
-    """The surest first. A path is without its extension, and its first level is the dataset's own folder.
-
-    Each of the `sweeps` is the first frame of a series, and stands for it, so its frame number tells nothing.
-    """
-    parsed = {path: _parse(path, path in sweeps) for path in paths}
-    _mark_class_folders(parsed)
+    """The surest first. The arguments are those of `parse_paths`."""
+    parsed = parse_paths(paths, sweeps)
     spans_by_role: dict[Role, dict[str, Spans]] = defaultdict(dict)
     for path, spans in parsed.items():
-        for role, chosen in _roles(spans):
+        for role, chosen in roles(spans):
             spans_by_role[role][path] = chosen
     varying: dict[Role, Grouping] = {}
     for role in sorted(spans_by_role, key=lambda role: role.kind in _SECOND_VIEWS):
@@ -98,11 +75,23 @@ def find_groupings(paths: Collection[str], sweeps: Collection[str] = ()) -> list
         if any(spans_by_path == other.spans for other in varying.values()):  # as when every name is one word
             continue
         grouping = Grouping(spans_by_path, *_ids_and_sizes(spans_by_path))
-        if len(grouping.sizes) > 1 or len(spans_by_path) < len(parsed) or role.kind in ("patient", "case", "clip"):
+        is_constant = len(grouping.sizes) == 1 and len(spans_by_path) == len(parsed)
+        if not is_constant or _may_be_one_patient(role, grouping):
             varying[role] = grouping
     judge = _Judge(parsed, varying)
     judged = (judge.judge(role, grouping) for role, grouping in varying.items())
     return sorted(filter(None, judged), key=_likelihood)
+
+
+def _may_be_one_patient(role: Role, grouping: Grouping) -> bool:
+    """Of a field that all the paths have, and that otherwise names the dataset."""
+    if role.kind != "long":
+        return role.kind in ("patient", "case", "clip")
+    return len(grouping.spans) <= (_MOST_FILES if _is_in_folders(grouping) else MOST_CLASSES)
+
+
+def _is_in_folders(grouping: Grouping) -> bool:
+    return all(spans[0].level < path.count("/") for path, spans in grouping.spans.items())
 
 
 def _likelihood(grouping: Grouping) -> tuple[int, bool, bool, int]:
@@ -120,65 +109,6 @@ def _id(spans: Spans) -> str:
     if len(spans) == 1 and spans[0].field.kind == "number":  # by far the commonest, and so worth the shortcut
         return spans[0].field.text.lstrip("0") or "0"
     return loose_id(" ".join(span.field.text for span in spans))
-
-
-def _parse(path: str, is_sweep: bool) -> list[Span]:
-    """Of the dataset's own folder, only a stated id counts, as in `ingest export/P07`."""
-    root, *folders, name = path.split("/")
-    spans = [Span(0, field) for field in fields_of_folder(root) if field.counts == "patient"]
-    for level, folder in enumerate(folders, 1):
-        spans += [Span(level, field) for field in fields_of_folder(folder)]
-    own = list(fields_of_file(name))
-    if is_sweep:
-        numbers = [field for field in own if field.kind in ("number", "code")]
-        own = [field for field in own if field not in numbers[-1:]]
-    return spans + [Span(len(folders) + 1, field) for field in own]
-
-
-def _mark_class_folders(parsed: Mapping[str, list[Span]]) -> None:
-    """Folders called 0 and 1, or 0, 1 and 2, are classes: people number their patients from 1."""
-    folders = {folder for path in parsed for folder in path.split("/")[1:-1] if folder.isdigit()}
-    if folders not in ({"0", "1"}, {"0", "1", "2"}):
-        return
-    for path, spans in parsed.items():
-        levels = path.split("/")[:-1]
-        for at, (level, field) in enumerate(spans):
-            if level < len(levels) and levels[level] in folders:
-                spans[at] = Span(level, field._replace(kind="label"))
-
-
-def _roles(spans: Sequence[Span]) -> Iterator[tuple[Role, Spans]]:
-    """What each field is, in terms that do not depend on its exact place, since paths differ in their other words."""
-    met: dict[str, int] = {}
-    names: list[list[Span]] = []
-    numbers = []
-    for at, span in enumerate(spans):
-        field = span.field
-        if field.kind == "name" and not field.counts:
-            if names and names[-1][-1] is spans[at - 1] and spans[at - 1].level == span.level:
-                names[-1].append(span)
-            else:
-                names.append([span])
-        elif field.kind in _VALUES:
-            kind = _kind(field)
-            met[kind] = met.get(kind, 0) + 1
-            yield Role(kind, met[kind]), (span,)
-            if field.kind == "number" and field.counts != "collection":
-                numbers.append(span)
-    for nth, name in enumerate(names):
-        yield Role("name", nth), tuple(name)
-        yield Role("first word", nth), (name[0],)
-        yield Role("last word", nth), (name[-1],)
-    if numbers:  # 001 is the first number of one name, and the last of rot30_001
-        yield Role("any number", 0), (numbers[0],)
-        yield Role("any number", -1), (numbers[-1],)
-
-
-def _kind(field: Field) -> str:
-    is_long = field.kind == "number" and len(field.text.lstrip("0")) >= _LONG
-    if is_long and field.counts in (None, "study"):
-        return "long"
-    return field.counts or field.kind
 
 
 class _Judge:
@@ -203,7 +133,7 @@ class _Judge:
             return grouping if self._are_many_and_small(grouping) else None
         if role.kind in ("date", "last word") or (role.kind == "long" and _are_dates(grouping)):
             return replace(grouping, joins_patients=False)
-        if role.kind == "long" and not _counts_up(grouping):
+        if role.kind == "long" and (len(grouping.sizes) == 1 or not _counts_up(grouping)):
             return self._hospital_number(grouping)
         if role.kind != "clip" and self._is_last(grouping):
             return self._counter(grouping)
@@ -215,8 +145,7 @@ class _Judge:
         kinds = ("name", "collection") if role.kind == "patient" else ("name", "collection", "label")
         if self._restarts(grouping, kinds):
             return self._in_each_context(grouping)
-        in_folders = all(spans[0].level < path.count("/") for path, spans in grouping.spans.items())
-        if role.kind == "case" and not (grouping.repeats or in_folders):
+        if role.kind == "case" and not (grouping.repeats or _is_in_folders(grouping)):
             return grouping  # case001.png may as well number the images
         return replace(grouping, certainty=Certainty.PATIENT if role.kind == "patient" else Certainty.NUMBER)
 
@@ -224,14 +153,14 @@ class _Judge:
         """Five or six digits may also be the code of a site, or a time that two scans have by chance."""
         very_long = median(map(len, grouping.ids.values())) >= _VERY_LONG
         plausible = _mostly_repeats(grouping) and (grouping.is_many or median(grouping.sizes) <= _SMALL)
-        is_sure = grouping.repeats and (very_long or plausible)
+        is_sure = grouping.repeats and len(grouping.sizes) > 1 and (very_long or plausible)
         return replace(grouping, certainty=Certainty.NUMBER if is_sure else Certainty.DOUBTFUL, is_id=True)
 
     def _counter(self, grouping: Grouping) -> Grouping:
         """The number that ends every name counts the files of each class, part or site, unless another field does."""
         raises_doubt = grouping.repeats and (
             self._within(grouping, ("label", "part", "collection")).repeats
-            or len(self._within(grouping, _VALUES).sizes) > len(grouping.sizes)
+            or len(self._within(grouping, VALUES).sizes) > len(grouping.sizes)
         )
         is_id = all(self._parsed[path][-1] != spans[0] for path, spans in grouping.spans.items())
         grouping = replace(grouping, joins_patients=False, is_id=is_id, raises_doubt=raises_doubt)
@@ -246,7 +175,7 @@ class _Judge:
         if self._restarts(grouping, ("name", "collection", "date")) or self._restarts(grouping, ("part",)):
             return self._in_each_context(grouping)
         if role.kind == "clip":
-            is_sure = grouping.repeats and not self._follows_a_number(grouping)
+            is_sure = grouping.repeats and self._leads(grouping, after_unique=True)  # 12/video1 is not 13/video1
             certainty = Certainty.CLIP if is_sure else Certainty.DOUBTFUL
             grouping = replace(grouping, meaning="series", certainty=certainty, is_id=True)
         elif leads and self._are_edits(grouping):
@@ -270,10 +199,6 @@ class _Judge:
                 if path in other.spans and other.spans[path][0].place < own.place:
                     preceded.add(path)
         return len(preceded) <= (1 - _NEARLY_ALL) * len(grouping.spans)
-
-    def _follows_a_number(self, grouping: Grouping) -> bool:
-        """As in 12/video1 and P12_video1, where each patient's clips are numbered from 1."""
-        return not self._leads(grouping, after_unique=True)
 
     def _is_last(self, grouping: Grouping) -> bool:
         """Whether it is in the file's own name, with nothing after it that varies."""

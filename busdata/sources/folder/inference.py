@@ -45,9 +45,9 @@ def read_ids(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning
 
 
 class Inferrer:
-    """`paths` are by take: a still, a file of frames, or the first file of a series.
+    """`paths` are by unit: a still, a file of frames, or the first file of a series.
 
-    `patients` and `series` bind already. `stated` are the takes whose patient a table or a header gives, and
+    `patients` and `series` bind already. `stated` are the units whose patient a table or a header gives, and
     `settled` those whose patient the user has given outright.
     """
 
@@ -89,13 +89,13 @@ class Inferrer:
             return False
         has_stated_ids = self._most_ids == _MOST_STATED_IDS
         is_weak = grouping.certainty <= Certainty.SHAPE
-        if is_weak and any(take in self._stated or has_stated_ids for takes in joins for take in takes):
+        if is_weak and any(unit in self._stated or has_stated_ids for units in joins for unit in units):
             return False
         if is_weak and inference.bound and 0 < 2 * sum(map(len, joins)) < len(ids):  # namesakes, perhaps
             return False
         known = self._patient_of if grouping.meaning == "patient" else self._group_of
         is_second_id = grouping.certainty == Certainty.PATIENT and not inference.bound  # another dataset may go by it
-        if not joins and not is_second_id and all(take in known for take in ids):
+        if not joins and not is_second_id and all(unit in known for unit in ids):
             return True
         proposal = self._proposal(grouping)
         if not _gives(proposal, ids):
@@ -113,14 +113,14 @@ class Inferrer:
         joins = self._joining(ids)
         if not joins or cuts(ids, self._group_of) or self._holds_crowds(ids):
             return False
-        takes = [take for group in joins for take in group]
-        if any(take not in self._patient_of for take in takes):
+        units = [unit for group in joins for unit in group]
+        if any(unit not in self._patient_of for unit in units):
             return True
-        is_settled = all(take in self._settled for take in takes)
+        is_settled = all(unit in self._settled for unit in units)
         return grouping.joins_patients and (bool(grouping.certainty) or not is_settled)
 
     def _offers(self, groupings: Sequence[Grouping]) -> list[Proposal]:
-        """One for each way of grouping the takes. One that no pattern gives is asked about all the same."""
+        """One for each way of grouping the units. One that no pattern gives is asked about all the same."""
         wanted: dict[frozenset[frozenset[str]], Grouping] = {}
         for grouping in groupings:
             for variant in (grouping, *filter(self._is_plausible, grouping.narrower())):
@@ -137,21 +137,21 @@ class Inferrer:
         return [*offers.values(), *unwritten]
 
     def _ids(self, grouping: Grouping) -> Ids:
-        return {take: grouping.ids[path] for take, path in self._paths.items() if path in grouping.ids}
+        return {unit: grouping.ids[path] for unit, path in self._paths.items() if path in grouping.ids}
 
     def _proposal(self, grouping: Grouping) -> Proposal:
         patterns = write_patterns(grouping, list(self._paths.values()))
         ids = read_ids(patterns, self._paths, grouping.meaning)
-        return Proposal(tuple(patterns), grouping.meaning, {take: loose_id(one) for take, one in ids.items()})
+        return Proposal(tuple(patterns), grouping.meaning, {unit: loose_id(one) for unit, one in ids.items()})
 
     def _joining(self, ids: Ids) -> list[list[str]]:
-        """Those of its groups that hold takes which nothing else joins."""
+        """Those of its groups that hold units which nothing else joins."""
         groups = files_by_id(ids).values()
-        return [takes for takes in groups if len({self._group_of.get(take, take) for take in takes}) > 1]
+        return [units for units in groups if len({self._group_of.get(unit, unit) for unit in units}) > 1]
 
     def _holds_crowds(self, ids: Ids) -> bool:
         groups = files_by_id(ids).values()
-        patients = [len({self._patient_of[take] for take in takes if take in self._patient_of}) for takes in groups]
+        patients = [len({self._patient_of[unit] for unit in units if unit in self._patient_of}) for units in groups]
         return median(patients) > self._most_ids
 
 
@@ -160,11 +160,11 @@ def _groups(ids: Ids) -> frozenset[frozenset[str]]:
 
 
 def _gives(proposal: Proposal, ids: Ids) -> bool:
-    """Whether the patterns group these takes as `ids` do."""
-    return _groups(ids) == _groups({take: one for take, one in proposal.ids.items() if take in ids})
+    """Whether the patterns group these units as `ids` do."""
+    return _groups(ids) == _groups({unit: one for unit, one in proposal.ids.items() if unit in ids})
 
 
 def _covers(wider: Proposal, narrower: Proposal) -> bool:
     """Whether `wider` binds all that `narrower` does, as a patient's folder does her exams' numbers."""
     groups = files_by_id(narrower.ids).values()
-    return all(takes[0] in wider.ids and len({wider.ids.get(take) for take in takes}) == 1 for takes in groups)
+    return all(units[0] in wider.ids and len({wider.ids.get(unit) for unit in units}) == 1 for units in groups)

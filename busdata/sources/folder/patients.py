@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
@@ -11,9 +11,9 @@ from busdata.names import bare, exact_id, loose_id
 from busdata.sources.exported import exported_files
 from busdata.sources.folder import doubts
 from busdata.sources.folder.evidence import (
+    IdKind,
     Ids,
     Suspect,
-    Witness,
     files_by_id,
     find_suspects,
     joined,
@@ -26,10 +26,10 @@ from busdata.sources.folder.inference import Inference, Inferrer, Proposal, read
 from busdata.sources.folder.pattern import pattern, unfit_files
 from busdata.sources.folder.sweeps import Sweep
 from busdata.sources.labels import MOST_CLASSES
-from busdata.sources.record import Doubt, Options, PatientRule, series_key
+from busdata.sources.record import Options, PatientRule, series_key
 from busdata.sources.tree import Tree
 
-_OWN_IDS: tuple[Witness, ...] = ("table", "case", "PatientID")  # by which users know a patient, likeliest first
+_OWN_IDS: tuple[IdKind, ...] = ("table", "case", "PatientID")  # by which users know a patient, likeliest first
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Identity:
 class Patients:
     identities: dict[str, Identity]
     rule: PatientRule
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding]
 
 
 def full_path(tree: Tree, image: str) -> str:
@@ -64,7 +64,8 @@ def read_stated(tree: Tree, images: Collection[str], patterns: Sequence[str]) ->
     for text in patterns:
         read = pattern(text).read
         for image in images:
-            if (found := read(full_path(tree, image))) is not None:
+            found = read(full_path(tree, image))
+            if found is not None:
                 fields[image] = found | fields.get(image, {})
     if patterns and images and not fields:
         raise BusdataError(
@@ -82,119 +83,132 @@ def find_patients(
     sweeps: Sequence[Sweep],
     join: Join,
 ) -> Patients:
-    """`sweeps` are the series in several files that are beyond doubt."""
+    """Gather the evidence, set dummies aside, read the paths, and ask about the rest.
+
+    `sweeps` are the series in several files that are beyond doubt. Each is one unit, as a still or a video is.
+    """
     exported = exported_files(tree)  # their names are made up, and tell no more than the export's table does
     paths = {image: full_path(tree, image) for image in images if image not in exported}
-    firsts = {next(iter(sweep.frames)) for sweep in sweeps}
-    later = {frame for sweep in sweeps for frame in sweep.frames} - firsts
-    takes = {image: path for image, path in paths.items() if image not in later}
+    units, first_frames = _units(paths, sweeps)
     is_stated = options.patterns is not None
-    patterns = options.inferred if options.patterns is None else options.patterns
-    groupings = (
-        [] if is_stated else find_groupings(list(takes.values()), {takes[one] for one in firsts if one in takes})
-    )
+    patterns = list(options.inferred if options.patterns is None else options.patterns)
+    groupings = [] if is_stated else find_groupings(list(units.values()), first_frames)
 
     stated = stated_ids({image: headers[image] for image in images if image in headers}, join)
-    suspects = _set_suspects_aside(stated, takes, _surest_ids(patterns, groupings, takes), groupings, options)
-    in_doubt = [suspect for suspect in suspects if not (suspect.is_dummy or _has_answered(options, stated, suspect))]
-    alike = lookalikes(stated["table"] | stated["case"], join) if options.exact_ids is not False else []
-    keys = _keys(stated, {file for files in alike for file in files})
+    suspects = _set_suspects_aside(stated, units, _surest_ids(patterns, groupings, units), groupings, options)
+    alike = [] if options.exact_ids is False else lookalikes(stated["table"] | stated["case"], join)
+    keys = _keys(stated, exact=set().union(*alike))
 
-    inference = _infer(takes, groupings, patterns, keys, join, options)
-    patterns = (
-        *patterns,
-        *(text for proposal in inference.bound for text in proposal.patterns if text not in patterns),
-    )
+    inference = _infer(units, groupings, patterns, keys, join, options)
+    for proposal in inference.bound:
+        patterns += [text for text in proposal.patterns if text not in patterns]
     identities = _identify(images, stated, keys, patterns, paths, is_stated)
 
-    unfit = unfit_files(patterns, paths) if patterns else []
-    unplaced = [image for image in unfit if not identities[image].patient]
-    found: list[Doubt] = list(join.doubts)
-    if in_doubt or inference.offered:
-        found.append(doubts.about_grouping(inference.offered, patterns, takes, in_doubt))
-    if is_stated and unplaced:
-        found.append(doubts.about_unfit(unplaced, patterns, paths))
+    questions, findings = list(join.doubts), []
+    unanswered = []
+    for suspect in suspects:
+        if suspect.is_dummy or _has_answered(options, stated, suspect):
+            findings.append(doubts.dummy_finding(suspect))
+        else:
+            unanswered.append(suspect)
+    if unanswered or inference.offered:
+        questions.append(doubts.about_grouping(inference.offered, patterns, units, unanswered))
     if alike and options.exact_ids is None:
-        found.append(doubts.about_lookalikes(alike, join))
-    findings = [doubts.dummy_finding(suspect) for suspect in suspects if suspect not in in_doubt]
-    if named := unfit if is_stated else unplaced:
-        findings.append(doubts.unfit_finding(named, patterns))
-    possible = inference.possible
-    rule = PatientRule(
-        inferred=() if is_stated else patterns,
-        doubts=tuple(found),
-        possible_patterns=possible.patterns if possible else (),
-        possible_keys=_possible_keys(possible) if possible else {},
-    )
-    return Patients(identities, rule, findings)
+        questions.append(doubts.about_lookalikes(alike, join))
+
+    unfit = unfit_files(patterns, paths) if patterns else []
+    unknown = [image for image in unfit if not identities[image].patient]
+    if is_stated and unknown:
+        questions.append(doubts.about_unfit(unknown, patterns, paths))
+    elif unknown or (is_stated and unfit):
+        findings.append(doubts.unfit_finding(unknown or unfit, patterns))
+
+    rule = PatientRule(inferred=() if is_stated else tuple(patterns), doubts=tuple(questions))
+    return Patients(identities, _with_possible_ids(rule, inference.possible), findings)
 
 
-def _possible_keys(possible: Proposal) -> Ids:
-    return (
-        possible.ids if possible.meaning == "patient" else {file: series_key(one) for file, one in possible.ids.items()}
-    )
+def _units(paths: Mapping[str, str], sweeps: Sequence[Sweep]) -> tuple[dict[str, str], set[str]]:
+    """The paths without those of a series' later frames, and the paths of its first ones."""
+    units, first_frames = dict(paths), set()
+    for sweep in sweeps:
+        first, *later = sweep.frames
+        if first in paths:
+            first_frames.add(paths[first])
+        for frame in later:
+            units.pop(frame, None)
+    return units, first_frames
 
 
-def _surest_ids(patterns: Sequence[str], groupings: Sequence[Grouping], takes: Mapping[str, str]) -> Ids:
+def _with_possible_ids(rule: PatientRule, possible: Proposal | None) -> PatientRule:
+    if possible is None:
+        return rule
+    keys = possible.ids
+    if possible.meaning == "series":
+        keys = {file: series_key(one) for file, one in keys.items()}
+    return replace(rule, possible_patterns=possible.patterns, possible_keys=keys)
+
+
+def _surest_ids(patterns: Sequence[str], groupings: Sequence[Grouping], units: Mapping[str, str]) -> Ids:
     """The patients in the paths, before anything else is heard."""
-    if ids := read_ids(patterns, takes, "patient"):
-        return {take: loose_id(one) for take, one in ids.items()}
+    ids = read_ids(patterns, units, "patient")
+    if ids:
+        return {unit: loose_id(one) for unit, one in ids.items()}
     for grouping in groupings:
         if grouping.certainty > Certainty.CLIP and grouping.meaning == "patient":
-            return {take: grouping.ids[path] for take, path in takes.items() if path in grouping.ids}
+            return {unit: grouping.ids[path] for unit, path in units.items() if path in grouping.ids}
     return {}
 
 
 def _set_suspects_aside(
-    stated: dict[Witness, Ids], takes: Collection[str], in_paths: Ids, groupings: Sequence[Grouping], options: Options
+    stated: dict[IdKind, Ids], units: Collection[str], in_paths: Ids, groupings: Sequence[Grouping], options: Options
 ) -> list[Suspect]:
     """Take the values that may be dummies out of `stated`, unless the user has vouched for them."""
     has_groups = any(one.repeats and one.raises_doubt and one.joins_patients for one in groupings)
     vouched = options.columns.get("patient", "").casefold()
-    believed = (ids for witness, ids in stated.items() if witness.casefold() == vouched)
-    if trusted := next(believed, None):
-        in_paths = trusted
-    found = find_suspects(takes, stated, in_paths, may_be_several=has_groups or len(takes) > MOST_CLASSES)
-    suspects = [suspect for suspect in found if suspect.witness.casefold() != vouched]
+    believed = next((ids for kind, ids in stated.items() if kind.casefold() == vouched), None)
+    found = find_suspects(units, stated, believed or in_paths, may_be_several=has_groups or len(units) > MOST_CLASSES)
+    suspects = [suspect for suspect in found if suspect.kind.casefold() != vouched]
     for suspect in suspects:
-        ids = stated[suspect.witness].items()
-        stated[suspect.witness] = {file: one for file, one in ids if one != suspect.value and suspect.witness != "case"}
+        if suspect.kind == "case":  # it counts each patient's lesions, so no value of it is a patient
+            stated["case"] = {}
+        else:
+            stated[suspect.kind] = {file: one for file, one in stated[suspect.kind].items() if one != suspect.value}
     return suspects
 
 
-def _has_answered(options: Options, stated: Mapping[Witness, Ids], suspect: Suspect) -> bool:
+def _has_answered(options: Options, stated: Mapping[IdKind, Ids], suspect: Suspect) -> bool:
     """Whether the user has said who the patients are, in a way that rules the suspect value out."""
     is_contradicted = suspect.patients > 1 and bool(options.patterns or stated["table"])
     return is_contradicted or options.patterns == () or "patient" in options.columns
 
 
-def _keys(stated: Mapping[Witness, Ids], exact: Collection[str]) -> dict[Witness, Ids]:
+def _keys(stated: Mapping[IdKind, Ids], exact: Collection[str]) -> dict[IdKind, Ids]:
     """The ids in the spelling by which they are compared. In a table, those of the `exact` files keep their zeros."""
-    keys = {witness: dict(ids) for witness, ids in stated.items()}
-    for witness in ("table", "case", "PatientID"):
-        for one, files in files_by_id(stated[witness]).items():
-            keeps_zeros = witness != "PatientID" and files[0] in exact
-            keys[witness] |= dict.fromkeys(files, f"exactly {exact_id(one)}" if keeps_zeros else loose_id(one))
+    keys = {kind: dict(ids) for kind, ids in stated.items()}
+    for kind in ("table", "case", "PatientID"):
+        for one, files in files_by_id(stated[kind]).items():
+            keeps_zeros = kind != "PatientID" and files[0] in exact
+            keys[kind] |= dict.fromkeys(files, f"exactly {exact_id(one)}" if keeps_zeros else loose_id(one))
     return keys
 
 
 def _infer(
-    takes: Mapping[str, str],
+    units: Mapping[str, str],
     groupings: Sequence[Grouping],
     patterns: Sequence[str],
-    keys: Mapping[Witness, Ids],
+    keys: Mapping[IdKind, Ids],
     join: Join,
     options: Options,
 ) -> Inference:
     if not groupings:
         return Inference()
     patients = [keys["table"], keys["case"], keys["PatientID"], keys["PatientName"]]
-    stated = {take for ids in patients for take in ids}
-    in_tables = {take: facts.values["series"] for take, facts in join.facts.items() if "series" in facts.values}
-    patients += _each_pattern(patterns, takes, "patient")
-    series = [keys["StudyInstanceUID"], in_tables, *_each_pattern(patterns, takes, "series")]
+    stated = {unit for ids in patients for unit in ids}
+    in_tables = {unit: facts.values["series"] for unit, facts in join.facts.items() if "series" in facts.values}
+    patients += _each_pattern(patterns, units, "patient")
+    series = [keys["StudyInstanceUID"], in_tables, *_each_pattern(patterns, units, "series")]
     settled = stated if options.columns.get("patient") else keys["table"]
-    return Inferrer(takes, patients, series, stated, settled).infer(groupings)
+    return Inferrer(units, patients, series, stated, settled).infer(groupings)
 
 
 def _each_pattern(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning) -> list[Ids]:
@@ -204,8 +218,8 @@ def _each_pattern(patterns: Sequence[str], paths: Mapping[str, str], meaning: Me
 
 def _identify(
     images: Collection[str],
-    stated: Mapping[Witness, Ids],
-    keys: Mapping[Witness, Ids],
+    stated: Mapping[IdKind, Ids],
+    keys: Mapping[IdKind, Ids],
     patterns: Sequence[str],
     paths: Mapping[str, str],
     is_stated: bool,
@@ -225,7 +239,7 @@ def _identify(
         patient = next(agreed, next(filter(None, written)))[0]
         inferred = not is_stated and not any(written[:-1])
         for file in files:
-            own_id = next((stated[witness][file] for witness in _OWN_IDS if file in stated[witness]), patient)
+            own_id = next((stated[kind][file] for kind in _OWN_IDS if file in stated[kind]), patient)
             own_keys = dict.fromkeys(ids[file] for ids in all_keys if file in ids)
             identities[file] = Identity(patient, own_id, patient_keys=tuple(own_keys), inferred=inferred)
     series = read_ids(patterns, paths, "series")
@@ -251,4 +265,5 @@ def _kept_apart(all_keys: Sequence[Ids]) -> list[Ids]:
 
 def _disagree(first: Ids, second: Ids) -> bool:
     shared = set(first.values()) & set(second.values())
-    return any(key != second.get(file, key) and {key, second[file]} & shared for file, key in first.items())
+    differing = ({first[file], second[file]} for file in first.keys() & second.keys() if first[file] != second[file])
+    return any(not shared.isdisjoint(both) for both in differing)

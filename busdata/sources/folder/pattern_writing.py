@@ -7,8 +7,8 @@ from itertools import pairwise, product
 from math import ceil
 
 from busdata.names import loose_id
-from busdata.sources.folder.fields import Field
-from busdata.sources.folder.groupings import Grouping, Spans
+from busdata.sources.folder.fields import Field, Spans
+from busdata.sources.folder.groupings import Grouping
 from busdata.sources.folder.pattern import literal, pattern
 
 _MOST_PATTERNS = 4

@@ -125,6 +125,11 @@ def test_strangers_with_a_name_in_common_are_asked_about(form):
     assert outcome(cohort(form, [1] * 90)) == "asked"
 
 
+@pytest.mark.parametrize("form", ["0041000 Doe/{k}", "0044719_A7{k}_LAP"])
+def test_one_hospital_number_on_a_few_files_is_asked_about(form):
+    assert outcome(cohort(form, [3])) == "asked"
+
+
 def test_shards_are_asked_about():
     assert outcome({f"{n // 5:03}/{n:05}.png": n for n in range(100)}) == "asked"
 
