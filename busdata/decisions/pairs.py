@@ -1,64 +1,149 @@
-"""What decisions do to pairs."""
+"""What decisions do to pairs: confirm them, reject them, and find those that a rejected pair stood in for."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from busdata.decisions.record import FILE_NAME
-from busdata.decisions.rulings import DecidedPairs, Ruling, in_force
-from busdata.duplicates.groups import linked_units
+from busdata.decisions.sheet import FILE_NAME
+from busdata.decisions.tracing import PairDecisions, TracedDecision, in_force
+from busdata.duplicates.candidates import Proposer
+from busdata.duplicates.fingerprint import Frames
+from busdata.duplicates.groups import linked_units, unit_ids
+from busdata.duplicates.pairs import LARGEST_SMALL_GROUP, find_pairs
+from busdata.duplicates.series import key_frames
+from busdata.duplicates.verify import prove
 from busdata.findings import Finding
+from busdata.store.cache import Cache
 
-Pair = dict[str, Any]
+Pair = dict[str, Any]  # a row of pairs.parquet
+
+_PAST_TENSE = {"confirm": "confirmed", "reject": "rejected"}
 
 
-def decide_pairs(rulings: Sequence[Ruling], samples: pd.DataFrame, pairs: list[Pair]) -> list[Pair]:
+def decide_pairs(decisions: Sequence[TracedDecision], samples: pd.DataFrame, pairs: list[Pair]) -> list[Pair]:
     """Mark the detected pairs, and add the confirmed ones that were not detected, as unproven same views."""
-    if not (decided := DecidedPairs(in_force(rulings, "confirm", "reject"))).rulings:
+    decided = PairDecisions(in_force(decisions, "confirm", "reject"))
+    if not decided.decisions:
         return pairs
-    pixels = pixel_hashes(samples)
-    marked, met = [], set()
+    pixels = _pixel_hashes(samples)
+    marked, detected = [], set()
     for pair in pairs:
         numbers = decided.between([pixels[pair["a"]]], [pixels[pair["b"]]])
-        met.update(numbers)
-        marked.append(pair | {"decision": f"{decided.rulings[numbers[0]].decision.verb}ed" if numbers else None})
-    undetected = in_force((one for number, one in enumerate(decided.rulings) if number not in met), "confirm")
-    ends = {tuple(sorted(_first_samples(ruling, samples))) for ruling in undetected}
-    return marked + [{"a": a, "b": b, "kind": "same-view", "decision": "confirmed"} for a, b in ends]
+        detected.update(numbers)
+        mark = _PAST_TENSE[decided.decisions[numbers[0]].written.verb] if numbers else None
+        marked.append(pair | {"decision": mark})
+
+    undetected = set()
+    for number, decision in enumerate(decided.decisions):
+        if decision.written.verb == "confirm" and number not in detected:
+            undetected.add(tuple(sorted(_first_sample_ids(decision, samples))))
+    return marked + [{"a": a, "b": b, "kind": "same-view", "decision": "confirmed"} for a, b in undetected]
 
 
 def divide(pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The pairs that bind, and the rejected ones."""
+    """Separate the pairs that bind from the rejected ones."""
     rejected = pairs["decision"].isin(["rejected"])
     return pairs[~rejected].reset_index(drop=True), pairs[rejected].reset_index(drop=True)
 
 
-def check_rejections(rulings: Sequence[Ruling], samples: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[Finding]:
-    """The rejections that do not part their two samples, or that had nothing to part."""
-    if not (decided := DecidedPairs(in_force(rulings, "reject"))).rulings:
+def check_rejections(
+    decisions: Sequence[TracedDecision], samples: pd.DataFrame, pairs: pd.DataFrame
+) -> Iterator[Finding]:
+    """Report the rejections that do not part their two samples, or that had nothing to part."""
+    rejections = PairDecisions(in_force(decisions, "reject"))
+    if not rejections.decisions:
         return
-    (live, rejected), pixels = divide(pairs), pixel_hashes(samples)
-    met = {at for a, b in rejected[["a", "b"]].to_numpy() for at in decided.between([pixels[a]], [pixels[b]])}
-    group = linked_units(samples, live)
-    for number, ruling in enumerate(decided.rulings):
-        a, b = ruling.subjects
-        lead = f"{FILE_NAME}, line {ruling.decision.line} rejects {a.mention.name} and {b.mention.name}, but"
+    binding, rejected = divide(pairs)
+    pixels = _pixel_hashes(samples)
+    detected = set()
+    for first_id, second_id in rejected[["a", "b"]].to_numpy():
+        detected.update(rejections.between([pixels[first_id]], [pixels[second_id]]))
+
+    group = linked_units(samples, binding)
+    for number, rejection in enumerate(rejections.decisions):
+        a, b = rejection.targets
+        lead = f"{FILE_NAME}, line {rejection.written.line} rejects {a.name} and {b.name}, but"
         if group[a.rows[0]] == group[b.rows[0]]:
-            message = f"{lead} other pairs still join them, so splits keep them together. Look at those pairs too."
             check = "still-linked"
-        elif number not in met:
-            check, message = "unmatched-decision", f"{lead} no such pair is detected. Correct or remove the line."
+            message = f"{lead} other pairs still join them, so splits keep them together. Look at those pairs too."
+        elif number not in detected:
+            check = "unmatched-decision"
+            message = f"{lead} no such pair is detected. Correct or remove the line."
         else:
             continue
-        first, (sample_id, other_id) = samples.iloc[a.rows[0]], _first_samples(ruling, samples)
-        yield Finding(check, message, first["path"], sample_id, other_id, first["dataset"])
+        sample = samples.iloc[a.rows[0]]
+        sample_id, other_id = _first_sample_ids(rejection, samples)
+        yield Finding(check, message, sample["path"], sample_id, other_id, sample["dataset"])
 
 
-def pixel_hashes(samples: pd.DataFrame) -> dict[str, str]:
-    """By sample id."""
+def search_cut_groups(
+    decisions: Sequence[TracedDecision], samples: pd.DataFrame, pairs: list[Pair], cache: Cache
+) -> list[Pair]:
+    """Add to the detected `pairs` any further ones between the pieces into which rejections cut a group.
+
+    The search stops comparing the members of a large group once they are joined, so a rejected pair may be all that the
+    table holds of many true links.
+    """
+    rejections = PairDecisions(in_force(decisions, "reject"))
+    if not rejections.decisions:
+        return pairs
+    pixels = _pixel_hashes(samples)
+    samples = samples.assign(unit=unit_ids(samples), group=linked_units(samples, _pair_table(pairs)))
+    found = {(pair["a"], pair["b"]): pair for pair in pairs}
+    searched: set[tuple[str, str]] = set()
+    while True:
+        binding = [pair for (a, b), pair in found.items() if not rejections.between([pixels[a]], [pixels[b]])]
+        in_pieces = samples.assign(piece=linked_units(samples, _pair_table(binding)))
+        due: set[tuple[str, str]] = set()
+        for group in _cut_groups(in_pieces):
+            due |= _units_across_pieces(group, rejections, cache) - searched
+        if not due:
+            return list(found.values())
+        for two_units in sorted(due):
+            for pair in find_pairs(samples[samples["unit"].isin(two_units)], "default", cache):
+                found.setdefault((pair["a"], pair["b"]), pair)
+        searched |= due
+
+
+def _cut_groups(samples: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Give the usable frames of each group that has come apart, and is large enough to have been searched in part."""
+    has_come_apart = samples.groupby("group")["piece"].transform("nunique") > 1
+    frames = samples[has_come_apart & samples["blank"].isin([False])].drop_duplicates("pixel_hash")
+    for _, group in frames.groupby("group"):
+        if len(group) > LARGEST_SMALL_GROUP and group["unit"].nunique() > 2:
+            yield group.sort_values(["frame_index", "pixel_hash"], ignore_index=True)
+
+
+def _units_across_pieces(group: pd.DataFrame, rejections: PairDecisions, cache: Cache) -> set[tuple[str, str]]:
+    """Find the stills and series, in different pieces of a group, that have a proven frame in common."""
+    hashes, units = group["pixel_hash"].tolist(), group["unit"].tolist()
+    series = [rows.index.tolist() for _, rows in group.groupby("unit") if len(rows) > 1]
+    frames = Frames(hashes, group["phash"].tolist(), series, cache)
+    proposer = Proposer(frames)
+    queries = np.flatnonzero(key_frames(frames, proposer.gists))
+    pieces = pd.factorize(group["piece"])[0]
+
+    linked = set()
+    for a, b, pose in sorted(proposer.propose(queries, pieces)):
+        two_units = min(units[a], units[b]), max(units[a], units[b])
+        if two_units in linked or rejections.between([hashes[a]], [hashes[b]]):
+            continue
+        proof = prove(frames.fingerprint(a), frames.fingerprint(b), pose)
+        if proof and not proof.doubt:  # a doubted pair never ends the search, so none was missed
+            linked.add(two_units)
+    return linked
+
+
+def _pair_table(pairs: list[Pair]) -> pd.DataFrame:
+    return pd.DataFrame(pairs, columns=["a", "b"])
+
+
+def _pixel_hashes(samples: pd.DataFrame) -> dict[str, str]:
+    """Map each sample's id to its pixel hash."""
     return dict(zip(samples["sample_id"].tolist(), samples["pixel_hash"].fillna("").tolist(), strict=True))
 
 
-def _first_samples(ruling: Ruling, samples: pd.DataFrame) -> list[str]:
-    return [samples["sample_id"].iloc[subject.rows[0]] for subject in ruling.subjects]
+def _first_sample_ids(decision: TracedDecision, samples: pd.DataFrame) -> list[str]:
+    return [samples["sample_id"].iloc[target.rows[0]] for target in decision.targets]

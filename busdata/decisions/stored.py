@@ -1,4 +1,4 @@
-"""The workspace's decisions.csv. Whoever writes it holds the workspace's lock."""
+"""The workspace's decisions.csv, and how another file is added to it. Whoever writes it holds the workspace's lock."""
 
 import os
 from collections.abc import Sequence
@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from busdata.decisions.record import FILE_NAME, Decision
-from busdata.decisions.rulings import Ruling, rule
-from busdata.decisions.sheet import cells, read_decisions, timestamp, write_decisions
+from busdata.decisions.sheet import FILE_NAME, Decision, as_row, read_decisions, timestamp, write_decisions
+from busdata.decisions.tracing import TracedDecision, trace_decisions
 from busdata.store.atomic import write_whole
 from busdata.store.digests import value_digest
 from busdata.store.folder import Store
+
+Topic = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -27,61 +28,90 @@ class Intake:
 
 
 def stored_decisions(store: Store) -> list[Decision]:
+    """Read the workspace's file, if it has one. A broken link is an error."""
     path = _path(store)
     return read_decisions(path) if os.path.lexists(path) else []
 
 
 def decisions_digest(decisions: Sequence[Decision]) -> str:
-    """Lines count, since findings cite them."""
-    return value_digest([(one.line, cells(one), one.extra) for one in decisions])
+    """Digest the decisions with their line numbers, since findings cite those."""
+    return value_digest([(decision.line, as_row(decision), decision.extra) for decision in decisions])
 
 
-def pin_typed_rows(store: Store, rulings: list[Ruling], samples: pd.DataFrame) -> list[Ruling]:
-    """Tie rows that name a sample alone to its present pixels, so that they never pass to other content."""
-    if all(_is_pinned(ruling) for ruling in rulings):
-        return rulings
-    _write(store, [_dated(ruling.current) for ruling in rulings])
-    return rule(stored_decisions(store), samples)
+def complete_typed_rows(store: Store, decisions: list[TracedDecision], samples: pd.DataFrame) -> list[TracedDecision]:
+    """Write the present pixels into rows that name a sample alone, so that they never pass to other content."""
+    if not any(map(_lacks_pixels, decisions)):
+        return decisions
+    _write(store, [_dated(decision.current) for decision in decisions])
+    return trace_decisions(stored_decisions(store), samples)
 
 
 def take_in(store: Store, given: Sequence[Decision], samples: pd.DataFrame) -> Intake:
     """Add the `given` decisions to the stored ones. On one topic the later wins, and at equal times the given one."""
-    stored = [ruling.current for ruling in rule(stored_decisions(store), samples)]
-    before, offered = _by_topic(stored), _by_topic([ruling.current for ruling in rule(given, samples)])
-    met = {topic: one for topic, one in offered.items() if topic in before}
-    differing = {topic: one for topic, one in met.items() if not _says_the_same(one, before[topic])}
-    later = {topic: _dated(one) for topic, one in met.items() if _follows(one, before[topic])}
-    new = [_dated(one) for topic, one in offered.items() if topic not in before]
-    merged = [_updated(one, later[one.topic]) if one.topic in later else one for one in stored] + new
-    rule(merged, samples)
-    if merged != stored:
-        _write(store, merged)
-    replaced = len(differing.keys() & later.keys())
-    return Intake(len(new), replaced, len(met) - len(differing), len(differing) - replaced)
+    stored = _under_present_names(stored_decisions(store), samples)
+    stored_by_topic = _by_topic(stored)
+
+    new = []
+    updates: dict[Topic, Decision] = {}
+    replaced = unchanged = outdated = 0
+    for topic, decision in _by_topic(_under_present_names(given, samples)).items():
+        earlier = stored_by_topic.get(topic)
+        if earlier is None:
+            new.append(_dated(decision))
+            continue
+        if _supersedes(decision, earlier):
+            updates[topic] = _dated(decision)
+        if _says_the_same(decision, earlier):
+            unchanged += 1
+        elif topic in updates:
+            replaced += 1
+        else:
+            outdated += 1
+
+    combined = []
+    for decision in stored:
+        update = updates.get(decision.topic)
+        combined.append(_updated(decision, update) if update else decision)
+    combined += new
+    trace_decisions(combined, samples)  # refuses a contradiction between the two files
+    if combined != stored:
+        _write(store, combined)
+    return Intake(len(new), replaced, unchanged, outdated)
 
 
-def _by_topic(decisions: Sequence[Decision]) -> dict[tuple[str, ...], Decision]:
-    """Within one file, a decision that stands outranks one that was undone."""
-    return {one.topic: one for one in [*decisions, *(one for one in decisions if not one.undone)]}
+def _under_present_names(decisions: Sequence[Decision], samples: pd.DataFrame) -> list[Decision]:
+    return [decision.current for decision in trace_decisions(decisions, samples)]
+
+
+def _by_topic(decisions: Sequence[Decision]) -> dict[Topic, Decision]:
+    """Choose one file's last decision on each topic. One that stands outranks one that was undone."""
+    last = {decision.topic: decision for decision in decisions}
+    last_standing = {decision.topic: decision for decision in decisions if not decision.undone}
+    return last | last_standing
+
+
+def _supersedes(given: Decision, stored: Decision) -> bool:
+    """Whether `given` is the later one. A row without a time has just been typed."""
+    if given.time:
+        return given.time >= stored.time
+    return not _says_the_same(given, stored)
 
 
 def _says_the_same(given: Decision, stored: Decision) -> bool:
+    """Whether `given` would change nothing but the time."""
     return _updated(stored, replace(given, time=stored.time)) == stored
 
 
-def _follows(given: Decision, stored: Decision) -> bool:
-    """A row without a time has just been typed."""
-    return given.time >= stored.time if given.time else not _says_the_same(given, stored)
-
-
 def _updated(stored: Decision, given: Decision) -> Decision:
+    """Replace a decision, but keep the user's own cells where the new one has none."""
     return replace(given, extra=stored.extra | given.extra)
 
 
-def _is_pinned(ruling: Ruling) -> bool:
-    return all(
-        one.pixels or not match.subject for one, match in zip(ruling.decision.mentions, ruling.matches, strict=True)
-    )
+def _lacks_pixels(decision: TracedDecision) -> bool:
+    for reference, trace in zip(decision.written.references, decision.traces, strict=True):
+        if trace.target and not reference.pixels:
+            return True
+    return False
 
 
 def _dated(decision: Decision) -> Decision:
@@ -89,7 +119,7 @@ def _dated(decision: Decision) -> Decision:
 
 
 def _write(store: Store, decisions: Sequence[Decision]) -> None:
-    """The file is the user's work, and a title or comment in it is not carried over, so the last version is kept."""
+    """Rewrite the file. A title or comment of the user's is not carried over, so the last version is kept beside it."""
     path = _path(store)
     if path.exists():
         write_whole(path.with_suffix(".previous.csv"), path.read_bytes())

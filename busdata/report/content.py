@@ -47,7 +47,7 @@ class Content:
     random_leak_with_patients: float  # likewise, counting another image of the same patient too
     preview: Callable[[str], bytes]  # a grey JPEG of the whole frame; asked only of samples with a pixel_hash
     outlines: Callable[[str], list[NDArray[Any]]]  # the lesions' contours, each (n, 2): x, y in the frame's pixels
-    decisions: pd.DataFrame | None = None  # as `busdata.decisions.outcome.outcomes` gives them
+    decisions: pd.DataFrame | None = None  # as `busdata.decisions.tracing.decision_table` gives them
     priors: Sequence[PriorPicture] = ()
 
 

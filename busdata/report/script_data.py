@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from busdata.decisions.sheet import COLUMNS
-from busdata.decisions.subjects import Subjects
+from busdata.decisions.targets import TargetIndex
 from busdata.findings import CHECKS
 from busdata.report.content import AuditRows, Content
 from busdata.report.groups import Group, Link, RowDict, named_by
@@ -50,7 +50,7 @@ def script_data(rows: AuditRows, content: Content) -> ScriptData:
         "findings": [_finding(finding, positions) for finding in rows.ungrouped_findings],
         "columns": COLUMNS,
         "formula": FORMULA,
-        "pins": _pins(samples, content),
+        "pixelsCells": _pixels_cells(samples, content),
         "decisions": rows.decisions,
     }
     return ScriptData(data, pictures, left_out=len(by_pixels) - len(pictures))
@@ -68,7 +68,7 @@ def _shown_samples(rows: AuditRows) -> list[str]:
 
 
 def _decided_samples(rows: AuditRows) -> list[str]:
-    """Choose a sample to picture each subject of a standing decision: for a series, its middle frame."""
+    """Choose a sample to picture each target of a standing decision: for a series, its middle frame."""
     chosen = []
     for decision in rows.decisions:
         if decision["undone"]:
@@ -82,11 +82,11 @@ def _decided_samples(rows: AuditRows) -> list[str]:
     return chosen
 
 
-def _pins(samples: list[RowDict], content: Content) -> list[tuple[str, str]]:
-    """Pair each still and series with the pin by which a new decision will name its pixels."""
-    subjects = Subjects(content.samples)
+def _pixels_cells(samples: list[RowDict], content: Content) -> list[tuple[str, str]]:
+    """Pair each still and series with the cell by which a new decision will name its pixels."""
+    index = TargetIndex(content.samples)
     units = dict.fromkeys(sample["unit"] for sample in samples)
-    return [(unit, subjects.mention(unit).pin) for unit in units]
+    return [(unit, index.reference(unit).pixels_cell) for unit in units]
 
 
 def _frame(sample: RowDict, picture: int | None, content: Content) -> Json:

@@ -5,8 +5,7 @@ import openpyxl
 import pytest
 
 from busdata import BusdataError
-from busdata.decisions.record import Decision, Mention
-from busdata.decisions.sheet import read_decisions, write_decisions
+from busdata.decisions.sheet import Decision, Reference, read_decisions, write_decisions
 
 HEADER = "decision,sample,other,label,undone,time,sample_pixels"
 
@@ -18,7 +17,7 @@ def read(tmp_path, content):
 
 @pytest.mark.parametrize("text", ["=1+1", "+x", "-x", "@x", "'=x", "''-x", "'x", '="007"', 'Żółć, "a";b'])
 def test_text_comes_back_and_is_never_a_formula(tmp_path, text):
-    pair = Mention(text, "1234567890e12345", "00e1", 2), Mention(f"{text}/b", "0" * 16, "abcd")
+    pair = Reference(text, "1234567890e12345", "00e1", 2), Reference(f"{text}/b", "0" * 16, "abcd")
     decisions = [Decision("reject", pair, "", text, True, "2025-01-31T14:05:00.000Z", {text: text})]
     written = write_decisions(decisions)
     assert read(tmp_path, written) == decisions
@@ -27,7 +26,7 @@ def test_text_comes_back_and_is_never_a_formula(tmp_path, text):
 
 
 def test_a_file_as_a_spreadsheet_saves_it(tmp_path):
-    expected = [Decision("relabel", (Mention("=s/a.png"),), "malignant", time="2025-01-31T13:00:00.000Z")]
+    expected = [Decision("relabel", (Reference("=s/a.png"),), "malignant", time="2025-01-31T13:00:00.000Z")]
     text = "My review;;;\r\n\r\nLabel;Sample;DECISION;Time\r\nM; =s/a.png ;Relabelled;2025-01-31 14:00+01:00\r\n;;;\r\n"
     assert read(tmp_path, text) == expected
     book = openpyxl.Workbook()

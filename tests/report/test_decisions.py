@@ -136,7 +136,7 @@ def test_series_are_decided_whole(show, tmp_path):
     press(page.locator(".links > div").nth(1), "Reject link")
     press(page.locator(".sample").nth(1), "Exclude series")
     saved = read_decisions(download(page, tmp_path))
-    assert [(one.verb, *(mention.name for mention in one.mentions)) for one in saved] == [
+    assert [(one.verb, *(reference.name for reference in one.references)) for one in saved] == [
         ("reject", "set/a", "set/c"),
         ("exclude", "set/b"),
     ]

@@ -4,8 +4,8 @@ const STORAGE = `busdata decisions ${location.pathname}`;
 const FORMULA = new RegExp(`^${audit.formula}`); // a spreadsheet would run such a cell; busdata drops the apostrophe again
 const EMPTY_ROW = Object.fromEntries(audit.columns.map((column) => [column, ""]));
 
-const pins = new Map(audit.pins);
-const pixelsOf = (pin) => pin.split("-")[1];
+const pixelsCells = new Map(audit.pixelsCells);
+const pixelsOf = (cell) => cell.split("-")[1];
 
 // As Decision.topic: a later row on the same topic replaces an earlier one.
 function topicOf(row) {
@@ -53,7 +53,7 @@ const unsaved = () => [...made.values()].filter((row) => !row.saved);
 
 // A row about one or two stills or series, with the pixels that this page shows.
 function rowAbout(decision, sample, other = "") {
-  const pixels = { sample_pixels: pins.get(sample), other_pixels: pins.get(other) ?? "" };
+  const pixels = { sample_pixels: pixelsCells.get(sample), other_pixels: pixelsCells.get(other) ?? "" };
   return { ...EMPTY_ROW, decision, sample, other, ...pixels };
 }
 

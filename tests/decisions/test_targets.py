@@ -2,19 +2,19 @@ import unicodedata
 
 import pytest
 
-from busdata.decisions.subjects import Subjects
+from busdata.decisions.targets import TargetIndex
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table
 
 
-def subjects(pixels):
+def index(pixels):
     """`pixels` maps each sample id to a digit; an id with # is a frame of a series."""
     rows = [{"sample_id": name, "dataset": name[0], "pixel_hash": str(digit) * 64} for name, digit in pixels.items()]
     for row in rows:
         if "#" in row["sample_id"]:
             file, frame = row["sample_id"].split("#")
             row |= {"series_id": file.replace("/", ":"), "frame_index": int(frame)}
-    return Subjects(Table.of(SAMPLES, rows).rows)
+    return TargetIndex(Table.of(SAMPLES, rows).rows)
 
 
 @pytest.mark.parametrize(
@@ -33,16 +33,16 @@ def subjects(pixels):
     ],
 )
 def test_a_sample_is_found_again_by_its_pixels(before, after, expected):
-    fate, subject = subjects(after).find(subjects(before).mention("s/a"), any_holder=False)
-    assert (fate, subject and subject.mention.name) == expected
+    status, target = index(after).trace(index(before).reference("s/a"), any_twin=False)
+    assert (status, target and target.name) == expected
 
 
 def test_for_a_pair_a_twin_is_as_good():
-    mention = subjects({"s/a": 1, "s/b": 1}).mention("s/a")
-    assert subjects({"s/b": 1}).find(mention, any_holder=True).subject.mention.name == "s/b"
+    reference = index({"s/a": 1, "s/b": 1}).reference("s/a")
+    assert index({"s/b": 1}).trace(reference, any_twin=True).target.name == "s/b"
 
 
 def test_slashes_and_accents_of_other_systems():
     name = unicodedata.normalize("NFD", "s/é/a")
-    typed = subjects({"s\\é\\a": 1}).mention("s\\é\\a")
-    assert subjects({name: 1, "s/b": 1}).find(typed, any_holder=False).subject.mention.name == name
+    typed = index({"s\\é\\a": 1}).reference("s\\é\\a")
+    assert index({name: 1, "s/b": 1}).trace(typed, any_twin=False).target.name == name
