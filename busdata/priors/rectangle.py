@@ -11,7 +11,7 @@ DIGITS = 9  # of a position in pixels; beyond them is rounding error, by which 2
 
 @dataclass(frozen=True)
 class Rectangle:
-    """The end is exclusive."""
+    """A region's edges, as fractions of the frame. The bottom and the right are exclusive."""
 
     top: float
     left: float
@@ -20,7 +20,9 @@ class Rectangle:
 
     @classmethod
     def around(cls, region: Mask) -> "Rectangle":
-        rows, columns = np.flatnonzero(region.any(axis=1)).tolist(), np.flatnonzero(region.any(axis=0)).tolist()
+        """Make the smallest rectangle that holds the region."""
+        rows = np.flatnonzero(region.any(axis=1)).tolist()
+        columns = np.flatnonzero(region.any(axis=0)).tolist()
         height, width = region.shape
         return cls(rows[0] / height, columns[0] / width, (rows[-1] + 1) / height, (columns[-1] + 1) / width)
 
@@ -34,13 +36,14 @@ class Rectangle:
         return f"{self.bottom - self.top:.2f}×{self.right - self.left:.2f}"
 
     def slices(self, height: int, width: int) -> tuple[slice, slice]:
-        """The rows and columns that it touches in a frame of this size; at least one of each."""
-        top, bottom = span(self.top, self.bottom, height)
-        left, right = span(self.left, self.right, width)
+        """Give the rows and columns that it touches in a frame of this size; at least one of each."""
+        top, bottom = pixel_range(self.top, self.bottom, height)
+        left, right = pixel_range(self.left, self.right, width)
         return slice(int(top), int(bottom)), slice(int(left), int(right))
 
 
-def span(start: float | Floats, end: float | Floats, length: int | Integers) -> tuple[Integers, Integers]:
-    """The pixels that a stretch between two fractions touches: its start is floored and its end ceiled."""
-    first, last = np.floor(np.round(start * length, DIGITS)), np.ceil(np.round(end * length, DIGITS))
+def pixel_range(start: float | Floats, end: float | Floats, length: int | Integers) -> tuple[Integers, Integers]:
+    """Give the pixels that the interval between two fractions touches: its start is floored and its end ceiled."""
+    first = np.floor(np.round(start * length, DIGITS))
+    last = np.ceil(np.round(end * length, DIGITS))
     return first.astype(np.int64), last.astype(np.int64)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from busdata.arrays import Floats
 from busdata.errors import BusdataError
-from busdata.priors.record import Prior
+from busdata.priors.prior import Prior
 from busdata.splits.split import Split, fold_title, rows_digest
 from busdata.store.atomic import remove, replacing
 from busdata.store.digests import digest
@@ -32,6 +32,8 @@ class DamagedPrior(BusdataError):
 
 @dataclass(frozen=True)
 class PriorPicture:
+    """A prior as the report shows it."""
+
     name: str
     png: bytes
     caption: str
@@ -51,18 +53,23 @@ class StoredPrior:
 
     @property
     def path(self) -> Path:
+        """The JSON file."""
         stem = self.store.path(SPLIT, self.split).stem
         return self.store.root / "priors" / (f"{stem}.json" if self.fold is None else f"{stem}/{self.fold}.json")
 
-    def beside(self, file: str) -> Path:
+    def path_of(self, file: str) -> Path:
+        """Give the path of the `heatmap` or the `picture`."""
         return self.path.with_suffix(SUFFIXES[file])
 
     def write(self, prior: Prior, heatmap: Floats, picture: bytes) -> None:
-        """No file takes its place until all three are written, so a full disk leaves the last prior whole."""
-        np.save(array := io.BytesIO(), heatmap.astype("<f8"), allow_pickle=False)
+        """Store the three files. None takes its place until all are written, so a full disk leaves the last prior."""
+        array = io.BytesIO()
+        np.save(array, heatmap.astype("<f8"), allow_pickle=False)
         files = {"heatmap": array.getvalue(), "picture": picture}
-        text = seal(KIND, vars(prior) | {"files": {file: digest(content) for file, content in files.items()}})
-        contents = {self.path: text} | {self.beside(file): content for file, content in files.items()}
+        digests = {file: digest(content) for file, content in files.items()}
+        contents = {self.path: seal(KIND, vars(prior) | {"files": digests})}
+        for file, content in files.items():
+            contents[self.path_of(file)] = content
         with ExitStack() as stack:
             for path, content in contents.items():
                 partial = stack.enter_context(replacing(path))
@@ -70,20 +77,21 @@ class StoredPrior:
                 partial.flush()
 
     def read(self) -> Prior:
-        """Once all three files are found intact."""
+        """Read the prior, once all three files are found intact."""
         with self._checking(self.path):
             fields = unseal(self.path, KIND)
-            prior, digests = Prior.of(fields), {file: fields["files"][file] for file in SUFFIXES}
+            prior = Prior.from_json(fields)
+            digests = {file: fields["files"][file] for file in SUFFIXES}
             if (prior.split, prior.fold) != (self.split, self.fold):
                 raise ValueError(f"it is the prior of {fold_title(prior.split, prior.fold)}")
         for file, expected in digests.items():
-            with self._checking(self.beside(file)):
-                if digest(self.beside(file).read_bytes()) != expected:
+            with self._checking(self.path_of(file)):
+                if digest(self.path_of(file).read_bytes()) != expected:
                     raise ValueError("its content does not match its digest")
         return prior
 
     def read_for(self, training: pd.DataFrame) -> Prior:
-        """The way in for a trainer: the prior, unless it was counted on other rows than the `training` ones."""
+        """Read the prior for a trainer. It is refused if it was counted on other rows than the `training` ones."""
         if not self.path.exists():
             raise BusdataError(f"There is no prior of the split {self.name}. Make one with busdata prior.")
         prior = self.read()
@@ -95,15 +103,17 @@ class StoredPrior:
         return prior
 
     def heatmap(self) -> Floats:
+        """Read the heatmap, once all three files are found intact."""
         self.read()
-        return np.asarray(np.load(self.beside("heatmap"), allow_pickle=False))
+        return np.asarray(np.load(self.path_of("heatmap"), allow_pickle=False))
 
     def remove(self) -> None:
-        for path in (self.path, *map(self.beside, SUFFIXES)):
+        for path in (self.path, *map(self.path_of, SUFFIXES)):
             remove(path)
 
     @contextmanager
     def _checking(self, path: Path) -> Iterator[None]:
+        """Turn whatever goes wrong in reading `path` into a `DamagedPrior` that names it."""
         try:
             yield
         except DAMAGE as error:
@@ -113,29 +123,31 @@ class StoredPrior:
 
 
 def stored_priors(store: Store) -> list[StoredPrior]:
-    """By split, then by fold."""
+    """List a workspace's priors by split, then by fold."""
     folder = store.root / "priors"
     found = [StoredPrior(store, unquote(path.stem)) for path in folder.glob("[!.]*.json") if path.is_file()]
     for path in folder.glob("[!.]*/*.json"):
         if re.fullmatch("[0-9]+", path.stem):
             found.append(StoredPrior(store, unquote(path.parent.name), int(path.stem)))
-    return sorted(found, key=lambda one: (one.split, -1 if one.fold is None else one.fold))
+    return sorted(found, key=lambda stored: (stored.split, -1 if stored.fold is None else stored.fold))
 
 
 def pictures(store: Store, samples: pd.DataFrame, excluded: Collection[str]) -> list[PriorPicture]:
-    """For the report. A stale prior says so. One that cannot be read is left out, and `status` names it."""
+    """Gather the report's priors. A stale one says so; an unreadable one is left out, and `status` names it."""
     found = []
     for stored in stored_priors(store):
         with suppress(BusdataError):
             prior = stored.read()
             stale = why_stale(store, prior, samples, excluded)
-            caption = f"{prior.summary}." + (f" Stale: {stale}" if stale else "")
-            found.append(PriorPicture(stored.name, stored.beside("picture").read_bytes(), caption))
+            caption = f"{prior.summary}."
+            if stale:
+                caption += f" Stale: {stale}"
+            found.append(PriorPicture(stored.name, stored.path_of("picture").read_bytes(), caption))
     return found
 
 
 def why_stale(store: Store, prior: Prior, samples: pd.DataFrame, excluded: Collection[str]) -> str | None:
-    """Why `prior` would now come out differently, and what to do; None if it is current."""
+    """Say why `prior` would now come out differently, and what to do; None if it is current."""
     try:
         split = Split.stored(prior.split, store.read(SPLIT, prior.split))
     except DamagedTable:

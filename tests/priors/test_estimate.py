@@ -5,11 +5,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from busdata.errors import BusdataError
-from busdata.priors.record import Coverage, Covered, Stretch
+from busdata.priors.estimate import refuse_mixture
+from busdata.priors.prior import OutlyingLesion, PartCoverage, RectangleCoverage
 from busdata.priors.rectangle import Rectangle
 from tests.priors.marks import Marks, block
 
 SIZE = (10, 20)
+MASK = block((4, 4), 0, 0, 1, 1)
 SIDES = st.integers(1, 7)
 
 
@@ -47,7 +49,7 @@ def test_the_suspicious_rectangle_holds_every_training_lesion_whole(masks):
     marks = cohort(masks)
     for number, volume in enumerate(masks):
         marks.volume(f"again{number}", volume, "val")
-    assert marks.estimate()[0].coverage["val"].suspicious == Covered(1, 1)
+    assert marks.estimate()[0].coverage["val"].suspicious == RectangleCoverage(1, 1)
 
 
 def test_one_pixel_in_the_largest_frame_still_counts():
@@ -82,7 +84,7 @@ def test_a_fold_is_counted_on_the_rows_that_do_not_validate_in_it():
     marks.still("a", block(SIZE, 0, 0, 5, 1), fold=0).still("b", block(SIZE, 0, 0, 1, 5), fold=1)
     first, second = (marks.estimate(fold)[0] for fold in (0, 1))
     assert (first.suspicious, second.suspicious) == (Rectangle(0, 0, 0.1, 0.25), Rectangle(0, 0, 0.5, 0.05))
-    assert (first.lesions, first.peak, first.coverage["val"].suspicious) == (2, 2, Covered(0, 0.2))
+    assert (first.lesions, first.peak, first.coverage["val"].suspicious) == (2, 2, RectangleCoverage(0, 0.2))
     assert first.inputs["train"] != second.inputs["train"]
 
 
@@ -92,9 +94,11 @@ def test_coverage_is_per_lesion_and_of_the_test_part_only_on_request():
     marks.volume("half", [block(SIZE, 0, 6, 2, 8), block(SIZE, 8, 6, 10, 8)], "val")
     marks.still("outside", block(SIZE, 4, 0, 5, 4), "test")
     prior, _ = marks.estimate()
-    assert prior.coverage == {"val": Coverage(2, Covered(0.5, 0.75), Covered(0.5, 0.5))}
+    assert prior.coverage == {"val": PartCoverage(2, RectangleCoverage(0.5, 0.75), RectangleCoverage(0.5, 0.5))}
     assert [step.val.pixels for step in prior.sweep[1:3]] == [0.75, 0.5]
-    assert marks.estimate(test=True)[0].coverage["test"] == Coverage(1, Covered(0, 0), Covered(0, 0))
+    assert marks.estimate(test=True)[0].coverage["test"] == PartCoverage(
+        1, RectangleCoverage(0, 0), RectangleCoverage(0, 0)
+    )
 
 
 def test_the_lesion_that_stretches_most_is_named_with_its_furthest_frame():
@@ -102,7 +106,7 @@ def test_the_lesion_that_stretches_most_is_named_with_its_furthest_frame():
     assert marks.estimate()[0].stretch is None
     assert marks.still("twin", block(SIZE, 2, 4, 4, 10)).estimate()[0].stretch is None
     marks.still("wide", block(SIZE, 2, 2, 4, 10)).volume("deep", [block(SIZE, 3, 5, end, 6) for end in (5, 9, 6)])
-    assert marks.estimate()[0].stretch == Stretch("d/deep", "d/deep#1", Rectangle(0.2, 0.1, 0.4, 0.5))
+    assert marks.estimate()[0].stretch == OutlyingLesion("d/deep", "d/deep#1", Rectangle(0.2, 0.1, 0.4, 0.5))
 
 
 def test_no_training_lesion_is_an_error():
@@ -115,3 +119,20 @@ def test_no_training_lesion_is_an_error():
 def test_a_threshold_that_leaves_no_region_is_refused(threshold):
     with pytest.raises(BusdataError, match="at least 0 and less than 1"):
         Marks().still("a", block(SIZE, 0, 0, 1, 1)).estimate(threshold=threshold)
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "spacing"), [("a.nii.gz", "folder", None), ("a.dcm", "folder", 0.5), ("slices", "abus", None)]
+)
+def test_volumes_do_not_mix_with_stills(name, source, spacing):
+    marks = Marks().still("a.png", MASK).volume(name, [MASK] * 2, dataset="own", spacing_slice_mm=spacing)
+    with pytest.raises(BusdataError, match=r"mix 2D scans \(d\) with volumes \(own\)\. Choose .* --dataset"):
+        refuse_mixture(marks.rows, {"d": "busi", "own": source})
+
+
+def test_videos_and_unknown_organs_fit_but_another_organ_does_not():
+    marks = Marks().still("a.png", MASK, organ="breast").volume("a.mp4", [MASK] * 2, dataset="own")
+    sources = {"d": "busi", "own": "folder", "lus": "lus"}
+    refuse_mixture(marks.rows, sources)
+    with pytest.raises(BusdataError, match=r"mix breast \(d\) with liver \(lus\)"):
+        refuse_mixture(marks.still("b.png", MASK, dataset="lus", organ="liver").rows, sources)
