@@ -13,65 +13,79 @@ from busdata.wording import counted
 
 
 def check_reading(reading: Reading) -> list[Finding]:
-    """What a dataset's reader found, and what is wrong with its samples."""
-    return [*reading.findings, *check_samples(reading.samples.rows, reading.dataset.card)]
-
-
-def check_samples(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:
-    """`samples` are those of one dataset."""
-    samples = samples.assign(unit=unit_ids(samples))
+    """List what a dataset's reader found, and what is wrong with its samples."""
+    card = reading.dataset.card
+    samples = reading.samples.rows.assign(unit=unit_ids(reading.samples.rows))
     readable = samples[samples["pixel_hash"].notna()]
-    blank = readable[readable["blank"]]
-    yield from _each(
-        blank.assign(unit=blank["sample_id"]), "blank", "is blank: it shows no tissue; left out of splits."
-    )
-    yield from _missing_masks(readable, card)
-    yield from _masks_against_labels(readable[readable["supervision"] != "none"], card)
-    yield from _gaps(samples[samples["unit"] != samples["sample_id"]])
-    yield from _release_counts(samples, card)
+    return [
+        *reading.findings,
+        *_check_blank(readable),
+        *_check_missing_masks(readable, card),
+        *_check_masks_against_labels(readable, card),
+        *_check_gaps(samples),
+        *_check_release_counts(samples, card),
+    ]
 
 
 def errors_by_sample(samples: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
-    """The error findings, with one about a file repeated for each of its frames."""
+    """List the error findings, with one about a file repeated for each of its frames."""
     errors = findings[findings["severity"] == "error"]
-    of_frames = errors["check"] == "blank"
-    of_files = errors[~of_frames].drop(columns="sample_id").merge(samples[["sample_id", "dataset", "path"]])
-    return pd.concat([errors[of_frames], of_files])
+    is_about_a_frame = errors["check"] == "blank"
+    about_files = errors[~is_about_a_frame].drop(columns="sample_id")
+    for_their_frames = about_files.merge(samples[["sample_id", "dataset", "path"]])
+    return pd.concat([errors[is_about_a_frame], for_their_frames])
 
 
-def _missing_masks(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:
+def _check_blank(samples: pd.DataFrame) -> Iterator[Finding]:
+    """Report each blank frame by itself, since the rest of its series is usable."""
+    blank = samples[samples["blank"]]
+    frames = blank.assign(unit=blank["sample_id"])
+    yield from _for_each_unit(frames, "blank", "is blank: it shows no tissue; left out of splits.")
+
+
+def _check_missing_masks(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:
+    """Report the unannotated units among annotated ones, or a copy of a release that has lost all its masks."""
     annotated = (samples["mask_paths"].map(len) > 0) | (samples["supervision"] != "none")
     if annotated.any():
-        bare = samples[~samples["unit"].isin(samples["unit"][annotated])]
-        yield from _each(bare, "missing-mask", "has no mask, so it counts as unannotated, not as healthy.")
+        unannotated = samples[~_in_unit_with(samples, annotated)]
+        yield from _for_each_unit(
+            unannotated, "missing-mask", "has no mask, so it counts as unannotated, not as healthy."
+        )
     elif card.has_masks and len(samples):
         message = f"None of the {len(samples):,} images has a mask, though {card.title} was released with them."
         yield Finding("missing-mask", message, dataset=samples["dataset"].iloc[0])
 
 
-def _masks_against_labels(annotated: pd.DataFrame, card: Card) -> Iterator[Finding]:
-    marked = annotated["boxes"].map(len) > 0
-    empty = annotated["label"].isin(["benign", "malignant"]) & ~annotated["unit"].isin(annotated["unit"][marked])
-    yield from _each(annotated[empty], "empty-mask", "is labelled as a lesion, but its mask is empty.")
+def _check_masks_against_labels(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:
+    """Report a lesion's label on an empty mask, and a lesion marked on a normal image."""
+    annotated = samples[samples["supervision"] != "none"]
+    marks_a_lesion = annotated["boxes"].map(len) > 0
+    labelled_as_lesion = annotated["label"].isin(["benign", "malignant"])
+    empty = annotated[labelled_as_lesion & ~_in_unit_with(annotated, marks_a_lesion)]
+    yield from _for_each_unit(empty, "empty-mask", "is labelled as a lesion, but its mask is empty.")
     if not card.normal_has_mask:
-        normal = annotated["label"].isin(["normal"])
-        yield from _each(
-            annotated[normal & marked], "lesion-on-normal", "is labelled normal, but its mask marks a lesion."
-        )
+        marked_normal = annotated[annotated["label"].isin(["normal"]) & marks_a_lesion]
+        yield from _for_each_unit(marked_normal, "lesion-on-normal", "is labelled normal, but its mask marks a lesion.")
 
 
-def _gaps(frames: pd.DataFrame) -> Iterator[Finding]:
-    """A series that keeps every nth frame has no gaps."""
+def _check_gaps(samples: pd.DataFrame) -> Iterator[Finding]:
+    """Report the series that lack frames. One that keeps every nth frame has no gaps."""
+    frames = samples[samples["unit"] != samples["sample_id"]]
     for _, series in frames.groupby("unit"):
         indexes = np.unique(series["frame_index"].to_numpy(int))
         steps = np.diff(indexes)
-        if len(steps) and steps.max() > steps.min():
-            at, missing = int((steps > steps.min()).argmax()), int((-(-steps // steps.min()) - 1).sum())
-            where = f"the first gap follows {series['path'][series['frame_index'] == indexes[at]].iloc[0]}"
-            yield from _each(series, "gap", f"lacks {counted(missing, 'frame')}: {where}. Add the files if they exist.")
+        if not len(steps) or steps.max() == steps.min():
+            continue
+        stride = steps.min()
+        missing = int(((steps - 1) // stride).sum())
+        before_first_gap = indexes[(steps > stride).argmax()]
+        path = series["path"][series["frame_index"] == before_first_gap].iloc[0]
+        predicate = f"lacks {counted(missing, 'frame')}: the first gap follows {path}. Add the files if they exist."
+        yield from _for_each_unit(series, "gap", predicate)
 
 
-def _release_counts(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:
+def _check_release_counts(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:
+    """Report a copy whose labels are not as many as the release's."""
     found = samples.drop_duplicates("unit")["label"].value_counts()
     if any(found.get(label, 0) != count for label, count in card.counts.items()):
         counts = ", ".join(f"{found.get(label, 0):,} {label} of {count:,}" for label, count in card.counts.items())
@@ -79,9 +93,14 @@ def _release_counts(samples: pd.DataFrame, card: Card) -> Iterator[Finding]:
         yield Finding("release-count", message, dataset=samples["dataset"].iloc[0])
 
 
-def _each(samples: pd.DataFrame, check: str, predicate: str) -> Iterator[Finding]:
-    """One finding for each unit."""
-    for unit, sample_id, dataset, path in (
-        samples.drop_duplicates("unit")[["unit", "sample_id", "dataset", "path"]].to_numpy().tolist()
-    ):
-        yield Finding(check, f"{unit.removeprefix(dataset + '/')} {predicate}", path, sample_id, dataset=dataset)
+def _in_unit_with(samples: pd.DataFrame, chosen: "pd.Series[bool]") -> "pd.Series[bool]":
+    """Mark the samples whose still or series has a `chosen` one."""
+    return samples["unit"].isin(samples["unit"][chosen])
+
+
+def _for_each_unit(samples: pd.DataFrame, check: str, predicate: str) -> Iterator[Finding]:
+    """Make one finding for each still or series, whose message is its name and the `predicate`."""
+    units = samples.drop_duplicates("unit")[["unit", "sample_id", "dataset", "path"]]
+    for unit, sample_id, dataset, path in units.to_numpy().tolist():
+        name = unit.removeprefix(f"{dataset}/")
+        yield Finding(check, f"{name} {predicate}", path, sample_id, dataset=dataset)
