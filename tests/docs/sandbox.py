@@ -31,6 +31,7 @@ def furnish():
     write_cohort("cohort", 8, LEAST_SHAPE)
     _published()
     _own_data(scan.phantom.image for scan in draw(9))
+    _clinic(scan.phantom.image for scan in draw(4))
     _their_splits(truths)
     _workspace()
 
@@ -53,6 +54,15 @@ def _own_data(images):
     for number, image in enumerate(images):
         save_picture(image, Path("slices/P01", f"{number:03}.png"))
     shutil.make_archive("slices", "zip", "slices")
+
+
+def _clinic(images):
+    rows = [("image", "Hosp No", "label")]
+    for number, image in enumerate(images):
+        name = f"US_{4410000 + number // 2}_{'LR'[number % 2]}_AP.png"
+        save_picture(image, Path("clinic", name))
+        rows.append((name, str(4410000 + number // 2), "IDC"))
+    write_table(Path("visits.csv"), rows)
 
 
 def _their_splits(truths):
