@@ -23,9 +23,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import torch
-from busdata_trainers.data.epochs import Epochs
-from busdata_trainers.data.samples import Samples
+from busdata_trainers.data.batches import Samples
 from busdata_trainers.engine.hardware import Hardware, open_hardware
+from busdata_trainers.engine.schedule import Epochs
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress, Regions
 from busdata_trainers.ratnet.layers import Attention

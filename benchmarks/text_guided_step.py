@@ -15,7 +15,7 @@ from itertools import count
 import cv2
 import numpy as np
 import torch
-from busdata_trainers.data.batch import Batch
+from busdata_trainers.data.batches import Batch
 from busdata_trainers.engine.hardware import Hardware, open_hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress

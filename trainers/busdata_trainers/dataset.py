@@ -12,7 +12,7 @@ from busdata.errors import BusdataError
 from busdata.frame_cache import decode, frame_files
 from busdata.priors.rectangle import Rectangle
 from busdata.workspace import Workspace, retry_on_damaged_cache
-from busdata_trainers.data.samples import Samples
+from busdata_trainers.data.batches import Samples
 
 Item = dict[str, Any]
 
@@ -42,7 +42,7 @@ class ManifestDataset(Dataset[Any]):
             raise BusdataError(f"There is no part '{part}'. Choose train, val or test.")
         if slices not in (1, 3) or size < 1:
             raise BusdataError(f"slices must be 1 or 3 and size at least 1, not {slices} and {size}.")
-        self._samples = _read(manifests, split, part, fold, datasets, size, slices, boxes)
+        self._samples = _read_samples(manifests, split, part, fold, datasets, size, slices, boxes)
         self.transform = transform
         self.rows = self._samples.rows
         self._ids = self.rows["sample_id"].tolist()
@@ -51,17 +51,24 @@ class ManifestDataset(Dataset[Any]):
         return len(self._ids)
 
     def __getitem__(self, index: int) -> Any:
-        sample, batch = self._ids[index], self._samples.batch(np.array([index]))
+        sample_id = self._ids[index]
+        batch = self._samples.batch(np.array([index]))
         mask = batch.masks[0].to(torch.float32)
-        for left, top, right, bottom in [] if batch.strong else batch.boxes[0].tolist():
-            mask[0][Rectangle(top, left, bottom, right).slices(*mask.shape[1:])] = 1
-        supervision = "mask" if batch.strong else "box"
-        item = {"image": batch.images[0] / 255, "mask": mask, "sample_id": sample, "supervision": supervision}
+        if not batch.strong:
+            for left, top, right, bottom in batch.boxes[0].tolist():
+                rows, columns = Rectangle(top, left, bottom, right).slices(*mask.shape[1:])
+                mask[0, rows, columns] = 1
+        item = {
+            "image": batch.images[0] / 255,
+            "mask": mask,
+            "sample_id": sample_id,
+            "supervision": "mask" if batch.strong else "box",
+        }
         return self.transform(item) if self.transform else item
 
 
 @retry_on_damaged_cache
-def _read(
+def _read_samples(
     manifests: str | PathLike[str],
     name: str,
     part: str,
@@ -71,6 +78,7 @@ def _read(
     slices: int,
     boxes: bool,
 ) -> Samples:
+    """Certify the split, and decode the annotated samples of one part into the frame cache."""
     with Workspace.open(manifests) as workspace:
         split = workspace.certify(name)
         samples = workspace.samples(datasets)
@@ -79,7 +87,8 @@ def _read(
         elif part != "test" and split.folds:
             raise BusdataError(f"The split {name} has folds. Choose a fold from {split.fold_range}.")
         placed = split.place(samples).parts(fold)[part]
-        rows = placed[placed["supervision"].isin(["mask", "box"] if boxes else ["mask"])]
+        usable = ["mask", "box"] if boxes else ["mask"]
+        rows = placed[placed["supervision"].isin(usable)]
         if rows.empty:
             raise BusdataError(f"The {part} part of the split {name} has no annotated sample that can be used.")
         files = frame_files(workspace, rows, size)

@@ -14,10 +14,12 @@ class MissingExtra(BusdataError):
 
 @contextmanager
 def train_extra() -> Iterator[None]:
+    """Turn a failed import of one of the extra's packages into a message that says how to install it."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if (package := (error.name or "").partition(".")[0]) not in PACKAGES:
+        package = (error.name or "").partition(".")[0]
+        if package not in PACKAGES:
             raise
         raise MissingExtra(
             f"This needs {package}, which is not installed. Run pip install 'busdata[train]'."

@@ -17,7 +17,7 @@ from busdata.priors.rectangle import Rectangle
 from busdata.scoring.run import OF_THE_MACHINE, Card, Run, default_folder
 from busdata.splits.split import Split, fold_title, rows_digest
 from busdata.workspace import Workspace
-from busdata_trainers.data.samples import has_lesion
+from busdata_trainers.data.batches import has_lesion
 from busdata_trainers.learner import Facts, Learner, Regions, Study, learner_of
 from busdata_trainers.settings import Settings
 
@@ -26,6 +26,8 @@ LIBRARIES = ("torch", "numpy", "monai", "transformers")
 
 @dataclass(frozen=True)
 class Request:
+    """What the user asked `train` for."""
+
     manifests: Path
     model: str
     preset: str
@@ -41,8 +43,10 @@ class Request:
 
     @property
     def changes(self) -> dict[str, Any]:
-        preset, own = (one.model_dump(mode="json") for one in (self.learner.presets[self.preset](), self.settings))
-        return {name: value for name, value in own.items() if value != preset[name]}
+        """The settings that differ from the preset's."""
+        preset = self.learner.presets[self.preset]().model_dump(mode="json")
+        settings = self.settings.model_dump(mode="json")
+        return {name: value for name, value in settings.items() if value != preset[name]}
 
     @property
     def default_folder(self) -> Path:
@@ -60,45 +64,65 @@ class FoldData:
     seen: pd.DataFrame  # those and all that is linked to them, such as their patients' other scans
     split_digest: str
     facts: Facts
-    axes: list[str | None]
+    axes: list[str | None]  # with which its datasets of volumes and videos were read
 
     @classmethod
     def of(cls, request: Request, workspace: Workspace, split: Split, fold: int | None, run: Run) -> "FoldData":
+        """Choose the rows of `fold`, and gather the model's facts about them."""
+
         def regions(threshold: float | None) -> Regions:
             prior, heatmap = workspace.prior(split, request.datasets, fold, keep=not request.dry_run)
-            threshold = prior.threshold if threshold is None else threshold
+            if threshold is None:
+                threshold = prior.threshold
             return Regions(threshold, prior.suspicious, Rectangle.around(heatmap > threshold))
 
-        samples = _grouped(workspace, split)
-        placed = split.place(samples[samples["dataset"].isin(request.datasets)] if request.datasets else samples)
-        parts = {name: rows.assign(part=name) for name, rows in placed.parts(fold).items() if name != "test"}
-        offered = pd.concat(parts.values(), ignore_index=True).query("supervision != 'none'")
-        rows = request.learner.choose(request.settings, offered).query("part == 'train' or supervision == 'mask'")
+        samples = _grouped_samples(workspace, split)
+        chosen = samples[samples["dataset"].isin(request.datasets)] if request.datasets else samples
+        parts = {}
+        for name, part in split.place(chosen).parts(fold).items():
+            if name != "test":
+                parts[name] = part.assign(part=name)
+
+        annotated = pd.concat(parts.values(), ignore_index=True).query("supervision != 'none'")
+        rows = request.learner.choose(request.settings, annotated)
+        rows = rows.query("part == 'train' or supervision == 'mask'")
         _require_lesions(rows, fold_title(request.split, fold))
+
         study = Study(rows, regions, request.shared)
         facts = _recorded_facts(request, run) or request.learner.describe(request.settings, study)
         with_series = set(rows["dataset"][rows["frame_index"].notna()])
         axes = {workspace.readings()[name].dataset.axes for name in with_series}
-        return cls(request, fold, parts, rows, _seen(samples, rows), split.digest, facts, sorted(axes, key=str))
+        seen = _seen_samples(samples, rows)
+        return cls(request, fold, parts, rows, seen, split.digest, facts, sorted(axes, key=str))
 
     def of_part(self, part: str) -> pd.DataFrame:
         return self.rows[self.rows["part"] == part]
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
-        """By dataset. The `unused` samples of its train and val parts lack the annotation that the model needs."""
-        use = self.rows["supervision"].where(self.rows["part"] == "train", "val")
+        """Count each dataset's samples by their use.
+
+        The `unused` samples of its train and val parts lack the annotation that the model needs.
+        """
+        uses = self.rows["supervision"].where(self.rows["part"] == "train", "val")
+        totals = pd.concat(self.parts.values())["dataset"].value_counts()
         counts = {}
-        for name, total in sorted(pd.concat(self.parts.values())["dataset"].value_counts().items()):
-            own = use[self.rows["dataset"] == name]
-            counts[str(name)] = {kind: int((own == kind).sum()) for kind in ("mask", "box", "val")}
-            counts[str(name)]["unused"] = total - len(own)
+        for name, total in sorted(totals.items()):
+            own_uses = uses[self.rows["dataset"] == name]
+            own_counts = {use: int((own_uses == use).sum()) for use in ("mask", "box", "val")}
+            own_counts["unused"] = total - len(own_uses)
+            counts[str(name)] = own_counts
         return counts
 
     def card(self, parameters: int, hardware: dict[str, Any]) -> Card:
-        request, frames = self.request, pd.concat(self.parts.values())
-        inputs = {part: self.of_part(part) for part in self.parts}
-        inputs["frames"] = frames[unit_ids(frames).isin(unit_ids(self.rows))]
+        """The run's record of its settings, inputs and versions."""
+        request = self.request
+        inputs = {"split": self.split_digest}
+        for part in self.parts:
+            inputs[part] = rows_digest(self.of_part(part))
+        frames = pd.concat(self.parts.values())
+        with_neighbours = frames[unit_ids(frames).isin(unit_ids(self.rows))]
+        inputs["frames"] = rows_digest(with_neighbours)
         return Card(
             model=request.model,
             preset=request.preset,
@@ -108,28 +132,32 @@ class FoldData:
             fold=self.fold,
             datasets=list(request.datasets),
             counts=self.counts,
-            inputs={"split": self.split_digest} | {name: rows_digest(rows) for name, rows in inputs.items()},
+            inputs=inputs,
             facts=self.facts,
             parameters=parameters,
-            versions={"busdata": __version__, "python": platform.python_version()} | _versions(),
+            versions=_versions(),
             hardware=hardware,
             axes=self.axes,
         )
 
 
 def _recorded_facts(request: Request, run: Run) -> Facts | None:
-    """A run that is under way or finished needs no pretrained files. A prior is checked anew each time.
+    """The facts of a run that is under way or finished, which then needs no pretrained files.
 
-    A dry run estimates a run from its start.
+    A prior is checked anew each time, and a dry run estimates a run from its start.
     """
-    if request.dry_run or not run.exists or not (run.last.exists() or run.card.result):
+    if request.dry_run or not run.exists:
         return None
-    card, settings = run.card, request.settings.model_dump(mode="json", exclude=OF_THE_MACHINE)
-    same = card.model == request.model and settings.items() <= card.settings.items()
-    return card.facts if same and "prior" not in card.facts else None
+    card = run.card
+    has_begun = run.last.exists() or card.result
+    settings = request.settings.model_dump(mode="json", exclude=OF_THE_MACHINE)
+    is_same_run = card.model == request.model and settings.items() <= card.settings.items()
+    if has_begun and is_same_run and "prior" not in card.facts:
+        return card.facts
+    return None
 
 
-def _grouped(workspace: Workspace, split: Split) -> pd.DataFrame:
+def _grouped_samples(workspace: Workspace, split: Split) -> pd.DataFrame:
     """All the workspace's samples, with their `source`, and a `split_group` that the split's own table also joins."""
     samples = workspace.samples().drop(columns=["part", "fold"], errors="ignore")
     sources = {name: reading.dataset.source for name, reading in workspace.readings().items()}
@@ -137,20 +165,22 @@ def _grouped(workspace: Workspace, split: Split) -> pd.DataFrame:
     return samples.assign(source=samples["dataset"].map(sources), split_group=groups)
 
 
-def _seen(samples: pd.DataFrame, used: pd.DataFrame) -> pd.DataFrame:
+def _seen_samples(samples: pd.DataFrame, used: pd.DataFrame) -> pd.DataFrame:
+    """The decoded samples that share a split group with a `used` one, each with that one's `part`."""
     parts = used.groupby("split_group")["part"].first()
     linked = samples[samples["split_group"].isin(parts.index) & samples["pixel_hash"].notna()]
     return linked.assign(part=linked["split_group"].map(parts))
 
 
 def _require_lesions(rows: pd.DataFrame, name: str) -> None:
-    masked = rows["part"][has_lesion(rows) & (rows["supervision"] == "mask")]
-    if not (masked == "train").any():
+    """Refuse rows with no lesion's mask to train on, or none to validate on."""
+    parts = rows["part"][has_lesion(rows) & (rows["supervision"] == "mask")]
+    if not (parts == "train").any():
         raise BusdataError(
             f"The split {name} has no training image with a lesion's mask that this model can use. "
             "Add masks and make a new split, or choose other datasets with --dataset."
         )
-    if not (masked == "val").any():
+    if not (parts == "val").any():
         raise BusdataError(
             f"The split {name} has no validation image with a lesion's mask, and validation alone picks the "
             "checkpoint. Make a split with a larger validation part, such as --ratios 70/15/15."
@@ -158,8 +188,8 @@ def _require_lesions(rows: pd.DataFrame, name: str) -> None:
 
 
 def _versions() -> dict[str, str]:
-    found = {}
+    versions = {"busdata": __version__, "python": platform.python_version()}
     for library in LIBRARIES:
         with suppress(PackageNotFoundError):  # a model may not need it
-            found[library] = version(library)
-    return found
+            versions[library] = version(library)
+    return versions

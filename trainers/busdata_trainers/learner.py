@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from busdata.errors import BusdataError
 from busdata.priors.rectangle import Rectangle
-from busdata_trainers.data.batch import Batch
+from busdata_trainers.data.batches import Batch
 from busdata_trainers.settings import Settings
 
-Own = TypeVar("Own", bound=Settings)
+ModelSettings = TypeVar("ModelSettings", bound=Settings)
 Facts = dict[str, Any]  # JSON
 
 MODELS = {"ratnet": "ratnet.learner:RatNetLearner", "text-guided": "text_guided.learner:TextGuidedLearner"}
@@ -22,6 +22,8 @@ MODELS = {"ratnet": "ratnet.learner:RatNetLearner", "text-guided": "text_guided.
 
 @dataclass(frozen=True)
 class Regions:
+    """A prior's two rectangles, with the threshold that gave the second."""
+
     threshold: float
     suspicious: Rectangle
     high_probability: Rectangle
@@ -42,7 +44,7 @@ class Progress:
     epochs: int
 
 
-class Learner(nn.Module, ABC, Generic[Own]):
+class Learner(nn.Module, ABC, Generic[ModelSettings]):
     """A network with its loss. All that it must remember is in its state dict.
 
     It draws random numbers from torch's global generator, which the engine seeds for each forward pass.
@@ -51,20 +53,21 @@ class Learner(nn.Module, ABC, Generic[Own]):
     presets: ClassVar[Mapping[str, Callable[[], Settings]]]
     slices: ClassVar[int]  # adjacent ones in a sample: 1 or 3
 
-    def __init__(self, settings: Own, facts: Facts) -> None:
-        """From these two alone, with no other file and no download, so that a run folder is enough to predict."""
+    def __init__(self, settings: ModelSettings, facts: Facts) -> None:
+        """Build it from these two alone, with no file and no download, so that a run folder is enough to predict."""
         super().__init__()
-        self.settings, self.facts = settings, facts
+        self.settings = settings
+        self.facts = facts
 
     @classmethod
-    def choose(cls, settings: Own, rows: pd.DataFrame) -> pd.DataFrame:
-        """Those of the annotated train and val `rows` that it uses. It may turn a `supervision` from mask to box."""
+    def choose(cls, settings: ModelSettings, rows: pd.DataFrame) -> pd.DataFrame:
+        """Choose which of the annotated train and val `rows` it uses. It may turn a `supervision` from mask to box."""
         return rows[rows["supervision"] == "mask"]
 
     @classmethod
     @abstractmethod
-    def describe(cls, settings: Own, study: Study) -> Facts:
-        """What it needs beside its settings, and what the run should record: a prior, or pretrained weights' origin."""
+    def describe(cls, settings: ModelSettings, study: Study) -> Facts:
+        """Gather what it needs beside its settings, for the run to record: a prior, or pretrained weights' origin."""
 
     def initialise(self) -> None:
         """Load what is pretrained. Only a new run calls this."""
@@ -78,11 +81,11 @@ class Learner(nn.Module, ABC, Generic[Own]):
 
     @abstractmethod
     def logits(self, images: Tensor, organs: Sequence[str | None]) -> Tensor:
-        """(samples, 1, size, size) for a batch's `images`, with no randomness."""
+        """Predict (samples, 1, size, size) for a batch's `images`, with no randomness."""
 
     def parameter_count(self) -> int:
-        """Of the model that predicts."""
-        return sum(one.numel() for one in self.parameters())
+        """Count the parameters of the model that predicts."""
+        return sum(parameter.numel() for parameter in self.parameters())
 
     def networks(self) -> list[nn.Module]:
         """The parts that are worth compiling."""
@@ -90,15 +93,18 @@ class Learner(nn.Module, ABC, Generic[Own]):
 
     def learning_rates(self) -> list[tuple[list[nn.Parameter], float]]:
         """The trainable parameters in groups, each with its highest rate."""
-        return [([one for one in self.parameters() if one.requires_grad], self.settings.learning_rate)]
+        trainable = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return [(trainable, self.settings.learning_rate)]
 
     def after_step(self, progress: Progress) -> None:
         """Called once the optimiser has stepped."""
 
 
 def learner_of(model: str) -> type[Learner[Any]]:
+    """Import the learner of the model with this name."""
     if model not in MODELS:
         raise BusdataError(f"There is no model '{model}'. Choose from {', '.join(MODELS)}.")
-    module, name = MODELS[model].split(":")
-    found: type[Learner[Any]] = getattr(import_module(f"busdata_trainers.{module}"), name)
-    return found
+    module_name, class_name = MODELS[model].split(":")
+    module = import_module(f"busdata_trainers.{module_name}")
+    learner: type[Learner[Any]] = getattr(module, class_name)
+    return learner

@@ -1,4 +1,4 @@
-"""What `train` returns."""
+"""What `train` returns. It needs no torch."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Estimate:
+    """What a dry run expects the training to need."""
+
     steps: int
     hours: float  # of training and validation, beside decoding and compiling
     disk_bytes: int  # still to be written
@@ -14,6 +16,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Trained:
+    """One finished run."""
+
     folder: Path
     fold: int | None
     dice: float  # on the validation part, of the best checkpoint
@@ -25,6 +29,8 @@ class Trained:
 
 @dataclass(frozen=True)
 class Training:
+    """The runs of one call: a split's, or those of its folds."""
+
     folder: Path  # the run, or the folder of its folds
     device: str
     counts: dict[str, dict[str, int]]  # by dataset, as in run.json; of the first fold

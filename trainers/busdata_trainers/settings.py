@@ -12,6 +12,8 @@ from busdata.errors import BusdataError
 
 
 class Settings(BaseModel):
+    """The settings that all models have."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -38,15 +40,17 @@ class Settings(BaseModel):
     compile: bool | None = None  # by default on CUDA alone
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """The word "none" unsets a setting, since TOML has no null."""
+        """A checked copy with `changes`. The word "none" unsets a setting, since TOML has no null."""
         known = type(self).model_fields
         for name in changes.keys() - known.keys():
-            guess = get_close_matches(name, known, 1)
-            hint = f"Did you mean {guess[0]}?" if guess else f"Choose from {', '.join(known)}."
+            guesses = get_close_matches(name, known, 1)
+            hint = f"Did you mean {guesses[0]}?" if guesses else f"Choose from {', '.join(known)}."
             raise BusdataError(f"There is no setting '{name}'. {hint}")
-        unset = {name: None for name, value in changes.items() if value == "none"}
+        values = self.model_dump()
+        for name, value in changes.items():
+            values[name] = None if value == "none" else value
         try:
-            return self.model_validate(self.model_dump() | dict(changes) | unset)
+            return self.model_validate(values)
         except ValidationError as error:
             first = error.errors()[0]
             cause = first["msg"].removeprefix("Value error, ").rstrip(".")
@@ -56,7 +60,7 @@ class Settings(BaseModel):
 
 
 def read_changes(path: Path) -> dict[str, Any]:
-    """A TOML file of `name = value` lines."""
+    """Read changes to the settings from a TOML file of `name = value` lines."""
     try:
         return tomllib.loads(path.expanduser().read_text("utf-8-sig"))
     except (OSError, ValueError) as error:

@@ -7,8 +7,8 @@ import pytest
 import torch
 from busdata_trainers import ManifestDataset
 from busdata_trainers.data.augment import Geometry, blur, move, warp
-from busdata_trainers.data.epochs import Epochs
-from busdata_trainers.data.samples import _neighbours
+from busdata_trainers.data.batches import _neighbours
+from busdata_trainers.engine.schedule import Epochs
 from busdata_trainers.settings import Settings
 from torch.utils.data import DataLoader
 

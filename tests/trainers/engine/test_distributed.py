@@ -9,8 +9,7 @@ import pytest
 import torch
 from busdata_trainers.dataset import ManifestDataset
 from busdata_trainers.engine.hardware import Hardware
-from busdata_trainers.engine.trainer import Trainer
-from busdata_trainers.engine.validation import validate
+from busdata_trainers.engine.trainer import Trainer, validate
 from busdata_trainers.segmenter import Segmenter
 
 from busdata.scoring.run import Run

@@ -8,7 +8,7 @@ import pytest
 import torch
 from busdata_trainers.engine import loop
 from busdata_trainers.engine.checkpoints import Checkpoint
-from busdata_trainers.engine.validation import Validation
+from busdata_trainers.engine.trainer import Validation
 from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner

@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from busdata_trainers.data.batch import Batch
+from busdata_trainers.data.batches import Batch
 from busdata_trainers.engine.checkpoints import Checkpoint
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.engine.schedule import learning_rate
@@ -46,7 +46,7 @@ def trainer_of(changes, rank=0, processes=1):
 @pytest.mark.parametrize("micro_batch", [None, 1, 3])
 def test_forward_passes_add_up_to_the_whole_batchs_gradient(micro_batch):
     trainer = trainer_of({"micro_batch": micro_batch})
-    greys = [torch.from_numpy(own**2).view(-1, 1, 1, 1) for own in trainer.share(np.arange(7))]
+    greys = [torch.from_numpy(own**2).view(-1, 1, 1, 1) for own in trainer.micro_batches(np.arange(7))]
     terms = trainer.step([Batch(one, one, one, (None,) * len(one), len(one)) for one in greys], Progress(0, 1), 0)
     assert terms["loss"] == pytest.approx(13)  # the mean of 0, 1, 4, ... 36
     assert trainer.optimiser.state[trainer.learner.gain]["exp_avg"] == pytest.approx(0.1 * 13)
@@ -55,7 +55,7 @@ def test_forward_passes_add_up_to_the_whole_batchs_gradient(micro_batch):
 @given(st.integers(4, 40), st.integers(1, 4), st.integers(1, 9))
 def test_the_processes_share_a_step_whole(size, processes, micro_batch):
     trainers = [trainer_of({"micro_batch": micro_batch}, rank, processes) for rank in range(processes)]
-    passes = [own for trainer in trainers for own in trainer.share(np.arange(size))]
+    passes = [own for trainer in trainers for own in trainer.micro_batches(np.arange(size))]
     assert sorted(np.concatenate(passes)) == list(range(size))
     assert all(0 < len(own) <= micro_batch for own in passes)
 

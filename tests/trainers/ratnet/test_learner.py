@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pytest
 import torch
-from busdata_trainers.data.batch import Batch
+from busdata_trainers.data.batches import Batch
 from busdata_trainers.engine.hardware import Hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress, Regions, Study

@@ -3,7 +3,7 @@
 import pandas as pd
 import torch
 import transformers
-from busdata_trainers.data.batch import Batch
+from busdata_trainers.data.batches import Batch
 from busdata_trainers.learner import Study
 from busdata_trainers.text_guided.learner import TextGuidedLearner
 from busdata_trainers.text_guided.settings import smoke

@@ -1,12 +1,14 @@
-"""The device, the precision and the other processes, as torchrun or Accelerate started them."""
+"""The device, its precision and memory, and the other processes, as torchrun or Accelerate started them."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
 
+import psutil
 import torch
 from torch import distributed
 
@@ -15,11 +17,13 @@ from busdata.errors import BusdataError
 Value = TypeVar("Value")
 
 NO_MEMORY = ("out of memory", "allocate memory", "ALLOC_FAILED", "bad_alloc")  # as CUDA, cuBLAS and the CPU say it
-PATIENCE = timedelta(hours=6)  # the first process may decode a large dataset while the others wait
+PEER_TIMEOUT = timedelta(hours=6)  # the first process may decode a large dataset while the others wait
 
 
 @dataclass(frozen=True)
 class Hardware:
+    """Where one process works, and its place among the others."""
+
     device: torch.device
     bfloat16: bool
     rank: int = 0
@@ -27,7 +31,7 @@ class Hardware:
 
     @property
     def leads(self) -> bool:
-        """One process writes and prints."""
+        """Whether this is the one process that writes and prints."""
         return self.rank == 0
 
     @property
@@ -56,26 +60,52 @@ class Hardware:
 @contextmanager
 def open_hardware(device: str = "auto", precision: str = "float32") -> Iterator[Hardware]:
     """Join the other processes, if there are any. A lack of memory or of a compiler inside becomes a message."""
-    joining = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ and not distributed.is_initialized()
-    with _explained():
-        chosen = _device(device)
+    has_peers = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
+    joining = has_peers and not distributed.is_initialized()
+    with _explained_failures():
+        chosen = _choose_device(device)
         bfloat16 = _has_bfloat16(chosen) if precision == "auto" else precision == "bfloat16"
         if joining:
-            distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo", timeout=PATIENCE)
-        place = (distributed.get_rank(), distributed.get_world_size()) if distributed.is_initialized() else ()
-        yield Hardware(chosen, bfloat16, *place)
+            backend = "nccl" if chosen.type == "cuda" else "gloo"
+            distributed.init_process_group(backend, timeout=PEER_TIMEOUT)
+        if distributed.is_initialized():
+            yield Hardware(chosen, bfloat16, distributed.get_rank(), distributed.get_world_size())
+        else:
+            yield Hardware(chosen, bfloat16)
         if joining:  # after an error this might wait for the others, whom torchrun stops once this process ends
             distributed.destroy_process_group()
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def within_free_memory() -> Iterator[None]:
+    """Make a lack of memory an error that can be reported. Linux would otherwise grant it, then kill the process.
+
+    It is for the CPU alone: CUDA reserves far more addresses than it uses.
+    """
+    if sys.platform != "linux":
+        yield
+        return
+    process = psutil.Process()
+    soft_limit, hard_limit = process.rlimit(psutil.RLIMIT_DATA)
+    available = process.memory_info().data + psutil.virtual_memory().available + psutil.swap_memory().free
+    limit = available if soft_limit == psutil.RLIM_INFINITY else soft_limit
+    process.rlimit(psutil.RLIMIT_DATA, (limit, hard_limit))
+    try:
+        yield
+    finally:
+        process.rlimit(psutil.RLIMIT_DATA, (soft_limit, hard_limit))
+
+
+@contextmanager
+def _explained_failures() -> Iterator[None]:
+    """Turn a lack of memory or of a compiler into a message that names the fix."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, MemoryError) or any(words in str(error) for words in NO_MEMORY):
+            exhausted = "GPU" if "CU" in str(error) else "machine"
             raise BusdataError(
-                f"The {'GPU' if 'CU' in str(error) else 'machine'} ran out of memory. Run the command again with a "
+                f"The {exhausted} ran out of memory. Run the command again with a "
                 "smaller --micro-batch; training then resumes from its last checkpoint."
             ) from error
         if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
@@ -84,12 +114,13 @@ def _explained() -> Iterator[None]:
         raise
 
 
-def _device(name: str) -> torch.device:
+def _choose_device(name: str) -> torch.device:
     if name not in ("auto", "cuda", "cpu"):
         raise BusdataError(f"There is no device '{name}'. Choose auto, cuda or cpu.")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    index, cards = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    cards = torch.cuda.device_count()
     if index >= cards:
         raise BusdataError(
             f"torch {torch.__version__} sees {cards} CUDA devices, and this needs {index + 1}. "
@@ -100,7 +131,7 @@ def _device(name: str) -> torch.device:
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Where it is only emulated, it is slower than float32."""
+    """Whether the device computes in bfloat16 itself. Where that is only emulated, it is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())

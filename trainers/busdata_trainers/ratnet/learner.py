@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from busdata.priors.rectangle import Rectangle
-from busdata_trainers.data.batch import Batch
+from busdata_trainers.data.batches import Batch
 from busdata_trainers.learner import Facts, Learner, Progress, Regions, Study
 from busdata_trainers.ratnet.augment import augment
 from busdata_trainers.ratnet.encoder import SLICES

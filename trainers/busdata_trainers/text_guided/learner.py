@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from busdata_trainers.data.augment import warp
-from busdata_trainers.data.batch import Batch
+from busdata_trainers.data.batches import Batch
 from busdata_trainers.learner import Facts, Learner, Progress, Study
 from busdata_trainers.settings import Settings
 from busdata_trainers.text_guided.augment import box_masks, draw_moves, perturb

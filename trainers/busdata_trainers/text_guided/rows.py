@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from busdata.errors import BusdataError
-from busdata_trainers.data.samples import has_lesion
+from busdata_trainers.data.batches import has_lesion
 from busdata_trainers.learner import Facts
 from busdata_trainers.text_guided.settings import TextGuidedSettings
 
