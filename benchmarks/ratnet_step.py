@@ -28,9 +28,8 @@ from busdata_trainers.engine.hardware import Hardware, open_hardware
 from busdata_trainers.engine.schedule import Epochs
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress, Regions
-from busdata_trainers.ratnet.layers import Attention
-from busdata_trainers.ratnet.learner import RatNetLearner
-from busdata_trainers.ratnet.loss import losses
+from busdata_trainers.ratnet.learner import RatNetLearner, losses
+from busdata_trainers.ratnet.network import Attention
 from busdata_trainers.ratnet.settings import RatNetSettings, paper
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, RandomSampler

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from busdata_trainers.ratnet.augment import augment
+from busdata_trainers.ratnet.augment import augment, standardise, vary_greys
 from busdata_trainers.ratnet.settings import paper
 
 from busdata.priors.rectangle import Rectangle
@@ -60,3 +60,23 @@ def test_lesion_free_slices_move_too_and_keep_their_middle():
     assert not masks.any()
     assert (moved == 0).flatten(1).any(1).sum() > 25
     assert set(map(tuple, moved[..., 32, 32].round().tolist())) == {(1, 2, 3), (3, 2, 1)}
+
+
+def dark_squares(count):
+    images = torch.full((count, 3, 64, 64), 160, dtype=torch.uint8)
+    images[..., 24:32, 24:32] = 60
+    return images
+
+
+def test_at_no_strength_greys_are_only_standardised():
+    standard = standardise(dark_squares(2))
+    torch.testing.assert_close(torch.std_mean(standard, correction=0), (torch.tensor(1.0), torch.tensor(0.0)))
+    torch.testing.assert_close(vary_greys(dark_squares(2), 0), standard, atol=1e-4, rtol=0)
+
+
+def test_a_lesion_stays_dark_at_a_varied_contrast_in_slices_that_change_together():
+    torch.manual_seed(0)
+    varied = vary_greys(dark_squares(50), 0.5)
+    contrasts = varied[:, 1, 23, 28] - varied[:, 1, 24, 28]
+    assert contrasts.max() > 3 * contrasts.min() > 0
+    torch.testing.assert_close(varied[:, 0], varied[:, 2])

@@ -12,6 +12,8 @@ STRIDES = (4, 8, 16, 32)  # of the encoder's stages, against the frame
 
 
 class RatNetSettings(Settings):
+    """The defaults are those of the `paper` preset."""
+
     network: Literal["ratnet", "unet"] = "ratnet"  # MONAI's U-Net is the baseline
     rasab: bool = True  # on every skip
     encoder_rac: bool = True  # makes each stage of the encoder a RATB
@@ -40,16 +42,18 @@ class RatNetSettings(Settings):
 
     @property
     def key_reductions(self) -> PerStage:
-        return self.reductions or (8 if self.head == "segformer" else 1, 4, 2, 1)
+        first = 8 if self.head == "segformer" else 1
+        return self.reductions or (first, 4, 2, 1)
 
     @model_validator(mode="after")
-    def _fits(self) -> Self:
+    def _check_together(self) -> Self:
         if self.size % STRIDES[-1]:
             raise ValueError(f"size must be a multiple of {STRIDES[-1]}, the encoder's stride, and is {self.size}")
-        if any(width < 2 or width % heads for width, heads in zip(self.widths, self.heads, strict=True)):
-            raise ValueError(
-                f"each of the widths {self.widths} must be 2 or more, and a multiple of heads {self.heads}"
-            )
+        for width, heads in zip(self.widths, self.heads, strict=True):
+            if width < 2 or width % heads:
+                raise ValueError(
+                    f"each of the widths {self.widths} must be 2 or more, and a multiple of heads {self.heads}"
+                )
         if self.threshold is not None and not self.needs_prior:
             raise ValueError("this network uses no prior, so leave threshold unset")
         return self
