@@ -19,7 +19,8 @@ from busdata_trainers.data.batches import Batch
 from busdata_trainers.engine.hardware import Hardware, open_hardware
 from busdata_trainers.engine.trainer import Trainer
 from busdata_trainers.learner import Progress
-from busdata_trainers.text_guided import losses, usfm
+from busdata_trainers.text_guided import losses
+from busdata_trainers.text_guided.backbone import USFM_SHAPE
 from busdata_trainers.text_guided.learner import TextGuidedLearner
 from busdata_trainers.text_guided.network import Network, Text
 from busdata_trainers.text_guided.settings import paper
@@ -38,7 +39,7 @@ MASK = np.pad(np.ones((SIZE // 2, SIZE // 2), np.uint8), SIZE // 4)
 
 def ours(hardware: Hardware, batch: int):
     text = {"width": TEXT_WIDTH, "prompts": {"breast": [""] * 10}, "lengths": {"breast": [TOKENS] * 10}}
-    facts = {"backbone": {"shape": asdict(usfm.SHAPE), "blocks": BLOCKS}, "text_encoder": text}
+    facts = {"backbone": {"shape": asdict(USFM_SHAPE), "blocks": BLOCKS}, "text_encoder": text}
     trainer, numbers = Trainer(TextGuidedLearner(paper().changed({"batch_size": batch}), facts), hardware), count()
 
     def step() -> None:
@@ -95,7 +96,7 @@ class Beit(nn.Module):
 
 
 def literal(hardware: Hardware, batch: int):
-    student = Network(paper(), usfm.SHAPE, [1, 1, 1], TEXT_WIDTH)
+    student = Network(paper(), USFM_SHAPE, [1, 1, 1], TEXT_WIDTH)
     student.backbone = Beit()
     teacher = deepcopy(student.to(hardware.device)).requires_grad_(False)
     clip = CLIPTextModel(CLIPTextConfig()).to(hardware.device).eval()

@@ -27,7 +27,7 @@ BY_HAND_7 = (cost(2, 1) + cost(3, 1) + cost(0.5, 0)) / 3 + (cost(2, 1) + cost(3,
 
 
 @pytest.mark.parametrize(("epoch", "epochs", "decay"), [(0, 200, 0.99), (199, 200, 0.999), (1, 4, 0.993), (0, 1, 0.99)])
-def test_equation_2(epoch, epochs, decay):
+def test_the_teachers_decay_rises_linearly_over_the_epochs(epoch, epochs, decay):
     assert losses.ramp(0.99, 0.999, Progress(epoch, epochs)) == approx(decay)
 
 
@@ -66,13 +66,13 @@ def test_equation_6_is_zero_when_every_pixel_is_ignored():
     assert losses.confident_bce(LOGITS, *losses.pseudo_labels(0 * BOX + 0.5, BOX >= 0)).item() == 0
 
 
-def test_equation_7():
+def test_equation_7_scores_the_maxima_of_rows_and_columns():
     assert losses.projection(LOGITS, BOX).item() == approx(BY_HAND_7)
     wide = (cost(2, 1) + cost(3, 0) + cost(0.5, 0)) / 3 + (cost(2, 1) + cost(3, 1) + cost(0, 1)) / 3
     assert losses.projection(LOGITS, grid([1, 1, 1], [0, 0, 0], [0, 0, 0])).item() == approx(wide)
 
 
-def test_equation_8():
+def test_equation_8_adds_half_the_projection_loss():
     assert losses.weak_loss(LOGITS, CHANCES, BOX, STILL).item() == approx(BY_HAND_6 + BY_HAND_7 / 2, abs=1e-5)
 
 
@@ -89,7 +89,7 @@ def test_equation_8_follows_an_off_centre_box_through_a_flip_and_a_quarter_turn(
 @pytest.mark.parametrize(
     ("strong", "weak", "total"), [([1, 2, 6], [5], 3 / 4 * 3 + 1 / 4 * 0.2 * 5), ([1, 2], [], 1.5), ([], [4, 6], 1)]
 )
-def test_equation_9(strong, weak, total):
+def test_equation_9_weighs_the_samples_with_boxes(strong, weak, total):
     weight = losses.ramp(0.1, 0.5, Progress(1, 5))
     assert losses.total_loss(torch.tensor(strong), torch.tensor(weak), weight).item() == approx(total)
 

@@ -1,5 +1,5 @@
 import torch
-from busdata_trainers.text_guided import usfm
+from busdata_trainers.text_guided.backbone import USFM_SHAPE
 from busdata_trainers.text_guided.network import CrossAttention, Decoder, Network, Text
 from busdata_trainers.text_guided.settings import paper
 from torch import nn
@@ -7,7 +7,7 @@ from torch import nn
 
 def test_the_papers_three_scales():
     with torch.device("meta"):
-        network = Network(paper(), usfm.SHAPE, (10, 11, 12), 512)
+        network = Network(paper(), USFM_SHAPE, (10, 11, 12), 512)
         tapped = network.backbone(torch.zeros(1, 3, 256, 256))
         shapes = [scale(tokens).shape[1:] for scale, tokens in zip(network.scales, tapped, strict=True)]
     assert shapes == [(256, 64, 64), (256, 32, 32), (256, 16, 16)]

@@ -5,7 +5,7 @@ import shutil
 import pytest
 import torch
 from busdata_trainers.engine.checkpoints import Checkpoint
-from busdata_trainers.text_guided import families
+from busdata_trainers.text_guided import backbone
 from busdata_trainers.text_guided.learner import TextGuidedLearner
 
 import busdata
@@ -86,13 +86,13 @@ def test_folds_build_one_model_each_and_try_their_backbone_once(manifests, tmp_p
         original(learner, *arguments)
         devices.append(next(learner.parameters()).device.type)
 
-    def read(*arguments, original=families.read):
+    def read(*arguments, original=backbone._read_transformers):
         reads.append(arguments)
         return original(*arguments)
 
     devices, reads = [], []
     monkeypatch.setattr(TextGuidedLearner, "__init__", build)
-    monkeypatch.setattr(families, "read", read)
+    monkeypatch.setattr(backbone, "_read_transformers", read)
     saved(folder := tmp_path / "vit", "ViTModel")
     busdata.split("cv", manifests=manifests, datasets=["bus-bra"], folds=2)
     settings = {"backbone": str(folder), "epochs": 1, "steps_per_epoch": 1}

@@ -19,18 +19,27 @@ LARGEST_LESION = 0.9  # of the frame's side; zooming stops there, so that the ma
 
 
 def draw_moves(boxes: Tensor, settings: TextGuidedSettings) -> Tensor:
-    """A matrix for each sample: a zoom about its lesion, then flips, a turn, a shift and perspective."""
-    shift = (settings.shift, settings.shift)
-    geometry = Geometry(mirror=0.5, upend=0.5 * settings.upend, degrees=DEGREES, shift=shift, perspective=PERSPECTIVE)
-    return geometry.draw(len(boxes), boxes.device) @ _zooms(boxes[:, 0], settings)
+    """Draw a matrix for each sample: a zoom about its lesion, then flips, a turn, a shift and perspective."""
+    geometry = Geometry(
+        mirror=0.5,
+        upend=0.5 if settings.upend else 0,
+        degrees=DEGREES,
+        shift=(settings.shift, settings.shift),
+        perspective=PERSPECTIVE,
+    )
+    moves = geometry.draw(len(boxes), boxes.device)
+    zooms = _draw_zooms(boxes[:, 0], settings)
+    return moves @ zooms
 
 
-def _zooms(box: Tensor, settings: TextGuidedSettings) -> Tensor:
+def _draw_zooms(box: Tensor, settings: TextGuidedSettings) -> Tensor:
+    """Draw matrices that stretch each sample about the centre of its box, or of its frame if it has none."""
     count, device = len(box), box.device
-    zoom = _factors(*settings.zoom, count, device)
-    aspect = _factors(1 / settings.aspect, settings.aspect, count, device).sqrt()
+    zoom = _log_uniform(*settings.zoom, count, device)
+    aspect = _log_uniform(1 / settings.aspect, settings.aspect, count, device).sqrt()
     sides = box[:, 2:] - box[:, :2]
-    scales = torch.stack([zoom * aspect, zoom / aspect], 1).minimum((LARGEST_LESION / sides).clamp_min(1))
+    largest_scales = (LARGEST_LESION / sides).clamp_min(1)
+    scales = torch.stack([zoom * aspect, zoom / aspect], 1).minimum(largest_scales)
     centres = (box[:, :2] + box[:, 2:] - 1) * (sides > 0)
     matrices = torch.eye(3, device=device).repeat(count, 1, 1)
     matrices[:, :2, :2] = scales.diag_embed()
@@ -39,28 +48,41 @@ def _zooms(box: Tensor, settings: TextGuidedSettings) -> Tensor:
 
 
 def perturb(levels: Tensor) -> Tensor:
-    """Speckle, noise, blur or sharpening, and gamma, on grey levels from 0 to 255. Each touches half the samples."""
+    """Add speckle, noise, blur or sharpening, and gamma to grey levels from 0 to 255. Each touches half the samples."""
     count, device = len(levels), levels.device
 
     def sometimes(amounts: Tensor) -> Tensor:
+        """Zero about half of the samples' amounts."""
         return (amounts * chance(0.5, count, device)).view(-1, 1, 1, 1)
 
     images = levels / 255
-    images = images * (1 + sometimes(uniform(0, SPECKLE, count, device)) * torch.randn_like(images))
-    images = images + sometimes(uniform(0, NOISE, count, device)) * torch.randn_like(images)
+    speckle = sometimes(uniform(0, SPECKLE, count, device))
+    images = images * (1 + speckle * torch.randn_like(images))
+
+    noise = sometimes(uniform(0, NOISE, count, device))
+    images = images + noise * torch.randn_like(images)
+
     detail = images - blur(images, uniform(*SIGMA, count, device))
-    images = images + sometimes(1 - 2.0 * chance(0.5, count, device)) * detail
-    return 255 * images.clamp(0, 1) ** sometimes(_factors(1 / GAMMA, GAMMA, count, device).log()).exp()
+    blur_or_sharpen = 1 - 2.0 * chance(0.5, count, device)  # −1 takes the detail away, and 1 doubles it
+    images = images + sometimes(blur_or_sharpen) * detail
+
+    log_gamma = _log_uniform(1 / GAMMA, GAMMA, count, device).log()
+    gamma = sometimes(log_gamma).exp()
+    return 255 * images.clamp(0, 1) ** gamma
 
 
 def box_masks(boxes: Tensor, size: int) -> Tensor:
-    """(samples, 1, size, size): 1 on each pixel whose centre is in a box. The thinnest box still marks one."""
-    centres = (torch.arange(size, device=boxes.device) + 0.5) / size
-    starts, ends = boxes[..., :2, None], boxes[..., 2:, None]
-    within = ((centres - (starts + ends) / 2).abs() <= (ends - starts).clamp_min(1 / size) / 2) & (ends > starts)
-    return (within[:, :, 0, None, :] & within[:, :, 1, :, None]).any(1, keepdim=True).float()
+    """Fill boxes as (samples, 1, size, size): 1 on each pixel whose centre is in one. The thinnest still marks one."""
+    pixel_centres = (torch.arange(size, device=boxes.device) + 0.5) / size
+    starts = boxes[..., :2, None]
+    ends = boxes[..., 2:, None]
+    distances = (pixel_centres - (starts + ends) / 2).abs()
+    half_sides = (ends - starts).clamp_min(1 / size) / 2
+    within = (distances <= half_sides) & (ends > starts)  # padding has no extent
+    in_columns = within[:, :, 0, None, :]
+    in_rows = within[:, :, 1, :, None]
+    return (in_columns & in_rows).any(1, keepdim=True).float()
 
 
-def _factors(low: float, high: float, count: int, device: torch.device) -> Tensor:
-    """Uniform in the logarithm."""
+def _log_uniform(low: float, high: float, count: int, device: torch.device) -> Tensor:
     return uniform(math.log(low), math.log(high), count, device).exp()

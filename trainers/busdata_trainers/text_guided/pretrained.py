@@ -1,4 +1,4 @@
-"""Finding pretrained weights by Hugging Face name or in a folder, and recording which they were."""
+"""Find pretrained weights by their Hugging Face name or in a folder, and record which they were."""
 
 import hashlib
 import re
@@ -47,10 +47,11 @@ def loading(setting: str, name: str) -> Iterator[None]:
 
 
 def located(name: str) -> str:
-    """As transformers takes it, which would look on the hub for a folder that is missing."""
+    """The name as transformers takes it. A missing folder is refused, as transformers would look on the hub for it."""
     if not name.startswith(("~", ".")) and not Path(name).is_absolute():
         return name
-    if not (folder := Path(name).expanduser()).is_dir():
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
         raise FileNotFoundError("there is no such folder")
     return str(folder)
 
@@ -70,12 +71,14 @@ def find_file(name: str, file: str, revision: str | None = None) -> Path | None:
 
 def weights_file(name: str, revision: str | None = None) -> Path:
     for file in WEIGHT_FILES:
-        if path := find_file(name, file, revision):
+        path = find_file(name, file, revision)
+        if path:
             return path
     raise FileNotFoundError(f"it has no {' or '.join(WEIGHT_FILES)}")
 
 
 def origin(name: str) -> Facts:
+    """What a run records of a model: its name, revision, digest and licence."""
     path = weights_file(name)
     revision = None if Path(located(name)).is_dir() else path.parent.name
     return {"source": name, "revision": revision, "sha256": sha256(path), "licence": _licence(name)}
@@ -87,9 +90,10 @@ def sha256(path: Path) -> str:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
+    """Read a file's tensors in float32. Nothing else in it is unpickled."""
     try:
-        found = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-        return {name: tensor.float() for name, tensor in found.items()}
+        tensors = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+        return {name: tensor.float() for name, tensor in tensors.items()}
     except Exception as error:  # a damaged pickle can raise almost anything
         raise BusdataError(f"{path} is damaged, or holds more than named tensors. Download it again.") from error
 
@@ -101,5 +105,6 @@ def _licence(name: str) -> str:
         card = find_file(name, "README.md")
     except OSError:  # a mirror may serve weights alone
         card = None
-    stated = card and re.search(r"^license: *(\S.*)", card.read_text("utf-8", "replace"), re.MULTILINE)
+    text = card.read_text("utf-8", "replace") if card else ""
+    stated = re.search(r"^license: *(\S.*)", text, re.MULTILINE)
     return stated[1].strip() if stated else "not stated in a model card"

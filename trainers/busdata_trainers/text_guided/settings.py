@@ -15,7 +15,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 SWITCHES = ("channels", "supporting", "text", "weak")
-TABLE_3 = {
+TABLE_3 = {  # the paper's ablations: the switches that are on in each
     "R1": (),
     "R2": ("channels",),
     "R3": ("channels", "text"),
@@ -59,25 +59,31 @@ class TextGuidedSettings(Settings):
     mirror_average: bool = False  # predict the mirror image too
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_together(self) -> Self:
         if self.zoom[0] > self.zoom[1]:
             raise ValueError("zoom must run from the smaller factor to the larger")
         return self
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """`ablation` is short for the switches of one row of the paper's Table 3."""
-        own = dict(changes)
-        return super().changed((_switches(str(own.pop("ablation"))) if "ablation" in own else {}) | own)
+        """A checked copy with `changes`, in which `ablation` is short for the switches of one row of Table 3."""
+        others = dict(changes)
+        switches = {}
+        if "ablation" in others:
+            switches = _ablation_switches(str(others.pop("ablation")))
+        return super().changed(switches | others)
 
 
-def _switches(row: str) -> dict[str, bool]:
+def _ablation_switches(row: str) -> dict[str, bool]:
     if row not in TABLE_3:
         raise BusdataError(f"There is no ablation '{row}'. Choose from {', '.join(TABLE_3)}.")
-    frozen = {"tune_patches": False} if row == "R1" else {}
-    return {switch: switch in TABLE_3[row] for switch in SWITCHES} | frozen
+    switches = {switch: switch in TABLE_3[row] for switch in SWITCHES}
+    if row == "R1":
+        switches["tune_patches"] = False
+    return switches
 
 
 def paper() -> TextGuidedSettings:
+    """USFM and CLIP at 256×256, for a GPU."""
     return TextGuidedSettings(
         size=256, epochs=200, batch_size=64, learning_rate=1e-4, warmup_epochs=5, weight_decay=1e-4, clip_norm=1
     )

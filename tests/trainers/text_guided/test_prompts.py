@@ -7,8 +7,7 @@ import pytest
 import torch
 import transformers
 from busdata_trainers.text_guided.learner import TextGuidedLearner
-from busdata_trainers.text_guided.prompts import PROMPTS, with_added
-from busdata_trainers.text_guided.text import PromptBank, describe_text
+from busdata_trainers.text_guided.prompts import PROMPTS, PromptBank, describe_text, with_added
 from safetensors.torch import load_file, save_file
 
 from busdata.errors import BusdataError

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
-from busdata_trainers.text_guided.rows import choose_rows
 from busdata_trainers.text_guided.settings import paper
+from busdata_trainers.text_guided.study import choose_rows
 
 from busdata.errors import BusdataError
 

@@ -1,6 +1,6 @@
 import numpy as np
 import torch
-from busdata_trainers.text_guided.positions import resize_offsets
+from busdata_trainers.text_guided.vit import resize_offsets
 
 
 def table(field, offsets):
