@@ -1,48 +1,65 @@
-"""Names for the masks that every file system allows, and none takes for the same."""
+"""Name the masks so that every file system allows the names, and none takes two for the same."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from busdata.names import ancestors, fold
 from busdata.scoring.predictions import SHEET
 from busdata.store.windows import DEVICE, DROPPED, FORBIDDEN
 
-LAST = re.compile(rf"{DROPPED}|^$")
+BAD_ENDING = re.compile(rf"{DROPPED}|^$")
 RESERVED = re.compile(rf"{DEVICE}|{re.escape(SHEET)}$")
 LONGEST = 230  # bytes; leaves room for a number and an ending within the 255 that a name may have
 
 
-class Wish(NamedTuple):
+class WantedName(NamedTuple):
     """Two POSIX paths for one file or folder, without their `ending`."""
 
     usual: str
-    fuller: str  # for when the usual one is in dispute
+    fuller: str  # for when another wants the usual one
     ending: str = ""  # none for a folder
 
 
-def grant(wishes: Sequence[Wish]) -> list[str]:
-    """Nobody gets a name that two wish for, so that no reader takes one's mask for the other's."""
-    usual = [portable(wish.usual, wish.ending) for wish in wishes]
-    claims = Counter(map(fold, usual))
-    claims.update({fold(folder) for name in usual for folder in ancestors(name)})
-    granted = []
-    for wish, name in zip(wishes, usual, strict=True):
+def unique_names(wanted: Sequence[WantedName]) -> list[str]:
+    """Choose a portable name for each. None gets a name that two want, so no reader takes one mask for the other."""
+    usual_names = [portable(name.usual, name.ending) for name in wanted]
+    folders: set[str] = set()
+    for name in usual_names:
+        folders.update(map(fold, ancestors(name)))
+    claims = Counter(map(fold, usual_names))
+    claims.update(folders)
+
+    chosen = []
+    for want, name in zip(wanted, usual_names, strict=True):
         if claims[fold(name)] > 1:
-            name = next(other for other in _others(wish) if fold(other) not in claims)
+            name = _free_name(want, claims)
             claims[fold(name)] = 1
-        granted.append(name)
-    return granted
+        chosen.append(name)
+    return chosen
+
+
+def _free_name(wanted: WantedName, taken: Container[str]) -> str:
+    """The fuller name, with a number if that is taken too."""
+    name = portable(wanted.fuller, wanted.ending)
+    number = 0
+    while fold(name) in taken:
+        number += 1
+        name = portable(wanted.fuller, f"~{number}{wanted.ending}")
+    return name
 
 
 def portable(path: str, ending: str = "") -> str:
-    parts = [re.sub(FORBIDDEN, "_", part).encode()[:LONGEST].decode(errors="ignore") for part in path.split("/")]
+    """Change what Windows forbids or reserves in each part of `path`, shorten long parts, and add `ending`."""
+    parts = []
+    for part in path.split("/"):
+        allowed = re.sub(FORBIDDEN, "_", part)
+        parts.append(allowed.encode()[:LONGEST].decode(errors="ignore"))
     parts[-1] += ending
-    return "/".join("_" * bool(RESERVED.match(fold(part))) + LAST.sub("_", part) for part in parts)
+    return "/".join(map(_unreserved, parts))
 
 
-def _others(wish: Wish) -> Iterator[str]:
-    yield portable(wish.fuller, wish.ending)
-    yield from (portable(wish.fuller, f"~{number}{wish.ending}") for number in count(1))
+def _unreserved(part: str) -> str:
+    prefix = "_" if RESERVED.match(fold(part)) else ""
+    return prefix + BAD_ENDING.sub("_", part)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from busdata.names import ancestors, fold
-from busdata.predicting.names import Wish, grant, portable
+from busdata.predicting.names import WantedName, portable, unique_names
 
 
 @pytest.mark.parametrize(
@@ -23,20 +23,20 @@ def test_names_are_ones_that_windows_allows(path, expected):
 
 
 def test_nobody_gets_a_name_in_dispute():
-    wishes = {
-        Wish("a", "a.png", ".png"): "a.png.png",
-        Wish("A", "A.jpg", ".png"): "A.jpg.png",
-        Wish("b", "b.jpg", ".png"): "b.png",
-        Wish("clip", "clip.mp4"): "clip.mp4",
-        Wish("clip/00000", "clip/00000.jpg", ".png"): "clip/00000.png",
-        Wish("v", "v", ".nrrd"): "v~1.nrrd",
-        Wish("V", "V", ".nrrd"): "V~2.nrrd",
+    wanted = {
+        WantedName("a", "a.png", ".png"): "a.png.png",
+        WantedName("A", "A.jpg", ".png"): "A.jpg.png",
+        WantedName("b", "b.jpg", ".png"): "b.png",
+        WantedName("clip", "clip.mp4"): "clip.mp4",
+        WantedName("clip/00000", "clip/00000.jpg", ".png"): "clip/00000.png",
+        WantedName("v", "v", ".nrrd"): "v~1.nrrd",
+        WantedName("V", "V", ".nrrd"): "V~2.nrrd",
     }
-    assert grant(list(wishes)) == list(wishes.values())
+    assert unique_names(list(wanted)) == list(wanted.values())
 
 
 @given(st.lists(st.tuples(st.text("aA/:_~1", min_size=1, max_size=4), st.sampled_from(["", ".png"])), max_size=12))
 def test_no_two_names_are_one_file_and_none_is_anothers_folder(wanted):
-    names = list(map(fold, grant([Wish(path, path, ending) for path, ending in wanted])))
+    names = list(map(fold, unique_names([WantedName(path, path, ending) for path, ending in wanted])))
     assert len(set(names)) == len(wanted)
     assert not set(names) & {folder for name in names for folder in ancestors(name)}
