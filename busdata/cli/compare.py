@@ -1,12 +1,13 @@
 """busdata compare"""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 import busdata
-from busdata.cli.evaluate import METRICS, Datasets, Part, Round, Split, number, span
+from busdata.cli.evaluate import METRICS, Datasets, Part, Round, Split, interval, number
 from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch, known_run
 from busdata.cli.output import run, say, table
 from busdata.wording import counted, counts
@@ -51,49 +52,86 @@ def compare(
 
 
 def show_comparison(result: "Comparison") -> None:
-    entrants = dict(enumerate(result.entrants, 1))
-    first = entrants[1]
+    entrants = result.entrants
     groups = counted(result.groups, "split group")
     say(f"On {counted(result.samples, 'sample')} in {groups}, which all share and none trained on.", "cyan")
     if result.left_out:
         say(f"Left out: {counts(result.left_out)}.", "yellow")
-    table(
-        ["#", "Name", "Parameters", "Missed frames"],
-        ((at, one.name, one.parameters or "", one.scores.missed) for at, one in entrants.items()),
-    )
-    if first.settings:
-        rows = ((name, *(_setting(one.settings[name]) for one in entrants.values())) for name in first.settings)
-        table(["Setting", *map(str, entrants)], rows)
+    _show_entrants(entrants)
+    if entrants[0].settings:
+        _show_settings(entrants)
     for metrics in TABLES:
-        if known := [name for name in metrics if any(name in one.scores.metrics for one in entrants.values())]:
-            rows = ((str(at), *(_figure(one, name) for name in known)) for at, one in entrants.items())
-            table(["#", *(METRICS[name][0] for name in known)], rows)
-    table(
-        ["Against 1", "#", "Difference", "95% interval", "p"],
-        (
-            (METRICS[name][0], at, number(gap.value, name, "+"), span(gap.low, gap.high, name), _p(gap.p))
-            for name in TESTED
-            for at, one in entrants.items()
-            if (gap := one.against_first.get(name))
-        ),
-    )
+        _show_metrics(entrants, metrics)
+    _show_differences(entrants)
     say("Means per image leave out empty frames, and ± is their standard deviation.", "dim")
     say("p is of a paired test that swaps whole split groups, uncorrected for the number of tests.", "dim")
     for note in result.notes:
         say(note)
 
 
-def _setting(value: object) -> str:
+def _show_entrants(entrants: Sequence["Entrant"]) -> None:
+    rows = []
+    for place, entrant in enumerate(entrants, 1):
+        rows.append((place, entrant.name, entrant.parameters or "", entrant.scores.missed))
+    table(["#", "Name", "Parameters", "Missed frames"], rows)
+
+
+def _show_settings(entrants: Sequence["Entrant"]) -> None:
+    rows = []
+    for name in entrants[0].settings:
+        values = [_setting_text(entrant.settings[name]) for entrant in entrants]
+        rows.append([name, *values])
+    places = range(1, len(entrants) + 1)
+    table(["Setting", *map(str, places)], rows)
+
+
+def _show_metrics(entrants: Sequence["Entrant"], metrics: Sequence[str]) -> None:
+    """Show a table of those of `metrics` that any entrant has."""
+    measured: set[str] = set()
+    for entrant in entrants:
+        measured.update(entrant.scores.metrics)
+    shown = [metric for metric in metrics if metric in measured]
+    if not shown:
+        return
+    rows = []
+    for place, entrant in enumerate(entrants, 1):
+        figures = [_figure_text(entrant, metric) for metric in shown]
+        rows.append([str(place), *figures])
+    titles = [METRICS[metric][0] for metric in shown]
+    table(["#", *titles], rows)
+
+
+def _show_differences(entrants: Sequence["Entrant"]) -> None:
+    rows = []
+    for metric in TESTED:
+        title = METRICS[metric][0]
+        for place, entrant in enumerate(entrants, 1):
+            gap = entrant.against_first.get(metric)
+            if gap:
+                difference = number(gap.value, metric, "+")
+                rows.append((title, place, difference, interval(gap.low, gap.high, metric), _p_text(gap.p)))
+    table(["Against 1", "#", "Difference", "95% interval", "p"], rows)
+
+
+def _setting_text(value: object) -> str:
+    if value is None:
+        return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return ", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return str(value)
 
 
-def _figure(entrant: "Entrant", metric: str) -> str:
-    if not (figure := entrant.scores.metrics.get(metric)):
+def _figure_text(entrant: "Entrant", metric: str) -> str:
+    figure = entrant.scores.metrics.get(metric)
+    if not figure:
         return ""
-    return number(figure.value, metric) + ("" if figure.sd is None else f" ± {number(figure.sd, metric)}")
+    text = number(figure.value, metric)
+    if figure.sd is not None:
+        text += f" ± {number(figure.sd, metric)}"
+    return text
 
 
-def _p(value: float) -> str:
+def _p_text(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"

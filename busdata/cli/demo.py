@@ -26,7 +26,8 @@ def demo(
     json: Json = False,
 ) -> None:
     """Run the whole flow on phantoms with planted duplicates and faults."""
-    raise typer.Exit(int(not run(lambda: busdata.demo(out, manifests=manifests), show_demo, json).leaks.clean))
+    result = run(lambda: busdata.demo(out, manifests=manifests), show_demo, json)
+    raise typer.Exit(0 if result.leaks.clean else 1)
 
 
 def show_demo(result: "Demo") -> None:

@@ -1,6 +1,7 @@
 """busdata evaluate"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,7 +32,8 @@ METRICS = {  # each one's title, and what it is of
     "detection": ("Lesions found", "lesions in each frame"),
     "false_alarms": ("False alarms", "empty frames"),
 }
-EXPOSURES = {
+DECIMALS = {"hd95_mm": 2, "hd95_px": 2, "accuracy": 4, "specificity": 4}  # the other metrics have 3
+SEEN_TITLES = {
     "unseen": "Unseen",
     "validation": "Seen in validation",
     "training": "Seen in training (leaked)",
@@ -83,74 +85,92 @@ def evaluate(
 
 
 def show_evaluation(result: "Evaluation") -> None:
-    wholes = {one.seen: one for one in result.scores if (one.dataset, one.label, one.fold) == (None, None, None)}
+    headline = result.headline
+    overall = {scores.seen: scores for scores in result.scores if _is_overall(scores)}
     where = "whole datasets" if result.part == "all" else f"the {result.part} part of {result.split}"
     say(f"{result.subject.name} on {where}: {counted(result.rows['sample_id'].nunique(), 'sample')}.", "cyan")
     if result.left_out:
         say(f"Not scored: {counts(result.left_out)}.", "yellow")
     for seen, routes in result.routes.items():
-        if not (result.headline and seen == result.headline.seen):
-            samples = counted(wholes[seen].samples, "sample")
-            say(f"{EXPOSURES[seen]}: {samples} ({by_route(routes)}), scored apart.", "yellow")
-    if result.headline:
-        _show_headline(result.headline)
+        if not headline or seen != headline.seen:
+            samples = counted(overall[seen].samples, "sample")
+            say(f"{SEEN_TITLES[seen]}: {samples} ({by_route(routes)}), scored apart.", "yellow")
+    if headline:
+        _show_headline(headline)
     else:
         say("The model has seen every one of these samples, so there is no headline figure.", "bold red")
-    _show_strata(result.scores, every=len(wholes) > 1 or not result.headline)
+    _show_breakdowns(result.scores, with_overall=len(overall) > 1 or not headline)
     for note in result.notes:
         say(note)
     say(f"The summary, each sample's scores and the pictures are in {result.folder}")
 
 
 def number(value: float, metric: str, sign: str = "") -> str:
-    return f"{value:{sign}.{2 if metric.startswith('hd95') else 4 if metric in ('accuracy', 'specificity') else 3}f}"
+    """Format a value with its metric's decimals."""
+    decimals = DECIMALS.get(metric, 3)
+    return f"{value:{sign}.{decimals}f}"
 
 
-def span(low: float | None, high: float | None, metric: str) -> str:
-    return "" if low is None or high is None else f"{number(low, metric)} to {number(high, metric)}"
+def interval(low: float | None, high: float | None, metric: str) -> str:
+    if low is None or high is None:
+        return ""
+    return f"{number(low, metric)} to {number(high, metric)}"
+
+
+def _is_overall(scores: "Scores") -> bool:
+    return scores.dataset is None and scores.label is None and scores.fold is None
 
 
 def _show_headline(scores: "Scores") -> None:
-    samples, groups = counted(scores.samples, "sample"), counted(scores.groups, "split group")
-    say(
-        f"{EXPOSURES[scores.seen]}: {samples} in {groups}, {scores.with_lesion:,} with a lesion.",
-        "bold",
-    )
+    samples = counted(scores.samples, "sample")
+    groups = counted(scores.groups, "split group")
+    say(f"{SEEN_TITLES[scores.seen]}: {samples} in {groups}, {scores.with_lesion:,} with a lesion.", "bold")
     if scores.seen == "validation":
         say("A val part picks the checkpoint, so its figures are optimistic.", "yellow")
-    table(
-        ["Metric", "Value", "95% interval", "Of"],
-        (
-            (METRICS[name][0], number(one.value, name), span(one.low, one.high, name), METRICS[name][1])
-            for name, one in scores.metrics.items()
-        ),
-    )
+    rows = []
+    for metric, figure in scores.metrics.items():
+        title, measured_on = METRICS[metric]
+        rows.append((title, number(figure.value, metric), interval(figure.low, figure.high, metric), measured_on))
+    table(["Metric", "Value", "95% interval", "Of"], rows)
     say(f"Missed, with an empty prediction on a lesion: {counted(scores.missed, 'frame')}.")
 
 
-def _show_strata(scores: Sequence["Scores"], every: bool) -> None:
-    """Each label's exposures lie together, since labels differ both in how they leak and in how hard they are."""
+def _show_breakdowns(all_scores: Sequence["Scores"], with_overall: bool) -> None:
+    """Show the scores by label, by dataset and by fold, each where there are several.
+
+    A label's seen and unseen rows lie together, since labels differ both in how they leak and in how hard they are.
+    """
+    rows = []
+    if with_overall:
+        for scores in filter(_is_overall, all_scores):
+            rows.append(_breakdown_row("all", scores))
     breakdowns = {
-        "": [one for one in scores if (one.dataset, one.label, one.fold) == (None, None, None)] * every,
-        "label": [one for one in scores if one.label and not one.dataset],
-        "dataset": [one for one in scores if one.dataset and not one.label],
-        "fold": [one for one in scores if one.fold is not None],
+        "label": [scores for scores in all_scores if scores.label and not scores.dataset],
+        "dataset": [scores for scores in all_scores if scores.dataset and not scores.label],
+        "fold": [scores for scores in all_scores if scores.fold is not None],
     }
-    rows: list[Iterable[object]] = []
-    for kind, own in breakdowns.items():
-        if not kind or len({getattr(one, kind) for one in own}) > 1:
-            for one in sorted(own, key=lambda one: getattr(one, kind, "")):
-                name = f"fold {one.fold}" if kind == "fold" else getattr(one, kind, "all")
-                figures = (
-                    _brief(one.metrics.get(metric), metric) for metric in ("dice", "dice_pooled", "false_alarms")
-                )
-                rows.append((name, one.seen, one.samples, *figures))
+    for field, breakdown in breakdowns.items():
+        value_of = attrgetter(field)
+        if len(set(map(value_of, breakdown))) > 1:
+            for scores in sorted(breakdown, key=value_of):
+                name = f"fold {scores.fold}" if field == "fold" else value_of(scores)
+                rows.append(_breakdown_row(name, scores))
     if rows:
-        table(["", "Seen", "Samples", "Dice per image", "Pooled", "False alarms"], map(tuple, rows))
+        table(["", "Seen", "Samples", "Dice per image", "Pooled", "False alarms"], rows)
 
 
-def _brief(figure: "Figure | None", metric: str) -> str:
+def _breakdown_row(name: str, scores: "Scores") -> list[object]:
+    row: list[object] = [name, scores.seen, scores.samples]
+    for metric in ("dice", "dice_pooled", "false_alarms"):
+        row.append(_brief_figure(scores.metrics.get(metric), metric))
+    return row
+
+
+def _brief_figure(figure: "Figure | None", metric: str) -> str:
+    """Format a figure for a narrow table, where only the Dice has its interval."""
     if figure is None:
         return ""
-    spread = f" ({figure.low:.2f}–{figure.high:.2f})" if metric == "dice" and figure.low is not None else ""
-    return number(figure.value, metric) + spread
+    text = number(figure.value, metric)
+    if metric == "dice" and figure.low is not None:
+        text += f" ({figure.low:.2f}–{figure.high:.2f})"
+    return text

@@ -13,6 +13,8 @@ from busdata.wording import counted
 if TYPE_CHECKING:
     from busdata.api.predict import Prediction
 
+SEVERITY_STYLES = {"error": "red", "warning": "yellow"}
+
 
 def predict(
     folder: Annotated[Path, Argument(metavar="RUN", help="A run's folder; a cross-validation's folds vote.")],
@@ -47,7 +49,7 @@ def predict(
 
 
 def show_prediction(result: "Prediction") -> None:
-    voted = f", by a vote of {len(result.runs)} folds" * (len(result.runs) > 1)
+    voted = f", by a vote of {len(result.runs)} folds" if len(result.runs) > 1 else ""
     swept = counted(result.frames - result.stills, "frame")
     say(f"Segmented {counted(result.stills, 'still')} and {swept} of videos and volumes{voted}.", "cyan")
     say(f"Marked a lesion in {result.with_lesion:,} of them.")
@@ -56,7 +58,7 @@ def show_prediction(result: "Prediction") -> None:
     if result.overlays:
         say(f"Stacked {counted(len(result.overlays), 'overlay')} for viewers, such as {result.overlays[0]}.")
     for finding in result.findings:
-        say(f"{finding.severity}: {finding.message}", {"error": "red", "warning": "yellow"}.get(finding.severity, ""))
+        say(f"{finding.severity}: {finding.message}", SEVERITY_STYLES.get(finding.severity, ""))
     for note in result.notes:
         say(note, "yellow")
     say(f"The masks and predictions.csv are in {result.folder}")

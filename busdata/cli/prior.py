@@ -44,10 +44,13 @@ def prior(
 
 def show_priors(result: "Priors", sweep: bool = False) -> None:
     for found, path in zip(result.priors, result.paths, strict=True):
-        say(f"{'' if found.fold is None else f'Fold {found.fold}: '}{found.summary}.", "bold")
+        fold = "" if found.fold is None else f"Fold {found.fold}: "
+        say(f"{fold}{found.summary}.", "bold")
         _show_regions(found)
         if sweep:
-            rows = [(step.threshold, *_place(step.rectangle), _share(step.val)) for step in found.sweep]
+            rows = [
+                (step.threshold, *_rows_and_columns(step.rectangle), _coverage_text(step.val)) for step in found.sweep
+            ]
             table(["T", "Rows", "Columns", "Covers val"], rows)
         if found.stretch:
             say(
@@ -60,30 +63,34 @@ def show_priors(result: "Priors", sweep: bool = False) -> None:
 
 
 def _show_regions(found: "Prior") -> None:
-    parts = found.coverage.values()
-    table(
-        ["Region", "Rows", "Columns", *(f"Covers {part}" for part in found.coverage)],
-        [
-            ("suspicious", *_place(found.suspicious), *(_share(part.suspicious) for part in parts)),
-            ("high probability", *_place(found.high_probability), *(_share(part.high_probability) for part in parts)),
-        ],
-    )
-    if parts:
-        counts = " and ".join(counted(one.lesions, f"{part} lesion") for part, one in found.coverage.items())
+    """Show both rectangles, and how well each covers the lesions of the other parts."""
+    headers = ["Region", "Rows", "Columns"]
+    suspicious = ["suspicious", *_rows_and_columns(found.suspicious)]
+    high_probability = ["high probability", *_rows_and_columns(found.high_probability)]
+    lesion_counts = []
+    for part, coverage in found.coverage.items():
+        headers.append(f"Covers {part}")
+        suspicious.append(_coverage_text(coverage.suspicious))
+        high_probability.append(_coverage_text(coverage.high_probability))
+        lesion_counts.append(counted(coverage.lesions, f"{part} lesion"))
+    table(headers, [suspicious, high_probability])
+    if lesion_counts:
+        counts = " and ".join(lesion_counts)
         say(f"Of {counts}: the share wholly inside (and the mean share of a lesion's pixels).")
     for part in found.inputs:
         if part != "train" and part not in found.coverage:
             say(f"There is no {part} lesion on which to measure the coverage.")
 
 
-def _place(rectangle: "Rectangle") -> tuple[str, str]:
+def _rows_and_columns(rectangle: "Rectangle") -> tuple[str, str]:
     return f"{rectangle.top:.3f}–{rectangle.bottom:.3f}", f"{rectangle.left:.3f}–{rectangle.right:.3f}"
 
 
-def _share(covered: "Covered | None") -> str:
+def _coverage_text(covered: "Covered | None") -> str:
     return f"{_percent(covered.whole)} ({_percent(covered.pixels)})" if covered else ""
 
 
 def _percent(share: float) -> str:
-    """100% only where nothing is left out."""
-    return f"{share if share == 1 else min(share, 0.99):.0%}"
+    """Format a share, as 100% only where nothing is left out."""
+    shown = share if share == 1 else min(share, 0.99)
+    return f"{shown:.0%}"

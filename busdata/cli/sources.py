@@ -18,7 +18,13 @@ def sources(manifests: Manifests = WORKSPACE, json: Json = False) -> None:
 def show_catalogue(result: "Catalogue") -> None:
     for card in result.sources:
         say(f"{card.id}: {card.title}", "bold")
-        facts = {"Layout": card.layout, "Licence": card.licence, "Cite": card.citation, "Download": card.download}
-        for name, fact in (facts | {"Tested on": card.tested_on}).items():
+        facts = {
+            "Layout": card.layout,
+            "Licence": card.licence,
+            "Cite": card.citation,
+            "Download": card.download,
+            "Tested on": card.tested_on,
+        }
+        for name, fact in facts.items():
             if fact:
                 say(f"  {name}: {fact}")

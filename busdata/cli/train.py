@@ -13,7 +13,7 @@ from busdata.cli.output import run, say, table
 from busdata.errors import BusdataError
 
 if TYPE_CHECKING:
-    from busdata_trainers.outcome import Training
+    from busdata_trainers.outcome import Estimate, Training
 
 
 def train(
@@ -36,8 +36,15 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a model on a leak-free split. The same command again resumes it."""
-    flags = {"epochs": epochs, "batch_size": batch_size, "micro_batch": micro_batch, "learning_rate": learning_rate}
-    given = {name: value for name, value in (flags | {"seed": seed, "device": device}).items() if value is not None}
+    flags = {
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "micro_batch": micro_batch,
+        "learning_rate": learning_rate,
+        "seed": seed,
+        "device": device,
+    }
+    given = {name: value for name, value in flags.items() if value is not None}
 
     def work() -> "Training":
         return busdata.train(
@@ -48,7 +55,7 @@ def train(
             datasets=dataset or (),
             preset=preset,
             config=config,
-            settings=dict(map(_change, changes or ())) | given,
+            settings=dict(map(_parse_change, changes or ())) | given,
             out=out,
             dry_run=dry_run,
         )
@@ -56,44 +63,54 @@ def train(
     run(work, lambda result: show_training(result, manifests, smoke=preset == "smoke"), json)
 
 
-def _change(text: str) -> tuple[str, Any]:
-    """A list or a table is written as in TOML. The settings' own types make sense of anything else."""
-    name, equals, value = (word.strip() for word in text.partition("="))
+def _parse_change(text: str) -> tuple[str, Any]:
+    """Read NAME=VALUE. A list or a table is written as in TOML; the settings' own types make sense of anything else."""
+    name, equals, value = text.partition("=")
     if not equals:
         raise BusdataError(f"--set {text} gives no value. Write it as --set NAME=VALUE.")
+    name = name.strip().replace("-", "_")
+    value = value.strip()
+    if not value.startswith(("[", "{")):
+        return name, value
     try:
-        return name.replace("-", "_"), tomllib.loads(f"v = {value}")["v"] if value.startswith(("[", "{")) else value
+        return name, tomllib.loads(f"v = {value}")["v"]
     except ValueError as error:
         raise BusdataError(f"--set {text} is not written as in TOML: {error}.") from error
 
 
 def show_training(result: "Training", manifests: Path, *, smoke: bool = False) -> None:
-    headers = ["Dataset", "Train on masks", "Train on boxes", "Validate", "Not usable"]
-    table(
-        headers,
-        [(name, *(one[use] for use in ("mask", "box", "val", "unused"))) for name, one in result.counts.items()],
-    )
-    if needs := result.estimate:
+    rows = []
+    for dataset, counts in result.counts.items():
+        rows.append((dataset, counts["mask"], counts["box"], counts["val"], counts["unused"]))
+    table(["Dataset", "Train on masks", "Train on boxes", "Validate", "Not usable"], rows)
+    if result.estimate:
         for note in result.notes:  # a run that trains prints them before it starts
             say(note)
-        say(
-            f"On {result.device}: {needs.steps:,} steps in about {_duration(needs.hours * 3600)}, with "
-            f"{decimal(needs.disk_bytes)} of disk and {decimal(needs.memory_bytes)} of memory. "
-            "Decoding and compiling come on top. Nothing was trained.",
-            "bold",
-        )
+        _show_estimate(result.estimate, result.device)
         return
-    for one in result.runs:
-        fold = "" if one.fold is None else f"Fold {one.fold}: "
-        time = "It was already finished" if one.resumed_at == one.steps else f"It took {_duration(one.seconds)}"
-        say(f"{fold}Best validation Dice {one.dice:.3f}, at epoch {one.epoch}. {time}.", "bold")
+    for trained in result.runs:
+        fold = "" if trained.fold is None else f"Fold {trained.fold}: "
+        was_finished = trained.resumed_at == trained.steps
+        time = "It was already finished" if was_finished else f"It took {_duration(trained.seconds)}"
+        say(f"{fold}Best validation Dice {trained.dice:.3f}, at epoch {trained.epoch}. {time}.", "bold")
     if smoke:
         say("The smoke preset trains for seconds, so its scores mean little.")
     say(f"Run: {result.folder}")
     say(f"Score it with: {command(manifests, 'evaluate', result.folder)}")
 
 
+def _show_estimate(needs: "Estimate", device: str) -> None:
+    say(
+        f"On {device}: {needs.steps:,} steps in about {_duration(needs.hours * 3600)}, with "
+        f"{decimal(needs.disk_bytes)} of disk and {decimal(needs.memory_bytes)} of memory. "
+        "Decoding and compiling come on top. Nothing was trained.",
+        "bold",
+    )
+
+
 def _duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.1f} hours"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f} minutes"
+    return f"{seconds / 3600:,.1f} hours"
