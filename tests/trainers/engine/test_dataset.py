@@ -2,14 +2,10 @@ import pickle
 
 import cv2
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from busdata_trainers import ManifestDataset
-from busdata_trainers.data.augment import Geometry, blur, move, warp
 from busdata_trainers.data.batches import _neighbours
-from busdata_trainers.engine.schedule import Epochs
-from busdata_trainers.settings import Settings
 from torch.utils.data import DataLoader
 
 import busdata
@@ -17,13 +13,7 @@ from busdata import BusdataError
 from busdata.phantoms.files import write_nrrd
 from busdata.phantoms.sweeps import draw_volume
 from tests.scenes import phantom
-
-
-def slices(lesions, empty, stills=0):
-    series = pd.DataFrame({"frame_index": pd.array(range(lesions + empty), "Int64"), "series_id": "d:v"})
-    rows = pd.concat([series, pd.DataFrame(index=range(stills))], ignore_index=True).assign(dataset="d", pixel_hash="")
-    boxes = [[[0, 0, 1, 1]] * (at < lesions) for at in rows.index]
-    return rows.assign(sample_id="d/v#" + rows.index.astype(str), boxes=boxes, supervision="mask")
+from tests.trainers.engine.studies import slices
 
 
 def test_items_are_the_parts_images_with_their_own_masks(study):
@@ -90,38 +80,3 @@ def test_frames_are_decoded_once_and_damage_is_found(study, monkeypatch):
     with pytest.raises(BusdataError, match="damaged"):
         read()
     assert torch.equal(read(), first)
-
-
-def test_an_epoch_has_every_lesion_and_still_and_the_stated_share_of_empty_slices():
-    settings = Settings(size=32, epochs=2, batch_size=4, learning_rate=1, empty_share=0.25)
-    epochs = Epochs(slices(30, 200, stills=4), settings)
-    first, second = (set(epochs.draw(epoch).ravel()) for epoch in (0, 1))
-    assert len(first) == 44 and first >= {*range(30), *range(230, 234)} and first != second
-    assert Epochs(slices(30, 200), settings.changed({"empty_share": "none"})).samples == 230
-
-
-def test_a_few_masks_among_many_boxes_repeat_up_to_their_share():
-    rows = slices(100, 0).assign(supervision=["mask"] * 10 + ["box"] * 90)
-    settings = Settings(size=32, epochs=2, batch_size=4, learning_rate=1, mask_share=0.5)
-    times = np.bincount(Epochs(rows, settings).draw(0).ravel())
-    assert times[:10].sum() == 90 and times[:10].min() > 0 and set(times[10:]) == {1}
-    assert Epochs(rows, settings.changed({"mask_share": 0.1})).samples == 100
-
-
-def test_a_warp_takes_pixels_where_it_takes_points():
-    images, point = torch.zeros(20, 1, 64, 48), torch.tensor([[[(20 + 0.5) / 24 - 1, (40 + 0.5) / 32 - 1]]])
-    images[:, 0, 39:42, 19:22] = 1
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        matrices = Geometry(0.5, 0.5, 30, (0.8, 1.3), (0.1, 0.1), 0.1).draw(20, images.device)
-    for image, (x, y) in zip(warp(images, matrices)[:, 0].numpy(), move(point, matrices)[:, 0].tolist(), strict=True):
-        moments = cv2.moments(image)
-        centre = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
-        assert centre == pytest.approx(((x + 1) * 24 - 0.5, (y + 1) * 32 - 0.5), abs=0.1)
-
-
-def test_blur_equals_opencvs():
-    image = phantom(0).image.astype(np.float32)
-    plain, soft = blur(torch.from_numpy(image).repeat(2, 1, 1, 1), torch.tensor([0, 1.5]))[:, 0].numpy()
-    assert np.allclose(plain, image)
-    assert np.allclose(soft, cv2.GaussianBlur(image, (9, 9), 1.5, borderType=cv2.BORDER_REPLICATE), atol=0.01)
