@@ -23,4 +23,6 @@ def audited(data, workspace):
     a, b, c, d = (phantom(seed).image for seed in range(4))
     copy = apply_edits(a, ["crop"], np.random.default_rng(0))
     images = {"benign/a": a, "malignant/a2": copy, "benign/b": b, "benign/b2": b, "benign/c": c, "benign/d": d}
-    return busdata.audit(save_all(data, {f"{name}.png": image for name, image in images.items()}), manifests=workspace)
+    save_all(data, {f"{name}.png": image for name, image in images.items()})
+    busdata.ingest(data, manifests=workspace, no_patients=True)
+    return busdata.audit(manifests=workspace)

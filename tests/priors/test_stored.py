@@ -29,7 +29,7 @@ def test_what_is_written_is_read_back(stored, marks):
     assert np.array_equal(stored.heatmap(), heatmap)
     assert sorted(path.name for path in stored.path.parent.iterdir()) == ["v1.json", "v1.npy", "v1.png"]
     fields = json.loads(stored.path.read_text())
-    assert (fields["kind"], fields["format_version"], fields["threshold"]) == ("prior", 1, 0.3)
+    assert (fields["kind"], fields["format_version"], fields["threshold"]) == ("prior", 2, 0.3)
     assert fields["suspicious"] == {"top": 1 / 9, "left": 1 / 9, "bottom": 5 / 9, "right": 7 / 9}
 
 

@@ -40,7 +40,7 @@ def report(page, data, workspace):
     a, b, c, d = (phantom(seed).image for seed in range(4))
     images = {"benign/a": a, "malignant/a2": a[9:, 9:], "benign/b": b, "benign/b2": b[9:], "benign/c": c, "benign/d": d}
     save_all(data, {f"{name}.png": image for name, image in images.items()})
-    busdata.ingest(data, manifests=workspace, name=NAME)
+    busdata.ingest(data, manifests=workspace, name=NAME, no_patients=True)
     page.goto(busdata.audit(manifests=workspace).report.as_uri())
     return page
 
