@@ -13,7 +13,18 @@ IMAGE_EXTENSIONS = frozenset(suffix[1:] for suffix, kind in kinds.KINDS.items() 
 IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "scan", "scans", "frames", "original", "originals"})
 IMAGE_WORDS |= {"us", "bus"}  # (breast) ultrasound
 MEDIUM_WORDS = IMAGE_WORDS | {"data", "volume", "volumes", "vol", "dicom", "dcm", "slices", "videos", "nifti", "nrrd"}
-PART_WORDS = frozenset({"train", "training", "val", "valid", "validation", "trainval", "test", "testing", "tr", "ts"})
+
+# The words for each part: first those that mean nothing else in any path, then those that do so only in a split.
+_PARTS = {
+    "train": ("train training trainval tr", "trainset trn entrenamiento treino treinamento entrainement 训练 训练集"),
+    "val": ("val valid validation", "validate validating valset dev development tune tuning validacion 验证 验证集"),
+    "test": ("test testing ts", "testset tst holdout heldout prueba teste 测试 测试集"),
+    "excluded": ("", "excluded exclude ignore ignored unused skip skipped drop dropped removed discard discarded"),
+}
+PART_WORDS = frozenset(word for anywhere, _ in _PARTS.values() for word in anywhere.split())
+PART_OF_WORD = {word: part for part, spellings in _PARTS.items() for word in " ".join(spellings).split()}
+VAGUE_PARTS = {"eval": "val", "evaluation": "val", "external": "test"}  # they name a part only where no other word does
+NNUNET_CHANNEL = "_0000"  # ends the name of an nnU-Net image, but not that of its case, its mask or its prediction
 
 PATIENT_WORDS = frozenset({"patient", "subject", "case", "pat", "pt", "p", "sub", "subj", "id", "mrn", "pid"})
 PATIENT_WORDS |= {"volunteer", "participant", "person", "woman", "anon", "paciente", "paziente", "patientin", "患者"}
@@ -69,6 +80,11 @@ def loose_id(text: str) -> str:
             piece = piece.lstrip("0") or "0"
         pieces.append(piece)
     return " ".join(pieces)
+
+
+def as_path(text: str) -> str:
+    """A path from any system, as POSIX."""
+    return "/".join(part for part in text.replace("\\", "/").split("/") if part not in ("", ".", ".."))
 
 
 def parent(name: str) -> str:

@@ -30,6 +30,7 @@ busdata.ingestion
 busdata.duplicates busdata.sources
 busdata.media busdata.parallel
 busdata.store busdata.graph
+busdata.name_index
 busdata.names busdata.questions
 busdata.arguments busdata.spreadsheet busdata.kinds busdata.arrays busdata.errors busdata.findings busdata.wording
 """

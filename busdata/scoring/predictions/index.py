@@ -10,12 +10,12 @@ import pandas as pd
 
 from busdata.exports.cases import file_name
 from busdata.kinds import suffix
-from busdata.names import MEDIUM_WORDS, basename, common_folder, fold, words
+from busdata.name_index import NameIndex
+from busdata.names import MEDIUM_WORDS, NNUNET_CHANNEL, basename, common_folder, fold, words
 from busdata.sources.mask_names import MASK_WORDS
 
 ARRAY = ".npy"
 FRAME = "\0"  # between a file's name and the number of a frame in it
-CHANNEL = "_0000"  # which nnU-Net's images have and its predictions lack
 MARKS = MASK_WORDS | {"pred", "preds", "predict", "predicted", "prediction", "predictions", "segmented", "binary"}
 MARKS |= {"prob", "probs", "probability", "probabilities", "logits", "out", "output", "outputs", "result", "results"}
 _MARK = "|".join(sorted(MARKS))
@@ -45,21 +45,19 @@ class Index:
     def __init__(self, samples: pd.DataFrame, scored: set[str], renamed: Mapping[str, str]) -> None:
         """`renamed` are the names under which a hospital's cases were exported, by their ids."""
         self._scored = scored
-        self._names: dict[tuple[_Key, bool], list[_Name]] = defaultdict(list)
-        for name in _names(samples.sort_values("frame_index", kind="stable"), renamed):
-            for ending in _endings(_key(name.path)):
-                self._names[ending, name.own].append(name)
+        names = list(_names(samples.sort_values("frame_index", kind="stable"), renamed))
+        self._own = NameIndex(((_path(_key(name.path)), name) for name in names if name.own), key=str)
+        self._derived = NameIndex(((_path(_key(name.path)), name) for name in names if not name.own), key=str)
 
     def find(self, path: str) -> tuple[int, list[Target]]:
         """The targets that fit best, and in how many of their last folders they agree with `path`."""
         key = _key(path)
-        fitting = [
-            (used + len(ending.folders), self._names[ending, own])
-            for own in (True, False)
-            for used, reading in _readings(key)
-            for ending in _endings(reading)
-            if (ending, own) in self._names
-        ]
+        fitting = []
+        for index in (self._own, self._derived):
+            for used, reading in _readings(key):
+                shared, found = index.nearest(_path(reading))
+                if found:
+                    fitting.append((used + shared, found))
         depth, names = max(fitting, key=lambda one: one[0], default=(0, []))
 
         def closeness(name: _Name) -> tuple[int, bool, bool, bool]:
@@ -89,7 +87,7 @@ def _names(samples: pd.DataFrame, renamed: Mapping[str, str]) -> Iterator[_Name]
     for file, ids in files.items():
         whole, bare = Target(tuple(ids)), _bare(file)
         yield _Name(whole, file)
-        others = [bare.removesuffix(CHANNEL), *(mask for mask in masks[file] if users[mask] == 1)]
+        others = [bare.removesuffix(NNUNET_CHANNEL), *(mask for mask in masks[file] if users[mask] == 1)]
         yield from (_Name(whole, other, own=False) for other in others)
         if len(ids) > 1:
             yield exported(file, whole.samples)
@@ -111,8 +109,8 @@ def _readings(key: _Key) -> Iterator[tuple[int, _Key]]:
                 yield 0, _Key(key.folders, numbered[1] + frame)
             elif key.folders:
                 yield 1, _Key(key.folders[:-1], _bare(key.folders[-1]) + frame)
-        if stem.endswith(CHANNEL):
-            yield 0, _Key(key.folders, stem.removesuffix(CHANNEL))
+        if stem.endswith(NNUNET_CHANNEL):
+            yield 0, _Key(key.folders, stem.removesuffix(NNUNET_CHANNEL))
 
 
 def _stems(stem: str) -> Iterator[str]:
@@ -128,10 +126,10 @@ def _key(path: str) -> _Key:
     return _Key(tuple(folders), stem)
 
 
-def _endings(key: _Key) -> Iterator[_Key]:
+def _path(key: _Key) -> str:
     """Without folders such as images/ and predictions/, of which one stands for the other."""
-    folders = tuple(folder for folder in key.folders if not _is_role(folder))
-    return (_Key(folders[start:], key.stem) for start in range(len(folders) + 1))
+    folders = [folder for folder in key.folders if not _is_role(folder)]
+    return "/".join([*folders, key.stem])
 
 
 @lru_cache(maxsize=1024)

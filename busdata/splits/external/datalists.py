@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from busdata.errors import BusdataError
-from busdata.names import is_media
+from busdata.names import NNUNET_CHANNEL, is_media
 from busdata.sources.table import compact
 from busdata.splits.external.entries import Entry, Name, Place
 from busdata.splits.external.lists import read_text
@@ -113,4 +113,4 @@ def _fold(item: Any, where: str) -> int | None:
 
 def _spellings(name: str) -> tuple[str, ...]:
     """nnU-Net names a case, whose first channel is the file CASE_0000."""
-    return (name,) if is_media(name) else (f"{name}_0000", name)
+    return (name,) if is_media(name) else (name + NNUNET_CHANNEL, name)

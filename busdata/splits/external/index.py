@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,9 +11,9 @@ import pandas as pd
 
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.ids import patient_link
+from busdata.name_index import NameIndex
 from busdata.names import common_folder, fold, parent
 from busdata.names import loose_id as loosely
-from busdata.sources.lookup import Lookup
 from busdata.splits.external.entries import Kind, Name
 
 SampleIds = tuple[str, ...]  # of one file's, series' or patient's samples
@@ -70,16 +70,16 @@ class Index:
         return [match for match in found if not any(set(match) < set(other) for other in found)]
 
     @cached_property
-    def _by_file(self) -> "_Aliases":
-        return _Aliases((alias, ids) for file, ids in self._files.items() for alias in self._aliases(*file))
+    def _by_file(self) -> NameIndex[SampleIds]:
+        return NameIndex((alias, ids) for file, ids in self._files.items() for alias in self._aliases(*file))
 
     @cached_property
-    def _series(self) -> "_Aliases":
+    def _series(self) -> NameIndex[SampleIds]:
         series = self._grouped("series_id").items()
-        return _Aliases((f"{dataset}/{name.partition(':')[2]}", ids) for (dataset, name), ids in series)
+        return NameIndex((f"{dataset}/{name.partition(':')[2]}", ids) for (dataset, name), ids in series)
 
     @cached_property
-    def _sweeps(self) -> "_Aliases":
+    def _sweeps(self) -> NameIndex[SampleIds]:
         """Videos and volumes in several files, by their id and by the folder that they have to themselves."""
         aliases = []
         for (dataset, series), frames in self.samples.dropna(subset="frame_index").groupby(["dataset", "series_id"]):
@@ -89,7 +89,7 @@ class Index:
                 case = [parent(folder)] if posixpath.basename(folder).lower() in ("images", "frames") else []
                 names = [alias for one in filter(None, (folder, *case)) for alias in self._aliases(str(dataset), one)]
                 aliases += [(name, ids) for name in (*names, f"{dataset}/{str(series).partition(':')[2]}")]
-        return _Aliases(aliases)
+        return NameIndex(aliases)
 
     @cached_property
     def _by_patient(self) -> dict[str, list[SampleIds]]:
@@ -112,19 +112,6 @@ class Index:
         for dataset, value, sample in self.samples[["dataset", column, "sample_id"]].dropna().to_numpy().tolist():
             groups[dataset, value].append(sample)
         return {key: tuple(ids) for key, ids in groups.items()}
-
-
-class _Aliases:
-    """Matches by any ending of their paths."""
-
-    def __init__(self, aliases: Iterable[tuple[str, SampleIds]]) -> None:
-        self._matches: dict[str, list[SampleIds]] = defaultdict(list)
-        for alias, ids in aliases:
-            self._matches[alias].append(ids)
-        self._lookup = Lookup(self._matches)
-
-    def find(self, text: str) -> list[SampleIds]:
-        return [ids for alias in self._lookup.find(text) for ids in self._matches[alias]]
 
 
 def _is_file(path: Path) -> bool:

@@ -5,22 +5,15 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain, takewhile
 
-from busdata.names import MEDIUM_WORDS, words
+from busdata.names import MEDIUM_WORDS, PART_OF_WORD, VAGUE_PARTS, words
 from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.mask_names import MASK_WORDS
 from busdata.splits.external.entries import Place
 
-_NAMES = {
-    "train": "train training trainset trn tr trainval entrenamiento treino treinamento entrainement 训练 训练集",
-    "val": "val valid validation validate validating valset dev development tune tuning validacion 验证 验证集",
-    "test": "test testing testset tst ts holdout heldout prueba teste 测试 测试集",
-    "excluded": "excluded exclude ignore ignored unused skip skipped drop dropped removed discard discarded",
-}
-_PARTS = {word: part for part, names in _NAMES.items() for word in names.split()}
-_VAGUE = {"eval": "val", "evaluation": "val", "external": "test"}  # they name a part only where no other word does
-_QUALIFIERS = {*_VAGUE, "internal"}
+_QUALIFIERS = {*VAGUE_PARTS, "internal"}
 _FILLERS = MEDIUM_WORDS | {"set", "part", "split", "dataset", "cohort", "is", "in", "internal", "list", "files", "ids"}
-_NEUTRAL = {*_PARTS, *_VAGUE, *_FILLERS, *MASK_WORDS, *LABEL_WORDS, "cls", "class", "classes", "names", "sheet"}
+_NEUTRAL = {*PART_OF_WORD, *VAGUE_PARTS, *_FILLERS, *MASK_WORDS, *LABEL_WORDS}
+_NEUTRAL |= {"cls", "class", "classes", "names", "sheet"}
 _JOINED = re.compile(r"\b(hold|held) (out)\b|\b(train)(?:ing)? (val)(?:id|idation)?\b")
 _FOLD = re.compile(r"\b(?:k?fold|split|cv) (\d+)\b")
 _ORDINAL = re.compile(r"\d\d?|(?:19|20)\d\d")  # of a part, as in test2 or test_2021; test_007 is a case
@@ -31,14 +24,20 @@ _FOLD_CELL = re.compile(r"(?:(?:k?fold|split|cv|f|k)[ _-]*)?(\d{1,6})(?:[.,]0+)?
 def part_in(text: str) -> str | None:
     """The one part that a name such as BUSI_train or imagesTs mentions."""
     named = _words(text)
-    parts = {_PARTS[word] for word in named if word in _PARTS} or {_VAGUE[word] for word in named if word in _VAGUE}
+    parts = {PART_OF_WORD[word] for word in named if word in PART_OF_WORD} or {
+        VAGUE_PARTS[word] for word in named if word in VAGUE_PARTS
+    }
     return parts.pop() if len(parts) == 1 else None
 
 
 @lru_cache(maxsize=4096)
 def part_called(text: str) -> str | None:
     """The part, if the text says nothing else: `Training set` does, and `train_001` does not."""
-    return part_in(text) if all(word in _PARTS or word in _VAGUE or word in _FILLERS for word in _words(text)) else None
+    return (
+        part_in(text)
+        if all(word in PART_OF_WORD or word in VAGUE_PARTS or word in _FILLERS for word in _words(text))
+        else None
+    )
 
 
 def is_trainval(text: str) -> bool:
@@ -58,7 +57,7 @@ def fold_called(cell: str) -> int | None:
 
 def place_of(levels: Sequence[str]) -> Place | None:
     """By the names along a path, the outermost first; None if they disagree. A fold with parts inside is a round."""
-    naming = [level for level in levels if _PARTS.keys() & _words(level) and part_in(level)] or levels
+    naming = [level for level in levels if PART_OF_WORD.keys() & _words(level) and part_in(level)] or levels
     deciding = next(chain(filter(part_called, reversed(naming)), filter(part_in, naming)), "")
     part = part_in(deciding)
     fold = next((fold for fold in map(fold_in, reversed(levels)) if fold is not None), None)
@@ -66,7 +65,7 @@ def place_of(levels: Sequence[str]) -> Place | None:
         return None if fold is None else Place("train", fold)
     if any(_is_other_part(level, part) for level in takewhile(deciding.__ne__, reversed(naming))):
         return None
-    telling = (word for word in _words(" ".join(levels)) if _PARTS.get(word) == part or word in _QUALIFIERS)
+    telling = (word for word in _words(" ".join(levels)) if PART_OF_WORD.get(word) == part or word in _QUALIFIERS)
     spelling = _spelling(part, [*telling, *_distinctions(levels, part)])
     return Place(part, None, None if fold is None else f"fold {fold}", spelling)
 
@@ -96,7 +95,7 @@ def place_called(cell: str) -> Place | None:
 
 
 def may_be_test(spelling: str) -> bool:
-    return not _VAGUE.keys().isdisjoint(spelling.split())
+    return not VAGUE_PARTS.keys().isdisjoint(spelling.split())
 
 
 def round_of(place: Place | None) -> str | None:

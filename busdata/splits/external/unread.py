@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.names import fold, stem
+from busdata.names import as_path, fold, stem
 from busdata.sources.labels import LABEL_WORDS
-from busdata.sources.table import as_path
 from busdata.splits.external.entries import Entry, Place
 from busdata.splits.external.notes import is_note
 from busdata.splits.external.part_names import may_be_test
