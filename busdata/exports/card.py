@@ -10,7 +10,7 @@ from busdata.duplicates.groups import lacks_patient
 from busdata.exports.format import Bundle
 from busdata.exports.rounds import part_names
 from busdata.ingestion.samples import SPACINGS
-from busdata.sources.exported import LEFT_OUT, SHEET
+from busdata.sources.contents import LEFT_OUT, SHEET
 from busdata.wording import counted
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]")

@@ -8,7 +8,7 @@ import pandas as pd
 from busdata.exports.cases import PICTURE, VOLUME
 from busdata.exports.format import CARD, Bundle, Format
 from busdata.exports.sheet import COLUMNS
-from busdata.sources.exported import SHEET
+from busdata.sources.contents import SHEET
 from busdata.store.digests import digest
 
 Node = dict[str, Any]

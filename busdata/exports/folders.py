@@ -4,7 +4,7 @@ import pandas as pd
 
 from busdata.exports.format import Bundle, Format, Places
 from busdata.exports.rounds import is_folded, part_names
-from busdata.sources.exported import SHEET
+from busdata.sources.contents import SHEET
 
 
 def _place(cases: pd.DataFrame) -> Places:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from busdata.exports.cases import DESCRIPTION
 from busdata.exports.format import Bundle, Format
-from busdata.sources.exported import SHEET
+from busdata.sources.contents import SHEET
 from busdata.spreadsheet import as_csv
 
 COLUMNS = ["name", "image", "mask", *DESCRIPTION]

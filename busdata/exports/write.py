@@ -18,7 +18,7 @@ from busdata.exports.rounds import part_names
 from busdata.exports.selection import select
 from busdata.exports.sheet import sheet
 from busdata.exports.volumes import lay_out, volume_ids
-from busdata.sources.exported import LEFT_OUT, SHEET
+from busdata.sources.contents import LEFT_OUT, SHEET
 from busdata.splits.split import Split
 from busdata.spreadsheet import as_csv
 from busdata.store.atomic import publishing

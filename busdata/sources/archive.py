@@ -1,4 +1,4 @@
-"""Reading the members of a zip file in place."""
+"""Read the members of a zip file in place."""
 
 import errno
 import io
@@ -17,13 +17,17 @@ MOST_INFLATED = 2**30  # bytes of one member in memory: a megabyte can inflate t
 
 
 class Archive:
-    """Every open member has a handle of its own, so threads and forked workers share no position and no lock."""
+    """A zip file's directory.
+
+    Every open member has a handle of its own, so threads and forked workers share no position and no lock.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.members: dict[str, zipfile.ZipInfo] = {}
         for member in _directory(path):
-            if name := _name(path, member):
+            name = _name(path, member)
+            if name:
                 first = self.members.setdefault(name, member)
                 if (first.CRC, first.file_size) != (member.CRC, member.file_size):
                     raise BusdataError(f"{path} holds two different files named {name}. Unpack it, and keep one.")
@@ -34,7 +38,8 @@ class Archive:
         return self.members[name]
 
     def open(self, name: str) -> IO[bytes]:
-        member, shown = self.member(name), str(self.path / name)
+        member = self.member(name)
+        shown = str(self.path / name)
         if member.flag_bits & _ENCRYPTED:
             raise OSError(errno.EACCES, "Encrypted in the archive, which must be unpacked with its password", shown)
         with _as_os_error(shown), ExitStack() as on_failure:
@@ -50,10 +55,13 @@ class Archive:
 
 
 class _Member(io.RawIOBase):
-    """Seeks only when it reads, since asking a compressed stream for its end would inflate all of it."""
+    """An open member. It seeks only when it reads, since asking a compressed stream for its end inflates it all."""
 
     def __init__(self, stream: zipfile.ZipExtFile, size: int, name: str) -> None:
-        self._stream, self._size, self._position, self.name = stream, size, 0, name
+        self.name = name
+        self._stream = stream
+        self._size = size
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -62,7 +70,8 @@ class _Member(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        origins = (0, self._position, self._size)  # of SEEK_SET, SEEK_CUR and SEEK_END
+        self._position = max(0, origins[whence] + offset)
         return self._position
 
     def readinto(self, buffer: Any) -> int:

@@ -1,17 +1,18 @@
-"""What the columns of somebody's own table mean."""
+"""Recognise the user's own tables in a dataset, and what their columns mean."""
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Literal
 
 from busdata.errors import BusdataError
-from busdata.names import fold, is_media, words
+from busdata.names import extension, fold, is_media, parent, stem, words
 from busdata.sources.labels import NO_LABELS, label_in_table
 from busdata.sources.mask_names import MASK_WORDS
-from busdata.sources.record import Label
-from busdata.sources.table import Table, known
+from busdata.sources.record import Label, Options
+from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS, IsColumn, Table, compact, known, read_given, read_tables
+from busdata.sources.tree import Tree
 
 Field = Literal["file", "patient", "label", "series", "side", "view", "mask", "date"]
 
@@ -64,15 +65,67 @@ _PERSONAL = re.compile(
 )
 _LIKE_ID = re.compile(r"[^\W\d_]+[-_ ]?\d+|0\d+|\d{6,}")
 _LAST_TIER = 3
+_TABLE_EXTENSIONS = WORKBOOKS | {"csv", "tsv"}
+_TOP = 2048  # bytes of a .txt file in which a header would be
+
+
+def given_tables(options: Options) -> list[Table]:
+    """Read the table that --table names: one, or one for each sheet."""
+    tables = read_given(options.table, _is_column_under(options)) if options.table else []
+    return [with_stated(table, options.columns) for table in tables]
+
+
+def found_tables(tree: Tree, options: Options) -> Iterator[tuple[Table, str]]:
+    """Read each table in the tree, other than the given one, and yield it with its folder."""
+    for name in table_files(tree):
+        if options.table and options.table.resolve() == tree.path(name).resolve():
+            continue
+        for table in read_tables(tree, name, _is_column_under(options)):
+            yield with_stated(table, options.columns), parent(name)
+
+
+def table_files(tree: Tree) -> list[str]:
+    """The files that hold tables. An .xls file may hold the patients, so it is listed unless it was saved again."""
+    found = [name for name in tree.files if extension(name) in _TABLE_EXTENSIONS or _is_text_table(tree, name)]
+    saved = set(map(stem, found))
+    unread = [name for name in tree.files if extension(name) in UNREAD_WORKBOOKS and stem(name) not in saved]
+    return found + unread
+
+
+def _is_text_table(tree: Tree, name: str) -> bool:
+    """Whether it is a .txt file that has a line with two known headers. Most are notes or lists."""
+    if extension(name) != "txt":
+        return False
+    try:
+        lines = tree.read(name, _TOP).decode(errors="ignore").replace("\0", "").splitlines()
+    except OSError:
+        return False
+    first_words = lines[0].split() if lines else []
+    if len(first_words) > 1 and all(map(is_column, first_words)):
+        return True
+    for line in lines:
+        headers = [cell for cell in re.split(r"[,;\t|]", line) if len(cell.split()) <= 2 and is_column(cell)]
+        if len(headers) >= 2:
+            return True
+    return False
+
+
+def _is_column_under(options: Options) -> IsColumn:
+    """As `is_column`, with the headers that --column names too."""
+    stated = {compact(header) for header in options.columns.values() if header}
+    return lambda cell: is_column(cell) or compact(cell) in stated
 
 
 def meaning(header: str) -> tuple[Field, int] | None:
     """The field that a header names, and how directly: `Patient ID`, `patient_no` and `PATIENTID` are one."""
     named = [word for word in words(header) if not word.isdigit()]
     whole = "".join(named)
-    for key in (whole, *(cut(word) for word in _ID_WORDS for cut in (whole.removesuffix, whole.removeprefix))):
-        if key in _MEANINGS:
-            return _MEANINGS[key]
+    if whole in _MEANINGS:
+        return _MEANINGS[whole]
+    for word in _ID_WORDS:
+        for rest in (whole.removesuffix(word), whole.removeprefix(word)):
+            if rest in _MEANINGS:
+                return _MEANINGS[rest]
     if whole.startswith("mask") or (MASK_WORDS - {"label", "labels"}).intersection(named):
         return "mask", 0
     for word in named:
@@ -81,7 +134,8 @@ def meaning(header: str) -> tuple[Field, int] | None:
         if word in ("file", "filename", "path"):
             return "file", _LAST_TIER
     if (_PATIENT_WORDS.intersection(named) or "patientid" in whole) and _TRAITS.isdisjoint(named):
-        return "patient", 0 if whole.endswith(_ID_WORDS) or "id" in named else _LAST_TIER
+        says_id = whole.endswith(_ID_WORDS) or "id" in named
+        return "patient", 0 if says_id else _LAST_TIER
     return None
 
 
@@ -95,15 +149,38 @@ def candidates(table: Table, field: Field) -> list[int]:
     if field in table.stated:
         stated = table.stated[field]
         return [] if stated is None else [stated]
-    meanings = ((at, meaning(header)) for at, header in enumerate(table.columns))
-    columns = [at for _, at in sorted((found[1], at) for at, found in meanings if found and found[0] == field)]
-    columns = [at for at in columns if at not in table.stated.values()]
-    return [at for at in columns if not (field == "patient" and _holds_flags(table, at))]
+    tiers = {}
+    for column, header in enumerate(table.columns):
+        found = meaning(header)
+        if found is None or found[0] != field or column in table.stated.values():
+            continue
+        if not (field == "patient" and _holds_flags(table, column)):
+            tiers[column] = found[1]
+    return sorted(tiers, key=tiers.__getitem__)
+
+
+def first_candidate(table: Table, field: Field) -> int | None:
+    return next(iter(candidates(table, field)), None)
+
+
+def field_columns(table: Table, file_column: int, labels: Mapping[str, Label]) -> dict[str, int]:
+    """The column for each field of a record that the table gives."""
+    patient = patient_column(table)
+    if patient is None and "patient" not in table.stated:
+        patient = _repeating_id_column(table, file_column)
+    found = {
+        "patient": patient,
+        "label": label_column(table, labels),
+        "series": first_candidate(table, "series"),
+        "side": first_candidate(table, "side"),
+        "view": first_candidate(table, "view"),
+    }
+    return {name: column for name, column in found.items() if column is not None}
 
 
 def _holds_flags(table: Table, column: int) -> bool:
-    """As patient_guessed and new_patient do, which name nobody."""
-    cells = {row.cells[column].lower() for row in table.rows} - {""}
+    """Whether a column says only yes and no, as patient_guessed and new_patient do, which name nobody."""
+    cells = set(map(str.lower, table.cells(column))) - {""}
     return bool(cells) and cells <= {"true", "false", "yes", "no"}
 
 
@@ -119,32 +196,49 @@ def with_stated(table: Table, headers: Mapping[str, str]) -> Table:
 
 def is_personal(header: str) -> bool:
     """Whether a column holds patients' ids, names or birth dates."""
-    named, field = words(header), meaning(header)
+    named = words(header)
+    field = meaning(header)
     return "dob" in named or bool(_PERSONAL.search("".join(named))) or (field is not None and field[0] == "patient")
 
 
 def names_pictures(table: Table, column: int) -> bool:
-    return any(is_media(row.cells[column]) for row in table.rows)
+    """Whether any cell of a column is the name of a picture, a DICOM file, a volume or a video."""
+    return any(map(is_media, table.cells(column)))
 
 
 def mask_columns(table: Table) -> list[int]:
-    """MONAI and nnU-Net call a mask a label."""
-    return candidates(table, "mask") + [at for at in candidates(table, "label") if names_pictures(table, at)]
+    """The columns that name masks. MONAI and nnU-Net call a mask a label."""
+    labels = [column for column in candidates(table, "label") if names_pictures(table, column)]
+    return candidates(table, "mask") + labels
 
 
 def label_column(table: Table, labels: Mapping[str, Label] = NO_LABELS) -> int | None:
     """The likeliest column that says benign or malignant in words, or else the likeliest of all."""
-    columns = [at for at in candidates(table, "label") if not names_pictures(table, at)]
-    for at in columns:
-        if any(label_in_table(cell, labels) for cell in {row.cells[at] for row in table.rows}):
-            return at
+    columns = [column for column in candidates(table, "label") if not names_pictures(table, column)]
+    for column in columns:
+        if any(label_in_table(cell, labels) for cell in set(table.cells(column))):
+            return column
     return columns[0] if columns else None
+
+
+def has_patients(table: Table) -> bool:
+    return bool(candidates(table, "patient"))
+
+
+def may_have_patients(table: Table) -> bool:
+    """Whether it has patients, or a column of ids under an unknown header beside one of images."""
+    if has_patients(table):
+        return True
+    for column in range(len(table.columns)):
+        if names_pictures(table, column):
+            return possible_patient_column(table, column) is not None
+    return False
 
 
 def patient_column(table: Table) -> int | None:
     """The likeliest column that holds ids. Another that is as likely must group the rows in the same way."""
     named = candidates(table, "patient")
-    filled = [at for at in named if any(known(row.cells[at]) for row in table.rows)]
+    filled = [column for column in named if any(map(known, table.cells(column)))]
     if not filled:
         return named[0] if named else None
     first, *others = filled
@@ -158,11 +252,11 @@ def patient_column(table: Table) -> int | None:
     return first
 
 
-def repeating_id_column(table: Table, file_column: int) -> int | None:
-    """A column called just `ID` or `Name` that gives several files one value can only be their patient."""
-    for at, header in enumerate(table.columns):
-        if at != file_column and fold(header) in ("id", "name") and _links_more(table, at, file_column):
-            return at
+def _repeating_id_column(table: Table, file_column: int) -> int | None:
+    """A column called just `ID` or `Name` that gives several files one value, which can only be their patient."""
+    for column, header in enumerate(table.columns):
+        if column != file_column and fold(header) in ("id", "name") and _links_more(table, column, file_column):
+            return column
     return None
 
 
@@ -171,23 +265,29 @@ def may_count_lesions(table: Table, patient: int) -> bool:
     return "patient" not in table.stated and meaning(table.columns[patient]) == ("patient", 1)
 
 
+def may_count_studies(table: Table, series: int) -> bool:
+    """Whether the series column is called `study`, or the like, and the user has not vouched for it."""
+    return "series" not in table.stated and meaning(table.columns[series]) != ("series", 0)
+
+
 def possible_patient_column(table: Table, known_column: int, file_column: int | None = None) -> int | None:
     """A column that looks like ids, by its header or its values, and joins rows that `known_column` keeps apart."""
-    for at in range(len(table.columns)):
-        is_free = at not in (known_column, file_column, *table.stated.values())
-        if is_free and _looks_like_ids(table, at) and _links_more(table, at, known_column):
-            return at
+    for column in range(len(table.columns)):
+        is_free = column not in (known_column, file_column, *table.stated.values())
+        if is_free and _looks_like_ids(table, column) and _links_more(table, column, known_column):
+            return column
     return None
 
 
 def _looks_like_ids(table: Table, column: int) -> bool:
     header = table.columns[column]
-    if found := meaning(header):
+    found = meaning(header)
+    if found:
         return found[0] == "patient" and not _holds_flags(table, column)
     named = set(words(header))
     if named & _NOT_PATIENTS:
         return False
-    values = [row.cells[column] for row in table.rows if known(row.cells[column])]
+    values = filter(known, table.cells(column))
     return bool(named.intersection(_ID_WORDS)) or all(map(_LIKE_ID.fullmatch, values))
 
 
@@ -195,7 +295,8 @@ def _links_more(table: Table, column: int, than: int) -> bool:
     """Whether `column` joins two rows that `than` keeps apart."""
     seen: dict[str, str] = {}
     for row in table.rows:
-        value, other = known(row.cells[column]), known(row.cells[than]) or f"line {row.line}"
+        value = row.text(column)
+        other = row.text(than) or f"line {row.line}"
         if value and seen.setdefault(fold(value), fold(other)) != fold(other):
             return True
     return False

@@ -1,7 +1,7 @@
-"""Labels as tables and class folders write them."""
+"""Read labels as tables and class folders write them."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -24,22 +24,24 @@ MOST_CLASSES = 12  # more sibling folders than this are patients or studies; BI-
 
 
 def label_of(text: str, labels: Mapping[str, Label] = NO_LABELS) -> Label | None:
-    """`Benign` and `0_benign_cases` name a label; `non-malignant`, `benign_vs_malignant` and `1` do not.
+    """The label that a text names. `Benign` and `0_benign_cases` do; `non-malignant` and `1` do not.
 
     `labels` are the user's own words, as `exact_id` spells them.
     """
-    if labels and (stated := labels.get(exact_id(text))):
+    stated = labels.get(exact_id(text)) if labels else None
+    if stated:
         return stated
     telling = [word for word in words(text) if word not in _FILLER and not word.isdigit()]
     return LABEL_WORDS.get(telling[0]) if len(telling) == 1 else None
 
 
 def label_in_table(text: str, labels: Mapping[str, Label] = NO_LABELS) -> Label | None:
+    """As `label_of`, with the initials that a cell may hold."""
     return label_of(text, labels) or _INITIALS.get(fold(text))
 
 
 def with_stated_label(record: Record, labels: Mapping[str, Label]) -> Record:
-    """The user's word for a class holds in a published dataset too."""
+    """Give a record the label that --label names for its class. That holds in a published dataset too."""
     label = labels.get(exact_id(record.source_label)) if labels and record.source_label else None
     return replace(record, label=label) if label else record
 
@@ -59,27 +61,33 @@ def class_folders(
     def classify(folder: str) -> tuple[Label | None, str | None]:
         levels = list(ancestors(folder + "/"))
         for name in (*map(basename, levels), root_name):
-            if label := label_of(name, labels):
+            label = label_of(name, labels)
+            if label:
                 return label, name
-        classes = (at for at in levels if parent(at) in with_classes and basename(at) in children[parent(at)])
-        return None, next(map(basename, classes), None)
+        for level in levels:
+            if parent(level) in with_classes and basename(level) in children[parent(level)]:
+                return None, basename(level)
+        return None, None
 
     return {folder: classify(folder) for folder in folders}
 
 
 def _are_classes(siblings: set[str]) -> bool:
-    """Numbered folders such as P001 are patients or studies, whereas 0, 1 and BIRADS 4a may be classes."""
+    """Whether sibling folders may be classes, as 0, 1 and BIRADS 4a may. P001 and P002 are patients or studies."""
     if not 2 <= len(siblings) <= MOST_CLASSES:
         return False
     return all(len(name) == 1 or "rads" in fold(name) or not any(map(str.isdigit, name)) for name in siblings)
 
 
 def unknown_labels(records: Iterable[Record]) -> Iterator[Finding]:
-    unknown = [record for record in records if record.source_label and not record.label]
-    examples = {record.source_label: record.path for record in reversed(unknown)}
-    for text, count in Counter(record.source_label for record in unknown).items():
+    """A finding for each class that means none of the labels."""
+    paths = defaultdict(list)
+    for record in records:
+        if record.source_label and not record.label:
+            paths[record.source_label].append(record.path)
+    for text, own in paths.items():
         message = (
-            f"'{text}' ({counted(count, 'image')}) is kept as source_label, and the label is left unknown. "
+            f"'{text}' ({counted(len(own), 'image')}) is kept as source_label, and the label is left unknown. "
             f"To set it, run busdata ingest with --label {shlex.quote(f'{text}=benign')}, or malignant or normal."
         )
-        yield Finding("unknown-label", message, examples[text])
+        yield Finding("unknown-label", message, own[0])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from busdata.findings import Finding
+from busdata.media.stack import ClipSpacing
 from busdata.names import loose_id
 from busdata.sources.tree import Tree
 
@@ -13,7 +14,6 @@ Label = Literal["benign", "malignant", "normal"]
 Point = tuple[float, float]  # x, y
 Box = tuple[float, float, float, float]  # left, top, width, height
 FARTHEST = 1e9  # pixels; no sum or multiple of such coordinates overflows
-Spacing = tuple[float | None, float | None, float | None]  # millimetres between rows, columns and frames
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Record:
     frame_index: int | None = None  # of a file that is one frame of its series; a gap in these is reported
     stack: tuple[str, ...] = ()  # when `masks` span several files, all of those files in their order
     shapes: Shapes | None = None  # for every frame of the file; used where there are no `masks`
-    spacing: Spacing | None = None  # overrides what the file says
+    spacing: ClipSpacing | None = None  # overrides what the file says
     hospital_id: str | None = None  # a DICOM PatientID that is no placeholder; links files across datasets
     study: str | None = None  # a DICOM StudyInstanceUID; likewise
     person: str | None = None  # a digest of a DICOM file's name and birth date; likewise
@@ -144,9 +144,10 @@ class Options:
 
 @dataclass(frozen=True)
 class Source:
-    """`locate` gives the tree at the dataset's root, or None for another layout; `read` takes that tree.
+    """A way to read a dataset.
 
-    Unless the user names the source, `is_certain(given, located)` must also rule out a mere resemblance.
+    `locate` gives the tree at the dataset's root, or None for another layout; `read` takes that tree. Unless the user
+    names the source, `is_certain(given, located)` must also rule out a mere resemblance.
     """
 
     card: Card
@@ -161,12 +162,14 @@ def series_key(series: str) -> str:
 
 
 def unexplained(name: str, card: Card) -> Finding:
+    """The finding for an image file that bears none of a release's names."""
     message = f"{name} is not named as in {card.title}; left out. Rename it, or read everything with --source folder."
     return Finding("orphan", message, name)
 
 
 def coordinate(value: str | float) -> float:
-    """As a drawing gives it. Raises ValueError, TypeError or OverflowError."""
-    if not abs(number := float(value)) < FARTHEST:
+    """Read a coordinate of an annotation. Raises ValueError, TypeError or OverflowError."""
+    number = float(value)
+    if not abs(number) < FARTHEST:  # as for NaN too
         raise ValueError(f"{number} is no coordinate")
     return number

@@ -1,4 +1,4 @@
-"""The names of the files under a folder or in a zip file, and the only way in which readers reach them."""
+"""List the files under a folder or in a zip file. Readers reach them in no other way."""
 
 import os
 import sys
@@ -27,9 +27,10 @@ _Identity = tuple[int, int]
 
 @dataclass(frozen=True)
 class Tree:
-    """`root` is absolute, and may be or lie in a zip file; `files` are sorted POSIX names relative to it.
+    """The files of a dataset, or of a part of one.
 
-    A root that is one image file lists just its own name.
+    `root` is absolute, and may be or lie in a zip file; `files` are sorted POSIX names relative to it. A root that is
+    one image file lists just its own name.
     """
 
     root: Path
@@ -42,10 +43,12 @@ class Tree:
         try:
             if not cls.exists(root):
                 raise BusdataError(f"{path} does not exist. Give the path of the folder that holds the images.")
-            if zipped := _zipped(root):
+            zipped = _zipped(root)
+            if zipped:
                 files = sorted(_members(*zipped))
             elif root.is_dir():
-                files = sorted(_walk(str(root), "", frozenset(map(_identity, root.parents)), Counter()))
+                above = frozenset(map(_identity, root.parents))
+                files = sorted(_walk(str(root), "", above, Counter()))
             else:
                 files = [root.name]
                 _require_whole_image(cls(root, (root.name,)))
@@ -61,7 +64,8 @@ class Tree:
         """Whether anything is at `path`, on disk or in a zip file. `scan` explains what cannot be read."""
         root = _resolved(path)
         try:
-            if zipped := _zipped(root):
+            zipped = _zipped(root)
+            if zipped:
                 archive, prefix = zipped
                 return not prefix or any(name.startswith(prefix) for name in archive.members)
             return root.exists()
@@ -91,7 +95,7 @@ class Tree:
 
     def outside(self, inner: "Tree") -> tuple[str, ...]:
         """The files that the sub-tree `inner` leaves out."""
-        prefix = "".join(part + "/" for part in inner.root.relative_to(self.root).parts)
+        prefix = _prefix(inner.root, self.root)
         return tuple(name for name in self.files if not name.startswith(prefix))
 
     def path(self, name: str) -> Path:
@@ -99,14 +103,14 @@ class Tree:
         return (self.root.parent if self.is_one_file else self.root) / name
 
     def open(self, name: str) -> IO[bytes]:
-        """A seekable file. Raises OSError."""
+        """Open a file as seekable bytes. Raises OSError."""
         if self._zipped:
             archive, prefix = self._zipped
             return archive.open(prefix + name)
         return self.path(name).open("rb")
 
     def size(self, name: str) -> int:
-        """In bytes. Raises OSError."""
+        """A file's size in bytes. Raises OSError."""
         if self._zipped:
             archive, prefix = self._zipped
             return archive.member(prefix + name).file_size
@@ -115,7 +119,8 @@ class Tree:
     def stamp(self, name: str) -> list[int] | None:
         """What changes when the file does, if that can be trusted. The change time cannot be put back."""
         try:
-            status = (self._zipped[0].path if self._zipped else self.path(name)).stat()
+            on_disk = self._zipped[0].path if self._zipped else self.path(name)
+            status = on_disk.stat()
         except OSError:
             return None
         settled = abs(time.time_ns() - status.st_ctime_ns) > _SETTLED_NS
@@ -142,7 +147,7 @@ def _resolved(path: str | Path) -> Path:
 
 
 def _is_zip(path: Path) -> bool:
-    """A download cache may keep a zip file under its hash, behind a link that bears the name."""
+    """Whether it is a zip file. A download cache may keep one under its hash, behind a link that bears the name."""
     return path.is_file() and (path.suffix.lower() == ".zip" or (not path.suffix and is_zipfile(path)))
 
 
@@ -153,19 +158,27 @@ def _zipped(root: Path) -> tuple[Archive, str] | None:
         return None
     status = path.stat()
     archive = _archive(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
-    return archive, "".join(part + "/" for part in root.relative_to(path).parts)
+    return archive, _prefix(root, path)
+
+
+def _prefix(inner: Path, outer: Path) -> str:
+    """How the names under `inner` begin when they are relative to `outer`."""
+    return "".join(part + "/" for part in inner.relative_to(outer).parts)
 
 
 @lru_cache(maxsize=8)
 def _archive(path: Path, version: tuple[int, ...]) -> Archive:
-    """One directory for all the trees in one version of a file."""
+    """Open a zip file once for all the trees in one version of it."""
     return Archive(path)
 
 
 def _members(archive: Archive, prefix: str) -> Iterator[str]:
+    """The names under `prefix`, without hidden files, system litter and workspaces."""
     names = [name.removeprefix(prefix) for name in archive.members if name.startswith(prefix)]
     workspaces = tuple(name.removesuffix(MARKER) for name in names if name.endswith("/" + MARKER))
-    return (name for name in names if not name.startswith(workspaces) and not any(map(_is_litter, name.split("/"))))
+    for name in names:
+        if not name.startswith(workspaces) and not any(map(_is_litter, name.split("/"))):
+            yield name
 
 
 def _is_litter(name: str) -> bool:
@@ -173,6 +186,7 @@ def _is_litter(name: str) -> bool:
 
 
 def _walk(folder: str, prefix: str, ancestors: frozenset[_Identity], ways: Counter[_Identity]) -> Iterator[str]:
+    """The names under a folder on disk. A link back to one of its `ancestors` is not followed."""
     identity = _identity(folder)
     if identity in ancestors:
         return

@@ -1,4 +1,4 @@
-"""What a path says about the breast, the view, the date and the case."""
+"""Read what a path or a cell says about the breast, the view, the date and the case."""
 
 import re
 from functools import lru_cache
@@ -23,7 +23,7 @@ _SIDES |= dict.fromkeys(("rechts", "derecha", "droite", "droit", "direita", "des
 
 
 def side_in_table(text: str) -> str | None:
-    """`left`, `right` or `both`."""
+    """The side that a cell names: `left`, `right` or `both`."""
     named = [word for word in words(text) if word not in ("breast", "side")]
     sides = set(map(_SIDES.get, named))
     if sides >= {"left", "right"} or named in (["both"], ["bilateral"], ["b"]):
@@ -32,25 +32,36 @@ def side_in_table(text: str) -> str | None:
 
 
 def view_in_table(text: str) -> tuple[str | None, str]:
-    """`LAP` gives (left, AP), and `Medial` gives (None, MED)."""
+    """The side and the view that a cell names: `LAP` gives (left, AP), and `Medial` gives (None, MED)."""
     side, view = side_and_view(text)
     return side, view or fold(text)
 
 
 def dates_in(text: str) -> set[tuple[int, ...]]:
     """Each year, month and day that the text may mean. `01/02/2024` is two dates, as people write it either way."""
-    dates = {tuple(int(part) for part in found if part) for found in _YEAR_FIRST.findall(text)}
-    for first, second, year in _YEAR_LAST.findall(text) if not dates else ():
+    dates = set()
+    for groups in _YEAR_FIRST.findall(text):
+        dates.add(tuple(map(int, filter(None, groups))))
+    if dates:
+        return dates
+    for first, second, year in _YEAR_LAST.findall(text):
         full_year = int(year) if len(year) == len("2024") else 2000 + int(year)
         dates |= {(full_year, int(first), int(second)), (full_year, int(second), int(first))}
     return dates
 
 
 def side_and_view(path: str) -> tuple[str | None, str | None]:
-    """From a path without its extension. One that names two sides or views names none."""
-    marks = [mark for level in path.split("/") for mark in _marks(level).values()]
-    sides, views = ({mark[at] for mark in marks} - {None} for at in (0, 1))
-    return sides.pop() if len(sides) == 1 else None, views.pop() if len(views) == 1 else None
+    """The side and the view in a path without its extension. One that names two sides or views names none."""
+    sides, views = set(), set()
+    for level in path.split("/"):
+        for side, view in _marks(level).values():
+            if side is not None:
+                sides.add(side)
+            if view is not None:
+                views.add(view)
+    side = sides.pop() if len(sides) == 1 else None
+    view = views.pop() if len(views) == 1 else None
+    return side, view
 
 
 @lru_cache(maxsize=1024)
@@ -59,7 +70,8 @@ def _marks(name: str) -> dict[str, tuple[str | None, str | None]]:
     tokens = _TOKEN.findall(name)
     marks: dict[str, tuple[str | None, str | None]] = {}
     for token in tokens:
-        if code := VIEW.fullmatch(VIEW_WORDS.get(token.upper(), token.upper())):
+        code = VIEW.fullmatch(VIEW_WORDS.get(token.upper(), token.upper()))
+        if code:
             marks[token] = SIDES.get(code[1]), code[2]
         elif fold(token) in _SIDES:
             marks[token] = _SIDES[fold(token)], None
@@ -71,14 +83,18 @@ def _marks(name: str) -> dict[str, tuple[str | None, str | None]]:
 def without_view(name: str) -> str:
     """The words before the first side or view, or else those after it; empty if they tell nobody apart."""
     marks = _marks(name)
-    pieces = _TOKEN.sub(lambda token: "/" if token[0] in marks or fold(token[0]) in _SIDES else token[0], name).split(
-        "/"
-    )
-    return next((piece.strip("_- .") for piece in pieces if not _NOBODY.issuperset(words(piece))), "")
+
+    def cut_at_mark(token: re.Match[str]) -> str:
+        return "/" if token[0] in marks or fold(token[0]) in _SIDES else token[0]
+
+    for piece in _TOKEN.sub(cut_at_mark, name).split("/"):
+        if not _NOBODY.issuperset(words(piece)):
+            return piece.strip("_- .")
+    return ""
 
 
 def is_case(name: str) -> bool:
-    """P001, case_7 and clipA are cases. 0, 1_benign, fold1, 2023 and cyst are not."""
+    """Whether a folder is named for one case: P001, case_7 and clipA are; 0, 1_benign, fold1, 2023 and cyst are not."""
     named = words(name)
     if len(name) < 2 or _YEAR.fullmatch(name) or not _NOT_CASES.isdisjoint(named):
         return False
@@ -94,5 +110,8 @@ def is_case(name: str) -> bool:
 
 def case_folder(folder: str) -> str | None:
     """The folder of one case that `folder` is, or in which it is just `images` or a view."""
-    level = next((level for level in ancestors(folder + "/") if without_view(basename(level))), None)
-    return level if level and is_case(without_view(basename(level))) else None
+    for level in ancestors(folder + "/"):
+        name = without_view(basename(level))
+        if name:
+            return level if is_case(name) else None
+    return None

@@ -6,8 +6,7 @@ from dataclasses import replace
 from busdata.findings import Finding
 from busdata.names import basename, fold, stem
 from busdata.sources.labels import label_in_table
-from busdata.sources.published.download import Download
-from busdata.sources.published.naming import PICTURE, SORTED, File, Naming
+from busdata.sources.published.download import PICTURE, SORTED, Download, File, Naming
 from busdata.sources.published.release import Release
 from busdata.sources.published.sheets import Entry, Sheet
 from busdata.sources.record import LESION_FREE, Card, Record
@@ -41,7 +40,8 @@ def _describe(download: Download) -> Iterator[Record | Finding]:
         found = download.record(image, patient=image.key)
         if entry is not None:
             found = _with_entry(found, entry)
-            if found.masks and (absent := _absent_masks(found, entry)):
+            absent = _absent_masks(found, entry)
+            if found.masks and absent:
                 message = f"{absent[0]} is missing, so the other masks of {image.name} are not used. Add it."
                 lost.append(Finding("annotation", message, image.name))
                 return replace(found, masks=())
@@ -65,10 +65,15 @@ def _with_entry(record: Record, entry: Entry) -> Record:
 
 
 def _absent_masks(record: Record, entry: Entry) -> list[str]:
-    """Without one of them, a lesion would count as healthy tissue."""
+    """The masks that the row names and the download lacks. Without one, a lesion would count as healthy tissue."""
     present = {fold(stem(mask)) for mask in record.masks}
-    named = [basename(name.strip()) for column in _MASK_COLUMNS for name in (entry.text(column) or "").split("&")]
-    return [name for name in named if name and fold(stem(name)) not in present]
+    absent = []
+    for column in _MASK_COLUMNS:
+        for written in (entry.text(column) or "").split("&"):
+            name = basename(written.strip())
+            if name and fold(stem(name)) not in present:
+                absent.append(name)
+    return absent
 
 
 RELEASE = Release(

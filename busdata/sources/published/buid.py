@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from busdata.findings import Finding
-from busdata.sources.published.download import Download, repeated
-from busdata.sources.published.naming import PICTURE, SORTED, Naming
+from busdata.sources.published.download import PICTURE, SORTED, Download, Naming, repeated
 from busdata.sources.published.release import Release
 from busdata.sources.record import Card, Record
 
@@ -32,7 +31,7 @@ def _describe(download: Download) -> Iterator[Record | Finding]:
 
 
 def _is_lymph_nodes(download: Download) -> bool:
-    """A set of lymph nodes has the same file names, in a folder for each centre."""
+    """Whether it is the set of lymph nodes that has the same file names, in a folder for each centre."""
     homes = {image.home for image in download.images}
     return any(re.fullmatch(r"(?i)center ?\d+", home[-1]) for home in homes)
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from busdata.findings import Finding
 from busdata.sources.labels import label_in_table
-from busdata.sources.published.download import Download
-from busdata.sources.published.naming import PICTURE, SORTED, File, Naming, as_key
+from busdata.sources.published.download import PICTURE, SORTED, Download, File, Naming, as_key
 from busdata.sources.published.release import Release
 from busdata.sources.published.sheets import Entry, Sheet
 from busdata.sources.record import Card, Placement, Record
@@ -53,18 +52,27 @@ def _describe(download: Download) -> Iterator[Record | Finding]:
 
 
 def _placements(download: Download, rounds: int) -> Iterator[tuple[str, Placement]]:
-    """`kFold` counts from 1. `valid_j` is 1 for training, 0 for validation and a gap for the test fold."""
+    """Read one scheme's file as each image's key and its place in each round.
+
+    `kFold` counts from 1. `valid_j` is 1 for training, 0 for validation and a gap for the test fold.
+    """
+    document = download.document(rf"{rounds}-fold-cv\.(?:csv|tsv|xlsx)")
+    if document is None:
+        return
     flags = [f"valid_{j}" for j in range(1, rounds + 1)]
     sheet = Sheet(f"{rounds}-fold-cv.csv", ("ID", "kFold", *flags), prefix="bus_")
-    for document in download.documents(rf"{rounds}-fold-cv\.(?:csv|tsv|xlsx)")[:1]:
-        for key, entry in sheet.entries(download, document).items():
-            test_fold = entry.number("kFold")
-            for turn, column in enumerate(flags):
-                flag, tested = entry.number(column), test_fold == turn + 1
-                if test_fold not in range(1, rounds + 1) or (flag in (0, 1)) == tested:
-                    fault = f"kFold '{entry.text('kFold')}' does not fit {column} '{entry.text(column) or 'NaN'}'"
-                    raise download.damaged(document, f"is wrong on line {entry.row.line}: {fault}")
-                yield key, Placement(f"{rounds}-fold", turn, "test" if tested else "train" if flag else "val")
+    for key, entry in sheet.entries(download, document).items():
+        test_fold = entry.number("kFold")
+        for turn, column in enumerate(flags):
+            flag = entry.number(column)
+            is_test = test_fold == turn + 1
+            if test_fold not in range(1, rounds + 1) or (flag in (0, 1)) == is_test:
+                fault = f"kFold '{entry.text('kFold')}' does not fit {column} '{entry.text(column) or 'NaN'}'"
+                raise download.damaged(document, f"is wrong on line {entry.row.line}: {fault}")
+            if is_test:
+                yield key, Placement(f"{rounds}-fold", turn, "test")
+            else:
+                yield key, Placement(f"{rounds}-fold", turn, "train" if flag else "val")
 
 
 RELEASE = Release(

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from busdata.findings import Finding
-from busdata.sources.published.download import Download, repeated
-from busdata.sources.published.naming import PICTURE, File, Naming
+from busdata.sources.published.download import PICTURE, Download, File, Naming, repeated
 from busdata.sources.published.release import Release
 from busdata.sources.record import Card, Record
 from busdata.store.digests import digest
@@ -24,7 +23,8 @@ CARD = Card(
     has_masks=True,
 )
 
-_CLASS, _NAME = "(?P<label>all|benign|malignant)/", r"(?P<key>\d+)" + PICTURE
+_CLASS = "(?P<label>all|benign|malignant)/"
+_NAME = r"(?P<key>\d+)" + PICTURE
 
 
 def _describe(download: Download) -> Iterator[Record | Finding]:
@@ -35,7 +35,10 @@ def _describe(download: Download) -> Iterator[Record | Finding]:
             yield download.record(image, label=image["label"].lower(), source_label=image["label"])
         elif image.name not in names:
             yield download.record(image)
-    yield from repeated([file.name for image in copies for file in (image, *download.masks_of(image))])
+    repeats = []
+    for image in copies:
+        repeats += [image, *download.masks_of(image)]
+    yield from repeated([file.name for file in repeats])
 
 
 def _is_in_all(image: File) -> bool:
@@ -48,7 +51,7 @@ def _all_is_both_classes(download: Download) -> bool:
 
 
 def _copies(download: Download) -> list[File]:
-    """The numbers in All/ need not be those in the classes, so in a partial download only the bytes can tell."""
+    """The images in All/ that a class has too. Their numbers may differ, so in a partial download the bytes tell."""
     in_all = list(filter(_is_in_all, download.images))
     if not in_all or _all_is_both_classes(download):
         return in_all

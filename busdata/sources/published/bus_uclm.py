@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from busdata.findings import Finding
 from busdata.sources.labels import label_in_table
-from busdata.sources.published.download import Download
-from busdata.sources.published.naming import PICTURE, SORTED, File, Naming
+from busdata.sources.published.download import PICTURE, SORTED, Download, File, Naming
 from busdata.sources.published.release import Release
 from busdata.sources.published.sheets import Entry, Sheet
 from busdata.sources.record import Card, Record

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from busdata.findings import Finding
 from busdata.names import basename, common_folder, is_picture, parent, stem, words
-from busdata.sources.folder import source as folder
+from busdata.sources.columns import table_files
+from busdata.sources.folder.read import read_folder
 from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.mask_names import GROUP_WORDS
 from busdata.sources.record import Card, Item, Options, Record, Source, unexplained
 from busdata.sources.tree import Tree
-from busdata.sources.user_tables import table_files
 
 CARD = Card(
     id="busi",
@@ -42,7 +42,7 @@ def locate(tree: Tree) -> Tree | None:
 
 
 def is_certain(given: Tree, located: Tree) -> bool:
-    """Windows names any renamed files `benign (1).png`, so either the folder says BUSI or nothing else is there."""
+    """Whether the folder says BUSI, or holds nothing else. Windows names any renamed files `benign (1).png`."""
     if "busi" in words(located.root.name):
         names = _pictures(located)
         return 2 * sum(bool(_NAME.fullmatch(stem(name))) for name in names) > len(names)
@@ -55,14 +55,17 @@ def _in_release(name: str) -> bool:
 
 
 def read(tree: Tree, options: Options) -> Iterator[Item]:
+    """Read it as a plain folder, in which an image outside a class folder takes its label from its name."""
     strays = {name for name in _pictures(tree) if not _NAME.fullmatch(stem(name))}
-    for item in folder.read(Tree(tree.root, tuple(name for name in tree.files if name not in strays)), options):
+    own = Tree(tree.root, tuple(name for name in tree.files if name not in strays))
+    for item in read_folder(own, options):
         if isinstance(item, Record) and item.label is None:
             label = LABEL_WORDS[words(stem(item.path))[0]]
             yield replace(item, label=label, source_label=label)
         elif not isinstance(item, Finding) or item.check != "unknown-label":
             yield item
-    yield from (unexplained(name, CARD) for name in sorted(strays))
+    for name in sorted(strays):
+        yield unexplained(name, CARD)
 
 
 def _pictures(tree: Tree) -> list[str]:

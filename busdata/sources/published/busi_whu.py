@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from busdata.findings import Finding
-from busdata.sources.published.download import Download
-from busdata.sources.published.naming import PICTURE, File, Naming
-from busdata.sources.published.official import in_part
+from busdata.sources.published.download import PICTURE, Download, File, Naming, in_part
 from busdata.sources.published.release import Release
 from busdata.sources.published.sheets import Entry, Sheet
 from busdata.sources.record import Card, Label, Record

@@ -24,11 +24,13 @@ _TABLE = re.compile(r"^\| Source \| Dataset \|.*\n(?:\|.*\n)*", re.MULTILINE)
 
 def with_current_table(page: str) -> str:
     rows = [_HEADER, ("---",) * len(_HEADER), *(_row(source.card) for source in PUBLISHED)]
-    return _TABLE.sub(lambda _: "".join(f"| {' | '.join(row)} |\n" for row in rows), page)
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return _TABLE.sub(lambda _: table, page)
 
 
 def _row(card: Card) -> tuple[str, ...]:
-    size, patients = card.images and counted(card.images, card.unit), f"{card.patients:,}" if card.patients else "no"
+    size = counted(card.images, card.unit) if card.images else None
+    patients = f"{card.patients:,}" if card.patients else "no"
     cells = (card.title, card.organ, size, patients, card.licence, card.download, card.citation, card.tested_on)
     return f"`{card.id}`", *(cell or "" for cell in cells)
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from busdata.findings import Finding
 from busdata.sources.labels import LABEL_WORDS
-from busdata.sources.published.download import Download
-from busdata.sources.published.naming import PICTURE, Naming
+from busdata.sources.published.download import PICTURE, Download, Naming
 from busdata.sources.published.release import Release
 from busdata.sources.record import LESION_FREE, Card, Record, Shapes, coordinate
 

@@ -2,12 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from busdata.findings import Finding
-from busdata.sources.published.download import Document, Download, repeated, without_files
-from busdata.sources.published.naming import PICTURE, File, Naming
-from busdata.sources.published.official import in_part
+from busdata.sources.published.download import (
+    PICTURE,
+    Download,
+    File,
+    Naming,
+    absent_keys,
+    in_part,
+    repeated,
+    without_files,
+)
 from busdata.sources.published.release import Release
 from busdata.sources.record import Card, Placement, Record
 from busdata.wording import counted
@@ -33,11 +39,17 @@ _BRANCH = "(?P<branch>OTU_[23]d)/"
 
 
 def _describe(download: Download) -> Iterator[Record | Finding]:
-    items = [item for branch in download.branches() for item in _describe_branch(branch)]
-    yield from items
-    records = [item for item in items if isinstance(item, Record)]
-    yield from repeated([mask.name for image in download.images for mask in _masks(download, image)[1:]])
-    if tumours := sum(record.source_label not in (None, _NORMAL) for record in records):
+    tumours = 0
+    for branch in download.branches():
+        for item in _describe_branch(branch):
+            if isinstance(item, Record) and item.source_label not in (None, _NORMAL):
+                tumours += 1
+            yield item
+    other_encodings = []
+    for image in download.images:
+        other_encodings += _masks(download, image)[1:]
+    yield from repeated(other_encodings)
+    if tumours:
         message = f"The kind of tumour in {counted(tumours, 'image')} is kept as source_label; the label is unknown."
         yield Finding("unknown-label", message)
 
@@ -46,29 +58,38 @@ def _describe_branch(download: Download) -> Iterator[Record | Finding]:
     classes: dict[str, str] = {}
     official: dict[str, list[Placement]] = defaultdict(list)
     for part in ("train", "val"):
-        lists: dict[Document, dict[str, str]] = {}
-        for document in download.documents(rf"{part}_cls\.txt")[:1]:
-            classes |= lists.setdefault(document, download.listed(document, list(_CLASSES)))
-        for document in download.documents(rf"{part}\.txt")[:1]:
-            lists = {document: download.listed(document)}
-        for document, keys in lists.items():
-            yield from without_files(document, sorted(keys.keys() - {one.key for one in download.images}, key=int))
-            for key in keys:
-                official[key] += in_part(part)
+        class_list = download.document(rf"{part}_cls\.txt")
+        part_list = download.document(rf"{part}\.txt")
+        keys: dict[str, str] = {}
+        if class_list:
+            keys = download.read_list(class_list, list(_CLASSES))
+            classes |= keys
+        if part_list:  # without it, the list of classes tells the part too
+            keys = download.read_list(part_list)
+        document = part_list or class_list
+        if document:
+            yield from without_files(document, absent_keys(keys, download.images))
+        for key in keys:
+            official[key] += in_part(part)
     for image in download.images:
         name = _CLASSES.get(classes.get(image.key, ""))
-        columns = {"subset": image["branch"], "class_id": classes.get(image.key)}
-        record = download.record(image, source_label=name, columns=columns, official=tuple(official[image.key]))
-        masks = tuple(mask.name for mask in _masks(download, image)[:1])
-        yield replace(record, masks=masks, label="normal" if name == _NORMAL else None)
-    if unlisted := [image.name for image in download.images if image.key not in classes]:
+        yield Record(
+            image.name,
+            masks=tuple(_masks(download, image)[:1]),
+            label="normal" if name == _NORMAL else None,
+            source_label=name,
+            columns={"subset": image["branch"], "class_id": classes.get(image.key)},
+            official=tuple(official[image.key]),
+        )
+    unlisted = [image.name for image in download.images if image.key not in classes]
+    if unlisted:
         message = f"train_cls.txt and val_cls.txt give no class to {counted(len(unlisted), 'image')}"
         yield Finding("missing-row", f"{message}, such as {unlisted[0]}. Add them as released.", unlisted[0])
 
 
-def _masks(download: Download, image: File) -> list[File]:
-    """One mask in up to three encodings, the one in colour first."""
-    return sorted(download.masks_of(image), key=lambda mask: len(mask.name))
+def _masks(download: Download, image: File) -> list[str]:
+    """The files of an image's one mask, in up to three encodings. The one in colour comes first."""
+    return sorted((mask.name for mask in download.masks_of(image)), key=len)
 
 
 RELEASE = Release(

@@ -1,4 +1,4 @@
-"""A release's table with a row for each image: finding it, and joining it to the images."""
+"""Find a release's table, which has a row for each image, and join it to the images."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.names import basename, fold, is_picture, stem
-from busdata.sources.join import missing_files
-from busdata.sources.published.download import Document, Download
-from busdata.sources.published.naming import File, as_key
+from busdata.sources.published.download import Document, Download, File, as_key
 from busdata.sources.record import Record
-from busdata.sources.table import Row, Table, as_path, compact, known, read_tables
+from busdata.sources.table import Table, TableRow, as_path, compact, missing_files, read_tables
 
 _ANY_TABLE = r".*\.(?:csv|tsv|xlsx)"
 _LIKELY = re.compile(r"patient|info|clinical", re.IGNORECASE)  # no other table outside the tree is opened
@@ -20,14 +18,13 @@ _LIKELY = re.compile(r"patient|info|clinical", re.IGNORECASE)  # no other table 
 
 @dataclass(frozen=True)
 class Entry:
-    """One image's row."""
+    """One image's row, whose cells are read by their headers."""
 
     table: Table
-    row: Row
+    row: TableRow
 
     def text(self, column: str) -> str | None:
-        at = self.table.find(column)
-        return None if at is None else known(self.row.cells[at])
+        return self.row.text(self.table.find(column))
 
     def number(self, column: str) -> float | None:
         at = self.table.find(column)
@@ -36,13 +33,15 @@ class Entry:
     def others(self, *taken: str) -> dict[str, str | None]:
         """The columns that a record has no field for."""
         left_out = {self.table.find(column) for column in taken}
-        cells = enumerate(zip(self.table.columns, self.row.cells, strict=True))
-        return {name: known(cell) for at, (name, cell) in cells if name and at not in left_out}
+        return {name: self.row.text(at) for at, name in enumerate(self.table.columns) if name and at not in left_out}
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Known by its columns, since people rename tables. One that has only the name is taken to be damaged."""
+    """A release's table.
+
+    It is known by its columns, since people rename tables. One that has only the name is taken to be damaged.
+    """
 
     file: str  # as released, with * for what varies
     columns: tuple[str, ...]  # those that are needed; the first names the image
@@ -55,34 +54,48 @@ class Sheet:
         return False
 
     def find(self, download: Download) -> Document | None:
-        near = download.documents(_ANY_TABLE, separate=True)
-        named = [document for document in near if self.is_named(document)]
-        renamed = [one for one in near if one not in named and (one.tree is download.tree or _LIKELY.search(one.name))]
-        damaged = (one for one in named if one.tree is download.tree or self.separate)
-        return next(filter(self.is_in, named + renamed), None) or next(damaged, None)
+        """The file that holds the table, in or beside the download."""
+        named, renamed = [], []
+        for document in download.documents(_ANY_TABLE, separate=True):
+            if self.is_named(document):
+                named.append(document)
+            elif document.tree is download.tree or _LIKELY.search(document.name):
+                renamed.append(document)
+        for document in named + renamed:
+            if self.is_in(document):
+                return document
+        for damaged in named:
+            if damaged.tree is download.tree or self.separate:
+                return damaged
+        return None
 
     def lists_images(self, download: Download) -> bool:
         """Whether the table is there and has most of the images, which proves the release."""
         with suppress(BusdataError):
-            if document := self.find(download):
+            document = self.find(download)
+            if document:
                 entries = self.entries(download, document)
                 return 2 * sum(image.key in entries for image in download.images) > len(download.images)
         return False
 
     def entries(self, download: Download, document: Document) -> dict[str, Entry]:
-        """By the image's key."""
+        """Read the rows, by their images' keys."""
         download.used.add(document.path)
         tables = read_tables(*document, self._is_column)
         table = next(filter(self._fits, tables), tables[0])
-        if missing := [column for column in self.columns if table.find(column) is None]:
-            raise download.damaged(document, f"has no column {missing[0]}")
+        for column in self.columns:
+            if table.find(column) is None:
+                raise download.damaged(document, f"has no column {column}")
         if not table.rows:
             raise download.damaged(document, "has no rows below its header")
         entries: dict[str, Entry] = {}
         for row in table.rows:
-            name = basename(as_path(fold(Entry(table, row).text(self.columns[0]) or f"line {row.line}")))
+            entry = Entry(table, row)
+            written = entry.text(self.columns[0]) or f"line {row.line}"
+            name = basename(as_path(fold(written)))
             key = as_key((stem(name) if is_picture(name) else name).removeprefix(self.prefix))
-            if (earlier := entries.setdefault(key, Entry(table, row)).row).cells != row.cells:
+            earlier = entries.setdefault(key, entry).row
+            if earlier.cells != row.cells:
                 raise BusdataError(f"{table.where(row)} and line {earlier.line} disagree on '{name}'. Remove one.")
         return entries
 
@@ -102,8 +115,10 @@ class Sheet:
 
     def _rows_without_files(self, entries: dict[str, Entry], images: Sequence[File]) -> Iterator[Finding]:
         keys = {image.key for image in images}
-        if absent := [entry for key, entry in entries.items() if key not in keys]:
-            yield missing_files(absent[0].table, len(absent), absent[0].row, absent[0].text(self.columns[0]) or "")
+        absent = [entry for key, entry in entries.items() if key not in keys]
+        if absent:
+            first = absent[0]
+            yield missing_files(first.table, len(absent), first.row, first.text(self.columns[0]) or "")
 
     def is_named(self, document: Document) -> bool:
         pattern = re.escape(stem(self.file)).replace(r"\*", ".*")

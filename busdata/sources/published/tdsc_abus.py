@@ -6,9 +6,7 @@ from dataclasses import replace
 from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.sources.labels import label_in_table
-from busdata.sources.published.download import Document, Download
-from busdata.sources.published.naming import File, Naming
-from busdata.sources.published.official import in_part
+from busdata.sources.published.download import Document, Download, File, Naming, in_part
 from busdata.sources.published.release import Release
 from busdata.sources.published.sheets import Entry, Sheet
 from busdata.sources.record import Card, Record
@@ -34,13 +32,14 @@ _BRANCH = "(?:(?P<branch>train|validation|test)/)?"
 
 
 def _describe(download: Download) -> Iterator[Record | Finding]:
-    """A table that the user names is taken for all the parts at once."""
+    """Describe each part by its own tables, or all at once by a table that the user names."""
     if download.options.axes:
         raise BusdataError(
             f"The axes and spacing of {CARD.title} are known, so --axes does not apply. "
             "Omit it, or read volumes that were saved anew with --source abus."
         )
-    for branch in [download] if download.options.table else download.branches():
+    branches = [download] if download.options.table else download.branches()
+    for branch in branches:
         yield from _describe_branch(branch)
 
 
@@ -50,8 +49,9 @@ def _describe_branch(download: Download) -> Iterator[Record | Finding]:
         boxes = _boxes(download, document) | boxes
 
     def record(image: File, entry: Entry | None) -> Record:
-        """Volumes are paired with masks and rows by number, since the table's paths may not hold."""
-        label, box = entry.text("label") if entry else None, boxes.get(image.key)
+        # Volumes are paired with masks and rows by number, since the table's paths may not hold.
+        label = entry.text("label") if entry else None
+        box = boxes.get(image.key)
         found = download.record(image, label=label_in_table(label or ""), source_label=label, spacing=SPACING)
         columns = {"case_id": image.key} | {name: box.text(name) if box else None for name in _BOX_COLUMNS}
         return replace(found, columns=columns, official=in_part(image["branch"]))

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from busdata.findings import Finding
-from busdata.sources.published.download import Download
-from busdata.sources.published.naming import PICTURE, File, Naming
-from busdata.sources.published.official import in_part, parts_by_index
+from busdata.sources.published.download import PICTURE, Download, File, Naming, in_part, parts_by_index
 from busdata.sources.published.release import Release
 from busdata.sources.record import Card, Record
 
@@ -23,14 +21,16 @@ CARD = Card(
     normal_has_mask=True,
 )
 
-_SPLIT, _NAME = r"tg3k-trainval\.json", r"(?P<key>\d{4})" + PICTURE
+_SPLIT = r"tg3k-trainval\.json"
+_NAME = r"(?P<key>\d{4})" + PICTURE
 
 
 def _describe(download: Download) -> Iterator[Record | Finding]:
-    splits = download.documents(_SPLIT)
-    parts = parts_by_index(download, splits[0], download.images) if splits else {}
+    split = download.document(_SPLIT)
+    parts = parts_by_index(download, split, download.images) if split else {}
     for image, first in _runs(download):
-        index, official = int(image.key) - int(first.key), in_part(parts.get(image.name, ""))
+        index = int(image.key) - int(first.key)
+        official = in_part(parts.get(image.name, ""))
         yield download.record(image, series=f"from-{first['key']}", frame_index=index, official=official)
 
 
@@ -46,7 +46,7 @@ def _runs(download: Download) -> Iterator[tuple[File, File]]:
 
 
 def _size(download: Download, image: File) -> tuple[int, int] | None:
-    """From the header alone. An unreadable file does not end its run; ingestion reports it."""
+    """An image's size, from its header. An unreadable file has none and does not end its run; ingestion reports it."""
     from PIL import Image
 
     with suppress(OSError, ValueError, Image.DecompressionBombError), download.tree.open(image.name) as file:

@@ -5,9 +5,16 @@ from collections.abc import Iterator
 
 from busdata.findings import Finding
 from busdata.names import stem
-from busdata.sources.published.download import Download, without_files
-from busdata.sources.published.naming import PICTURE, File, Naming
-from busdata.sources.published.official import in_part, parts_by_index
+from busdata.sources.published.download import (
+    PICTURE,
+    Download,
+    File,
+    Naming,
+    absent_keys,
+    in_part,
+    parts_by_index,
+    without_files,
+)
 from busdata.sources.published.release import Release
 from busdata.sources.record import Card, Label, Placement, Record
 
@@ -26,25 +33,31 @@ CARD = Card(
 
 _FOLDS = r"tn3k-trainval-fold\d\.json"
 _LABELS: dict[str, Label] = {"0": "benign", "1": "malignant"}
-_PART, _NAME = "(?P<part>trainval|test)-", r"(?P<key>\d{4})" + PICTURE
+_PART = "(?P<part>trainval|test)-"
+_NAME = r"(?P<key>\d{4})" + PICTURE
 
 
 def _describe(download: Download) -> Iterator[Record | Finding]:
-    parts = {part: [one for one in download.images if one["part"].lower() == part] for part in ("trainval", "test")}
+    parts = {}
+    for part in ("trainval", "test"):
+        parts[part] = [image for image in download.images if image["part"].lower() == part]
     folds = _folds(download, parts["trainval"], parts["test"])
     for part, images in parts.items():
         classes: dict[str, str] = {}
-        for document in download.documents(rf"label4{part}\.csv")[:1]:
-            classes = download.listed(document, list(_LABELS))
-            yield from without_files(document, sorted(classes.keys() - {image.key for image in images}, key=int))
+        document = download.document(rf"label4{part}\.csv")
+        if document:
+            classes = download.read_list(document, list(_LABELS))
+            yield from without_files(document, absent_keys(classes, images))
         for image in images:
-            written, official = classes.get(image.key), (*in_part(part), *folds[image.name])
+            written = classes.get(image.key)
+            official = (*in_part(part), *folds[image.name])
             yield download.record(image, label=_LABELS.get(written or ""), source_label=written, official=official)
             if classes and written is None:
                 yield Finding("missing-row", f"{image.name} has no line in label4{part}.csv. Add one.", image.name)
 
 
 def _folds(download: Download, trainval: list[File], test: list[File]) -> dict[str, list[Placement]]:
+    """Each image's place in each round, from the nearest file for that round."""
     placements: dict[str, list[Placement]] = defaultdict(list)
     nearest = {int(stem(document.name)[-1]): document for document in reversed(download.documents(_FOLDS))}
     for turn, document in sorted(nearest.items()):

@@ -24,7 +24,7 @@ def test_any_folder_above_the_dataset_gives_the_same_root(lay_out, read, start):
         ("val/images/{0} (4).png", "val/labels/{0} (4).png"),
     ],
 )
-def test_repacks(lay_out, read, image, mask):
+def test_a_repack_is_recognised_and_labelled(lay_out, read, image, mask):
     labels = ("benign", "malignant")
     reading = read(lay_out(*(f"top/{name.format(label)}" for label in labels for name in (image, mask) if name)))
     assert (reading.source.card.id, reading.findings) == ("busi", [])
@@ -44,7 +44,7 @@ def test_a_users_table_gives_patients(lay_out, read):
     assert (reading.source.card.id, set(reading.column("patient").values())) == ("busi", {"1"})
 
 
-def test_real_files(real_data, read):
+def test_real_files_give_their_labels_and_masks(real_data, read):
     reading = read(real_data / "busi")
     assert Counter(reading.column("label").values()) == {"benign": 133, "malignant": 68, "normal": 37}
     assert (sum(map(len, reading.column("masks").values())), reading.findings) == (245, [])
