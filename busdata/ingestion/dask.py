@@ -1,4 +1,4 @@
-"""Jobs for a cluster's workers, which open the files themselves and may not see what this machine sees.
+"""Run jobs on a Dask cluster, whose workers open the files themselves and may not see what this machine sees.
 
 This machine hashes every file, and takes a worker's facts only for that very content. Only it calls a file unreadable.
 """
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from busdata.errors import BusdataError
-from busdata.ingestion.jobs import Entries, Job, Scan, content_hash, run_job
+from busdata.ingestion.scan import Entries, Job, Scan, content_hash, run_job
 from busdata.media.formats import companions
 from busdata.parallel import ClusterError, each, spread
 from busdata.sources.tree import Tree
@@ -16,7 +16,7 @@ from busdata.sources.tree import Tree
 LONGER = 4  # times a local batch, since each costs a round trip to the scheduler
 
 
-class Errand(NamedTuple):
+class RemoteJob(NamedTuple):
     """All that a worker is told about a job."""
 
     root: str
@@ -24,46 +24,57 @@ class Errand(NamedTuple):
     job: Job
     hashes: dict[str, str]  # of its file and those beside it
 
+    @property
+    def file_hash(self) -> str:
+        return self.hashes[self.job.name]
+
 
 def run_on_cluster(
     tree: Tree, jobs: Sequence[Job], known: Container[str], title: str, batch: int
 ) -> Iterator[tuple[Scan, Entries]]:
-    """What `run_job` gives for each job."""
-    errands = list(each(lambda job: _errand(tree, job), jobs, "Hashing", batch=batch))
-    due = {one.job: one for one in errands if one and one.job.key(one.hashes[one.job.name]) not in known}
-    answers = spread(lambda _: _run, list(due.values()), title, batch=batch * LONGER if batch > 1 else 1)
-    for job, errand in zip(jobs, errands, strict=True):
-        if errand is None:
+    """Yield what `run_job` gives for each job. Only those whose facts are not `known` go to the workers."""
+    remote_jobs = list(each(lambda job: _remote_job(tree, job), jobs, "Hashing", batch=batch))
+    due = {}
+    for remote in remote_jobs:
+        if remote and remote.job.key(remote.file_hash) not in known:
+            due[remote.job] = remote
+    answers = spread(lambda _: _run_on_worker, list(due.values()), title, batch=batch * LONGER if batch > 1 else 1)
+    for job, remote in zip(jobs, remote_jobs, strict=True):
+        if remote is None:
             yield run_job(tree, job, known)
         elif job in due:
             scan, entries = next(answers)
-            yield (_confirmed(tree, job, scan.fault) if scan.fault else scan), entries
+            if scan.fault:
+                scan = _confirm_fault(tree, job, scan.fault)
+            yield scan, entries
         else:
-            yield Scan(errand.hashes[job.name]), {}
+            yield Scan(remote.file_hash), {}
     next(answers, None)  # ends the progress bar
 
 
-def _errand(tree: Tree, job: Job) -> Errand | None:
-    """None if this machine cannot open one of the files."""
+def _remote_job(tree: Tree, job: Job) -> RemoteJob | None:
+    """Hash a job's files for a worker. None if this machine cannot open one of them."""
     names = (job.name, *job.beside)
     try:
         hashes = {name: content_hash(tree, name) for name in names}
     except OSError:
         return None
-    files = {part for name in names for part in (name, *companions(tree, name))}
-    return Errand(str(tree.root), tuple(sorted(files)), job, hashes)
+    files = set(names)
+    for name in names:
+        files.update(companions(tree, name))
+    return RemoteJob(str(tree.root), tuple(sorted(files)), job, hashes)
 
 
-def _run(errand: Errand) -> tuple[Scan, Entries]:
-    """On a worker."""
-    tree = Tree(Path(errand.root), errand.files)
+def _run_on_worker(remote: RemoteJob) -> tuple[Scan, Entries]:
+    """Run a job, and check that the worker saw the same content as this machine."""
+    tree = Tree(Path(remote.root), remote.files)
     try:
-        scan, entries = run_job(tree, errand.job, ())
+        scan, entries = run_job(tree, remote.job, ())
     except BusdataError as error:  # as from its own, damaged copy of a zip file
         raise ClusterError(f"On a worker, though not on this machine: {error}") from None
-    for name, expected in errand.hashes.items():
+    for name, expected in remote.hashes.items():
         try:
-            seen = (name == errand.job.name and scan.file_hash) or content_hash(tree, name)
+            seen = scan.file_hash if name == remote.job.name and scan.file_hash else content_hash(tree, name)
         except OSError as error:
             raise ClusterError(
                 f"A worker cannot open {name} in {tree.root}: {error.strerror or error}. "
@@ -77,7 +88,8 @@ def _run(errand: Errand) -> tuple[Scan, Entries]:
     return scan, entries
 
 
-def _confirmed(tree: Tree, job: Job, fault: str) -> Scan:
+def _confirm_fault(tree: Tree, job: Job, fault: str) -> Scan:
+    """Read here a file that a worker could not. If that succeeds, the fault is the cluster's."""
     scan, _ = run_job(tree, job, ())
     if not scan.fault:
         raise ClusterError(

@@ -13,11 +13,12 @@ from busdata.media.formats import open_frames
 from busdata.media.pixels import Unreadable
 from busdata.store.digests import frame_digest
 
-Row = Any  # a named tuple of a table's columns
+SampleRow = Any  # a named tuple of a table's columns, as `itertuples` gives it
+Row = SampleRow
 
 
-def audited_frames(readings: Mapping[str, Reading], frames: Iterable[Row]) -> Iterator[Grey]:
-    """The frames of one file must be together and in its order. `readings` are by dataset."""
+def audited_frames(readings: Mapping[str, Reading], frames: Iterable[SampleRow]) -> Iterator[Grey]:
+    """Yield each row's frame. Those of one file must be together and in its order. `readings` are by dataset."""
     for (dataset, path), own in groupby(frames, lambda frame: (frame.dataset, frame.path)):
         try:
             yield from _of_file(readings[dataset], path, own)
@@ -27,10 +28,11 @@ def audited_frames(readings: Mapping[str, Reading], frames: Iterable[Row]) -> It
             ) from error
 
 
-def _of_file(reading: Reading, path: str, frames: Iterable[Row]) -> Iterator[Grey]:
+def _of_file(reading: Reading, path: str, frames: Iterable[SampleRow]) -> Iterator[Grey]:
     decoded = enumerate(open_frames(reading.tree, path, reading.dataset.axes).frames)
     for frame in frames:
-        wanted = 0 if frame.sample_id == f"{frame.dataset}/{path}" else frame.frame_index
+        is_whole_file = frame.sample_id == f"{frame.dataset}/{path}"
+        wanted = 0 if is_whole_file else frame.frame_index
         grey = next((np.ascontiguousarray(grey) for index, grey in decoded if index == wanted), None)
         if grey is None or frame_digest(grey) != frame.pixel_hash:
             raise Unreadable("it changed after the audit")

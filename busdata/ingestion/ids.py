@@ -1,13 +1,13 @@
-"""A record's ids as the workspace stores them. Every id that is not a published release's is hashed."""
+"""Turn a record's ids into those that the workspace stores. Every id that is not a published release's is hashed."""
 
 import hmac
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from busdata.ingestion.dataset import Dataset
-from busdata.ingestion.jobs import Facts
 from busdata.names import exact_id, loose_id
 from busdata.sources.record import Record, series_key
 from busdata.store.key import FROM_PATTERN, HASHED
@@ -17,7 +17,7 @@ DICOM_SCOPE = "dicom"  # a PatientID means the same patient in every dataset
 
 
 def hashed_id(key: bytes, scope: str, text: str) -> str:
-    """The digits do not depend on the scope."""
+    """A private id as it is stored: its scope, and digits that depend on the key and the text alone."""
     return f"{scope}:{hmac.digest(key, text.encode(), 'sha256')[:8].hex()}"
 
 
@@ -28,6 +28,8 @@ def patient_link(key: bytes, scope: str, patient: str) -> str:
 
 @dataclass(frozen=True)
 class Ids:
+    """Gives the stored ids of one dataset's records."""
+
     dataset: Dataset
     key: Callable[[], bytes]  # the workspace's secret, made when it is first needed
     stored_series: Collection[str] = ()  # the dataset's series ids so far
@@ -36,7 +38,8 @@ class Ids:
     def has_hashed_series(self) -> bool:
         return any(re.search(HASHED, series) for series in self.stored_series)
 
-    def of(self, record: Record, several_frames: bool) -> Facts:
+    def of(self, record: Record, several_frames: bool) -> dict[str, Any]:
+        """The record's `ID_COLUMNS`. A file of several frames is a series of its own unless it is given one."""
         own_series = f"{self.dataset.name}:{record.path}" if several_frames else None
         return {
             "patient_id": self._patient(record),
@@ -54,7 +57,7 @@ class Ids:
         return hashed_id(self.key(), scope, record.patient)
 
     def _series(self, record: Record) -> str | None:
-        """A series keeps the form in which it was first stored, since decisions, priors and runs go by it."""
+        """The series' id, in the form in which it was first stored, since decisions, priors and runs go by it."""
         if record.series is None:
             return None
         plain = f"{self.dataset.scope}:{record.series}"
@@ -67,6 +70,12 @@ class Ids:
         return plain if is_public and hashed not in self.stored_series else hashed
 
     def _links(self, record: Record) -> list[str]:
+        """The hashes of all the ids that bind the record to others."""
         in_headers = {DICOM_SCOPE: exact_id(record.hospital_id or ""), "study": record.study, "person": record.person}
-        links = [hashed_id(self.key(), scope, text) for scope, text in in_headers.items() if text]
-        return links + [hashed_id(self.key(), self.dataset.scope, text) for text in record.patient_keys]
+        links = []
+        for scope, text in in_headers.items():
+            if text:
+                links.append(hashed_id(self.key(), scope, text))
+        for text in record.patient_keys:
+            links.append(hashed_id(self.key(), self.dataset.scope, text))
+        return links

@@ -1,4 +1,4 @@
-"""Where a dataset is to be read once its workspace has been moved or copied.
+"""Find a dataset once its workspace has been moved or copied.
 
 A dataset's root and table are stored as absolute paths, so a copied project would go on reading the original. The
 workspace therefore remembers where it was. What lies at the same place relative to it now is taken if it is the same
@@ -17,7 +17,7 @@ import pandas as pd
 
 from busdata.errors import BusdataError
 from busdata.ingestion.dataset import Dataset
-from busdata.ingestion.jobs import content_hash
+from busdata.ingestion.scan import content_hash
 from busdata.sources.tree import Tree
 from busdata.store.atomic import write_whole
 from busdata.store.folder import Store
@@ -30,7 +30,9 @@ PROBES = 16  # files that are hashed to tell a copy from other data
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class Location:
+    """Where a dataset is now, and where else it may be."""
+
     dataset: Dataset
     copy: Dataset | None = None  # the dataset at another place, which may as well be meant
 
@@ -45,12 +47,13 @@ class Whereabouts:
         return self.dataset
 
     def question(self, store: Store) -> BusdataError:
-        old, copy = self.dataset, self.copy or self.dataset
+        old = self.dataset
+        copy = self.copy or old
         first, second = (old.root, copy.root) if old.root != copy.root else (old.table, copy.table)
         return BusdataError(
             f"The dataset {old.name} was read from {first}, but {second} lies with the workspace, as in a copied "
-            f"project. To read that one, run `{_answer(copy, store)}`; to go on reading the first, run "
-            f"`{_answer(old, store)}`."
+            f"project. To read that one, run `{_relocate_command(copy, store)}`; to go on reading the first, run "
+            f"`{_relocate_command(old, store)}`."
         )
 
 
@@ -58,20 +61,21 @@ class Locations:
     """For each dataset, where the workspace was when its paths were last stored."""
 
     def __init__(self, store: Store) -> None:
-        self._file, self._here = store.root / FILE_NAME, _real(store.root)
+        self._file = store.root / FILE_NAME
+        self._here = _real(store.root)
 
-    def find(self, stored: Table) -> Whereabouts:
+    def find(self, stored: Table) -> Location:
         """Where the dataset of a stored table of samples is now."""
         dataset = Dataset.of(stored.parameters)
         before = self._read().get(dataset.name)
         if before == str(self._here):
-            return Whereabouts(dataset)
+            return Location(dataset)
         if before is None:
             return _look_beside(dataset, stored.rows, self._here)
         return _follow(dataset, stored.rows, Path(before), self._here)
 
     def remember(self, name: str) -> None:
-        """Once the dataset's table is stored."""
+        """Note where the workspace is, once the dataset's table is stored."""
         known = self._read()
         if known.get(name) != str(self._here):
             write_whole(self._file, seal(KIND, {"datasets": known | {name: str(self._here)}}))
@@ -85,62 +89,69 @@ class Locations:
             raise DamagedTable(f"{self._file} is damaged or was edited. Restore it, or delete it.") from error
 
 
-def _answer(dataset: Dataset, store: Store) -> str:
+def _relocate_command(dataset: Dataset, store: Store) -> str:
     words = ["busdata", "ingest", dataset.root, "--name", dataset.name, "--relocate"]
     if dataset.table:
         words += ["--table", dataset.table]
     return shlex.join([*words, "-m", str(store.root)])
 
 
-def _follow(dataset: Dataset, samples: pd.DataFrame, before: Path, now: Path) -> Whereabouts:
-    """The workspace went from `before` to `now`, alone or with its data."""
-    root = _carried(dataset.root, before, now)
-    table = dataset.table and _carried(dataset.table, before, now)
+def _follow(dataset: Dataset, samples: pd.DataFrame, before: Path, now: Path) -> Location:
+    """Find the dataset of a workspace that went from `before` to `now`, alone or with its data."""
+    root = _moved_along(dataset.root, before, now)
+    table = dataset.table and _moved_along(dataset.table, before, now)
     if root == dataset.root or not Tree.exists(root):
         return _follow_table(dataset, table)
     present, same = _compare(root, samples)
     if same >= 0.5:
         project = os.path.commonpath([dataset.root, before])
         if dataset.table and Path(dataset.table).is_relative_to(project):
-            return Whereabouts(replace(dataset, root=root, table=table))
+            return Location(replace(dataset, root=root, table=table))
         return _follow_table(replace(dataset, root=root), table)
     if not present or not Tree.exists(dataset.root):
         return _follow_table(dataset, table)
-    return Whereabouts(dataset, replace(dataset, root=root, table=table if _is_file(table) else dataset.table))
+    return Location(dataset, replace(dataset, root=root, table=table if _is_file(table) else dataset.table))
 
 
-def _follow_table(dataset: Dataset, table: str | None) -> Whereabouts:
-    """A table that did not travel with the data has only its own content to vouch for it."""
+def _follow_table(dataset: Dataset, table: str | None) -> Location:
+    """Find a table that did not travel with the data. It has only its own content to vouch for it."""
     if table == dataset.table or not (_is_file(table) and _is_file(dataset.table)):
-        return Whereabouts(dataset)
+        return Location(dataset)
     if filecmp.cmp(str(dataset.table), str(table), shallow=False):
-        return Whereabouts(replace(dataset, table=table))
-    return Whereabouts(dataset, replace(dataset, table=table))
+        return Location(replace(dataset, table=table))
+    return Location(dataset, replace(dataset, table=table))
 
 
-def _look_beside(dataset: Dataset, samples: pd.DataFrame, workspace: Path) -> Whereabouts:
-    """A workspace of release 0.1 does not know where it was, so whatever could be a copy is asked about."""
+def _look_beside(dataset: Dataset, samples: pd.DataFrame, workspace: Path) -> Location:
+    """Look for a copy beside a workspace of release 0.1, which does not know where it was. Any is asked about."""
     if not Tree.exists(dataset.root):
-        return Whereabouts(dataset)
-    roots = list(_namesakes(dataset.root, workspace.parent))
+        return Location(dataset)
+    roots = list(_same_endings(dataset.root, workspace.parent))
     if Path(dataset.root).is_dir():
         roots.append(str(workspace.parent))  # the workspace may lie in the dataset
-    root = next((one for one in roots if one == dataset.root or _compare(one, samples)[0]), dataset.root)
-    tables = _namesakes(dataset.table, workspace.parent) if dataset.table else ()
-    copy = replace(dataset, root=root, table=next(iter(tables), dataset.table))
-    return Whereabouts(dataset, None if copy == dataset else copy)
+    copy = dataset
+    for root in roots:
+        if root == dataset.root:
+            break
+        present, _ = _compare(root, samples)
+        if present:
+            copy = replace(copy, root=root)
+            break
+    if dataset.table:
+        copy = replace(copy, table=next(_same_endings(dataset.table, workspace.parent), dataset.table))
+    return Location(dataset, None if copy == dataset else copy)
 
 
-def _namesakes(path: str, folder: Path) -> Iterator[str]:
+def _same_endings(path: str, folder: Path) -> Iterator[str]:
     """What exists in `folder` under the last parts of `path`, the most parts first."""
     parts = Path(path).parts
     for start in range(1, len(parts)):
-        namesake = _real(folder.joinpath(*parts[start:]))
-        if Tree.exists(namesake):
-            yield str(namesake)
+        candidate = _real(folder.joinpath(*parts[start:]))
+        if Tree.exists(candidate):
+            yield str(candidate)
 
 
-def _carried(path: str, before: Path, now: Path) -> str:
+def _moved_along(path: str, before: Path, now: Path) -> str:
     """Where `path` would be had it moved with the workspace."""
     try:
         return str(_real(now / os.path.relpath(path, before)))
@@ -152,10 +163,12 @@ def _compare(root: str, samples: pd.DataFrame) -> tuple[float, float]:
     """The share of the dataset's files that are under `root` by name, and that are there with the same content."""
     files = samples[["path", "file_hash"]].dropna().drop_duplicates()
     probes = files.iloc[:: len(files) // PROBES + 1].to_numpy().tolist()
-    tree, present, same = Tree(Path(root), ()), 0, 0
+    tree = Tree(Path(root), ())
+    present = same = 0
     for path, file_hash in probes:
         with suppress(OSError, BusdataError):
-            same += content_hash(tree, path) == file_hash
+            if content_hash(tree, path) == file_hash:
+                same += 1
             present += 1
     return present / max(len(probes), 1), same / max(len(probes), 1)
 

@@ -22,42 +22,47 @@ from busdata.store.tables import DamagedTable, Table
 
 
 @dataclass(frozen=True)
-class Arrival:
+class IncomingDataset:
     """A dataset as it was recognised, and the fields of it that the user gave outright."""
 
     dataset: Dataset
     tree: Tree
-    said: dict[str, Any]
+    stated: dict[str, Any]
 
 
-def locate(paths: Paths, **options: Any) -> list[Arrival]:
+Arrival = IncomingDataset
+
+
+def locate(paths: Paths, **options: Any) -> list[IncomingDataset]:
     """Recognise each path, before anything is written. The options are fields of Dataset."""
-    said = {option: value for option, value in options.items() if value is not None}
+    stated = {option: value for option, value in options.items() if value is not None}
     given = [Path(path) for path in as_paths(paths)]
-    if len(given) > 1 and said.keys() & {"name", "table"}:
+    if len(given) > 1 and stated.keys() & {"name", "table"}:
         raise BusdataError(f"--name and --table describe one dataset, not {len(given)}. Ingest the paths one by one.")
-    for option in said.keys() & {"name", "cohort", "organ"}:
-        if not said[option].strip() or set(said[option]) & set("/:"):
+    for option in stated.keys() & {"name", "cohort", "organ"}:
+        if not stated[option].strip() or set(stated[option]) & set("/:"):
             raise BusdataError(
-                f"--{option} '{said[option]}' is empty or holds / or :, which divide ids. Choose another."
+                f"--{option} '{stated[option]}' is empty or holds / or :, which divide ids. Choose another."
             )
-    if "axes" in said:
+    if "axes" in stated:
         from busdata.media.stack import parse_axes
 
-        parse_axes(said["axes"])
-    arrivals = []
+        parse_axes(stated["axes"])
+    datasets = []
     for path in given:
-        source, tree = recognise(Tree.scan(path), said.get("source"), said.get("table"))
+        source, tree = recognise(Tree.scan(path), stated.get("source"), stated.get("table"))
         name = source.card.id if source.card.published else tree.name.replace(":", "-")
-        arrivals.append(Arrival(Dataset(name, source.card.id, str(tree.root)).told(said), tree, said))
-    return arrivals
+        dataset = Dataset(name, source.card.id, str(tree.root)).updated(stated)
+        datasets.append(IncomingDataset(dataset, tree, stated))
+    return datasets
 
 
 class StoredDatasets:
     """The datasets of an open workspace. Each is read once, however often it is asked for."""
 
     def __init__(self, store: Store, cache: Cache) -> None:
-        self._store, self._cache = store, cache
+        self._store = store
+        self._cache = cache
         self._locations = Locations(store)
         self._unread = set(store.names(SAMPLES))
         self._readings: dict[str, Reading] = {}
@@ -69,21 +74,24 @@ class StoredDatasets:
             self._write(self.reread(stored), stored)
         return dict(sorted(self._readings.items()))
 
-    def store(self, arrivals: Sequence[Arrival], relocate: bool = False) -> list[Reading]:
-        """Read all the arrivals, and only then store them."""
+    def store(self, datasets: Sequence[IncomingDataset], relocate: bool = False) -> list[Reading]:
+        """Read all the datasets, and only then store them."""
         stored = {name: self.table(name) for name in self._store.names(SAMPLES)}
-        places = {name: self._locations.find(table) for name, table in stored.items()}
-        known = {name: place.dataset if relocate else place.certain(self._store) for name, place in places.items()}
+        locations = {name: self._locations.find(table) for name, table in stored.items()}
+        known = {}
+        for name, location in locations.items():
+            known[name] = location.dataset if relocate else location.certain(self._store)
         readings = {}
-        for arrival in arrivals:
-            dataset = _settle(arrival, known, relocate)
-            if relocate and "table" not in arrival.said and places[dataset.name].table_is_in_doubt:
-                raise places[dataset.name].question(self._store)
+        for incoming in datasets:
+            dataset = _merge_with_known(incoming, known, relocate)
+            if relocate and "table" not in incoming.stated and locations[dataset.name].table_is_in_doubt:
+                raise locations[dataset.name].question(self._store)
             self._store.path(SAMPLES, dataset.name)  # refuses an impossible name before the slow part
-            reading = self.read(dataset, arrival.tree, stored.get(dataset.name))
+            reading = self.read(dataset, incoming.tree, stored.get(dataset.name))
             if relocate:
                 _require_same_data(stored[dataset.name], reading)
-            known[dataset.name], readings[dataset.name] = reading.dataset, reading
+            known[dataset.name] = reading.dataset
+            readings[dataset.name] = reading
         for reading in readings.values():
             self._write(reading)
         return list(readings.values())
@@ -98,7 +106,7 @@ class StoredDatasets:
         return table
 
     def reread(self, stored: Table) -> Reading:
-        """The dataset of a stored table, as its files are now. Nothing is stored."""
+        """Read the dataset of a stored table as its files are now. Nothing is stored."""
         dataset = self._locations.find(stored).certain(self._store)
         if not Tree.exists(dataset.root):
             raise BusdataError(
@@ -109,11 +117,11 @@ class StoredDatasets:
         return self.read(dataset, tree, stored)
 
     def read(self, dataset: Dataset, tree: Tree, stored: Table | None = None) -> Reading:
-        """Any dataset, with this workspace's cache and key. Nothing is stored."""
+        """Read any dataset with this workspace's cache and key. Nothing is stored."""
         return read_dataset(dataset, tree, self._cache, lambda: self._store.key, stored, self._is_in_cohort(dataset))
 
     def _is_in_cohort(self, dataset: Dataset) -> bool:
-        """Of a release with patient ids: whether it has a cohort, or another dataset has named it as one."""
+        """Whether it is a release with patient ids that has a cohort, or that another dataset has named as one."""
         if not dataset.card.patients:
             return False
         others = (self.table(name) for name in self._store.names(SAMPLES) if name != dataset.name)
@@ -133,6 +141,7 @@ class StoredDatasets:
 
 
 def join_samples(tables: Sequence[Table]) -> pd.DataFrame:
+    """The rows of several datasets' tables as one, in the order of their ids."""
     rows = [table.rows for table in tables or [Table.of(SAMPLES, [])]]
     return pd.concat(rows).sort_values("sample_id", ignore_index=True)
 
@@ -142,15 +151,15 @@ def samples_of(readings: Iterable[Reading]) -> pd.DataFrame:
 
 
 def digests_of(readings: Iterable[Reading]) -> dict[str, str]:
-    """As the inputs of a table that is made from their samples."""
+    """The digests of the datasets' samples, as the inputs of a table that is made from them."""
     return {f"samples/{reading.dataset.name}": reading.samples.digest for reading in readings}
 
 
-def _settle(arrival: Arrival, known: dict[str, Dataset], relocate: bool) -> Dataset:
-    """A folder that is already known keeps its name and options; a name is never taken over by other data."""
-    new = arrival.dataset
+def _merge_with_known(incoming: IncomingDataset, known: dict[str, Dataset], relocate: bool) -> Dataset:
+    """The dataset to read. A known folder keeps its name and options; a name is never taken over by other data."""
+    new = incoming.dataset
     here = next((old for old in known.values() if old.root == new.root), None)
-    if here and "name" in arrival.said and here.name != new.name:
+    if here and "name" in incoming.stated and here.name != new.name:
         raise BusdataError(f"{new.root} is already in the workspace as {here.name}. Omit --name, or give that one.")
     old = here or next((old for old in known.values() if old.name.casefold() == new.name.casefold()), None)
     if old is None:
@@ -162,11 +171,12 @@ def _settle(arrival: Arrival, known: dict[str, Dataset], relocate: bool) -> Data
             f"The name {old.name} is taken by the data in {old.root}. For other data, run busdata ingest with "
             f"--name; if it is the same data and has moved to {new.root}, with --relocate."
         )
-    return replace(old.told(arrival.said), name=old.name, root=new.root)
+    return replace(old.updated(incoming.stated), name=old.name, root=new.root)
 
 
 def _require_same_data(stored: Table, reading: Reading) -> None:
-    before, now = (set(table.rows["file_hash"].dropna()) for table in (stored, reading.samples))
+    before = set(stored.rows["file_hash"].dropna())
+    now = set(reading.samples.rows["file_hash"].dropna())
     if 2 * len(before & now) < len(before):
         raise BusdataError(
             f"{reading.dataset.root} holds only {len(before & now):,} of the {len(before):,} files of "
