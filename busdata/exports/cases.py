@@ -1,4 +1,7 @@
-"""From the frames that are exported to cases with names."""
+"""Turn the exported frames into named cases, and say which of them train and validate in each round.
+
+A case is what gets one image file: a frame, or a whole volume.
+"""
 
 import re
 import unicodedata
@@ -7,6 +10,7 @@ import pandas as pd
 
 from busdata.ingestion.samples import SPACINGS
 from busdata.kinds import suffix
+from busdata.splits.split import Split
 from busdata.store.digests import digest
 
 LONGEST_SLUG = 48  # leaves most of the 260 characters that Windows allows a path to the folders above
@@ -25,29 +29,56 @@ def case_ids(frames: pd.DataFrame) -> "pd.Series[str]":
     return frames["volume"].fillna(frames["sample_id"]).rename("case")
 
 
-def gather(frames: pd.DataFrame) -> pd.DataFrame:
+def gather_cases(frames: pd.DataFrame) -> pd.DataFrame:
     """A row for each case, indexed by its id: a frame's sample id, or that which its volume's slices share."""
     frames = frames.set_index(case_ids(frames)).sort_values("blank", kind="stable")  # a blank slice has no part
-    cases, slices = frames[~frames.index.duplicated()], frames[frames["volume"].notna()]
-    whole = cases["volume"].notna()
-    gravity = slices["label"].map({label: rank for rank, label in enumerate(GRAVEST_FIRST)})
-    labels = gravity.groupby("case").min().map(dict(enumerate(GRAVEST_FIRST)))
+    cases = frames[~frames.index.duplicated()]
+    is_volume = cases["volume"].notna()
     cases = cases.assign(
         sample_id=cases.index,
         name=[file_name(case) for case in cases.index],
-        ending=whole.map({True: VOLUME, False: PICTURE}),
-        label=cases["label"].mask(whole, labels),
+        ending=is_volume.map({True: VOLUME, False: PICTURE}),
+        label=cases["label"].mask(is_volume, _gravest_labels(frames[frames["volume"].notna()])),
         lesion_pixels=frames["lesion_pixels"].groupby("case").sum(min_count=1),
         spacing_slice_mm=cases["spacing_slice_mm"] * cases["step"].fillna(1).astype(float),
-        **{name: cases[name].mask(whole) for name in ("boxes", "frame_index", "mask_hash")},
+        boxes=cases["boxes"].mask(is_volume),
+        frame_index=cases["frame_index"].mask(is_volume),
+        mask_hash=cases["mask_hash"].mask(is_volume),
     )
     return cases[["name", *DESCRIPTION, "ending", "mask_hash"]]
 
 
+def _gravest_labels(slices: pd.DataFrame) -> "pd.Series[str]":
+    """The label of each volume, which is the gravest among its slices'."""
+    ranks = slices["label"].map({label: rank for rank, label in enumerate(GRAVEST_FIRST)})
+    return ranks.groupby("case").min().map(dict(enumerate(GRAVEST_FIRST)))
+
+
 def file_name(case: str) -> str:
-    """Lower-case letters, digits and underscores that depend on the id alone, and keep a video's frames in order."""
-    file, frame = match.groups() if (match := re.fullmatch(r"(.*)#(\d+)", case, re.DOTALL)) else (case, None)
-    plain = unicodedata.normalize("NFKD", file[: len(file) - len(suffix(file))]).lower()
-    slug = "_".join(re.findall(r"[a-z0-9]+", "".join(letter for letter in plain if not unicodedata.combining(letter))))
-    name = f"{slug[-LONGEST_SLUG:].lstrip('_') or 'image'}_{digest(file.encode())[:HASH_DIGITS]}"
-    return name if frame is None else f"{name}_f{frame:0>5}"
+    """Name a case in lower-case letters, digits and underscores, by its id alone. A video's frames stay in order."""
+    numbered = re.fullmatch(r"(.*)#(\d+)", case, re.DOTALL)
+    file = numbered[1] if numbered else case
+    stem = file[: len(file) - len(suffix(file))]
+    decomposed = unicodedata.normalize("NFKD", stem).lower()
+    unaccented = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
+    slug = "_".join(re.findall(r"[a-z0-9]+", unaccented))[-LONGEST_SLUG:].lstrip("_")
+    name = f"{slug or 'image'}_{digest(file.encode())[:HASH_DIGITS]}"
+    return f"{name}_f{numbered[2]:0>5}" if numbered else name
+
+
+def is_folded(cases: pd.DataFrame) -> bool:
+    return bool(cases["fold"].notna().any())
+
+
+def rounds(cases: pd.DataFrame) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The training and the validating cases, for each fold number or once in all."""
+    split = Split("", cases)
+    if not split.folds:
+        parts = split.parts()
+        return [(parts["train"], parts["val"])]
+    return [(split.parts(fold)["train"], split.fold_rows(fold)) for fold in range(max(split.folds) + 1)]
+
+
+def part_names(cases: pd.DataFrame) -> "pd.Series[str]":
+    """Each case's part, a fold being one: `train`, `val`, `test`, `fold0` and so on."""
+    return cases["part"].where(cases["fold"].isna(), "fold" + cases["fold"].astype(str))

@@ -42,7 +42,8 @@ def _index(bundle: Bundle) -> list[str]:
     columns = [_field(f"samples/{name}", _type(cases[name]), "fileObject", SHEET, column=name) for name in COLUMNS]
     records = [_records("samples", "name", columns)]
     for column in ("image", "mask"):
-        if endings := sorted(set(cases["ending"][cases[column].notna()])):
+        endings = sorted(set(cases["ending"][cases[column].notna()]))
+        if endings:
             files.append(_file_set(f"{column}s", endings))
         if endings == [PICTURE]:  # mlcroissant cannot read a volume
             records.append(_pictures(f"{column}s"))

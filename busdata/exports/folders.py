@@ -1,15 +1,19 @@
-"""Plain folders: one for each part or fold, with twin folders of images and masks."""
+"""Plain folders: one for each part or fold, with its own folders of images and masks."""
 
 import pandas as pd
 
+from busdata.exports.cases import is_folded, part_names
 from busdata.exports.format import Bundle, Format, Places
-from busdata.exports.rounds import is_folded, part_names
 from busdata.sources.contents import SHEET
 
 
 def _place(cases: pd.DataFrame) -> Places:
-    """Images without a mask lie apart, since loaders pair sorted folders or take a missing mask for an empty one."""
-    parts, files = part_names(cases), cases["name"] + cases["ending"]
+    """Put each case in its part's folder.
+
+    Images without a mask lie apart, since loaders pair sorted folders or take a missing mask for an empty one.
+    """
+    parts = part_names(cases)
+    files = cases["name"] + cases["ending"]
     images = (cases["supervision"] == "mask").map({True: "/images/", False: "/unmasked/"})
     return parts + images + files, parts + "/masks/" + files
 

@@ -1,4 +1,4 @@
-"""What a format is, and what it is given. A case is what gets one image file: a frame, or a whole volume."""
+"""What a format is, and what it is given."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -37,6 +37,8 @@ def side_by_side(cases: pd.DataFrame) -> Places:
 
 @dataclass(frozen=True)
 class Format:
+    """Where one consumer wants the files, what it can take, and the index that it reads."""
+
     title: str
     index: Callable[[Bundle], list[str]]  # writes the format's own files, and says how to use them
     place: Callable[[pd.DataFrame], Places] = side_by_side  # refuses cases that the consumer would misuse
@@ -46,6 +48,7 @@ class Format:
 
 
 def require_one_kind(cases: pd.DataFrame) -> None:
+    """Refuse a mix of volumes and 2D images."""
     volumes = cases["slices"].notna()
     if volumes.any() and not volumes.all():
         raise BusdataError(

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from busdata.exports.cases import is_folded
 from busdata.exports.format import Bundle, Format, Places, require_one_kind, side_by_side
-from busdata.exports.rounds import is_folded
 
 DATALIST = "datalist.json"
 LISTS = {"train": "training", "val": "validation", "test": "test"}
@@ -15,9 +15,13 @@ def _place(cases: pd.DataFrame) -> Places:
 
 
 def _index(bundle: Bundle) -> list[str]:
-    """A part without cases has no list, since MONAI fails on an empty `test` with no word of the cause."""
+    """Write the datalist. An empty part has no list, since MONAI fails on an empty `test` with no word of the cause."""
     cases = bundle.cases
-    lists = {key: _entries(own) for part, key in LISTS.items() if len(own := cases[cases["part"] == part])}
+    lists = {}
+    for part, key in LISTS.items():
+        own = cases[cases["part"] == part]
+        if not own.empty:
+            lists[key] = _entries(own)
     about = {"name": bundle.split, "modality": {"0": "ultrasound"}, "labels": {"0": "background", "1": "lesion"}}
     bundle.write_json(DATALIST, about | lists)
     notes = [f"{DATALIST} has the lists {', '.join(lists)}, with paths relative to its own folder."]
@@ -27,10 +31,13 @@ def _index(bundle: Bundle) -> list[str]:
 
 
 def _entries(cases: pd.DataFrame) -> list[dict[str, object]]:
-    return [
-        {"image": image, "label": mask} | ({} if pd.isna(fold) else {"fold": int(fold)})
-        for image, mask, fold in zip(cases["image"], cases["mask"], cases["fold"], strict=True)
-    ]
+    entries = []
+    for image, mask, fold in zip(cases["image"], cases["mask"], cases["fold"], strict=True):
+        entry = {"image": image, "label": mask}
+        if pd.notna(fold):
+            entry["fold"] = int(fold)
+        entries.append(entry)
+    return entries
 
 
 FORMAT = Format("a MONAI datalist", _index, _place, holds=("mask",))

@@ -6,14 +6,17 @@ from pathlib import Path
 import pandas as pd
 
 from busdata.errors import BusdataError
+from busdata.exports.cases import is_folded, rounds
 from busdata.exports.format import Bundle, Format, Places, require_one_kind
-from busdata.exports.rounds import is_folded, rounds
 
 DATASET = re.compile(r"Dataset\d{3}_.+")
 
 
 def _subfolder(out: Path, split: str) -> str:
-    return "" if DATASET.fullmatch(out.name) else "Dataset001_" + re.sub(r"[^A-Za-z0-9]+", "_", split)[:32]
+    """The folder that nnU-Net wants, unless `out` is named so already."""
+    if DATASET.fullmatch(out.name):
+        return ""
+    return "Dataset001_" + re.sub(r"[^A-Za-z0-9]+", "_", split)[:32]
 
 
 def _place(cases: pd.DataFrame) -> Places:

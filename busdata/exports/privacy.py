@@ -1,4 +1,4 @@
-"""What leaves the workspace of a private dataset: one that is no published release, or has the user's patient ids."""
+"""Rename what leaves the workspace of a private dataset: one that is not published, or has the user's patient ids."""
 
 import hmac
 from collections.abc import Callable, Iterable, Mapping
@@ -17,11 +17,16 @@ Key = Callable[[], bytes]
 def private_aliases(readings: Iterable[Reading]) -> dict[str, str]:
     """A new name for each private dataset, as its own is a folder's. A cohort shares its ids, and so its secrecy."""
     readings = list(readings)
-    scopes = {reading.dataset.scope for reading in readings if reading.is_private}
-    taken = {reading.dataset.name.lower() for reading in readings if reading.dataset.scope not in scopes}
-    names = (f"hospital{number}" for number in count(1))
-    free = (name for name in names if name not in taken)
-    return {reading.dataset.name: next(free) for reading in readings if reading.dataset.scope in scopes}
+    private_scopes = {reading.dataset.scope for reading in readings if reading.is_private}
+    private, taken = [], set()
+    for reading in readings:
+        if reading.dataset.scope in private_scopes:
+            private.append(reading.dataset.name)
+        else:
+            taken.add(reading.dataset.name.lower())
+    numbered = (f"hospital{number}" for number in count(1))
+    free = (alias for alias in numbered if alias not in taken)
+    return dict(zip(private, free, strict=False))
 
 
 def disguise(rows: pd.DataFrame, aliases: Mapping[str, str], key: Key, keep_names: bool = False) -> pd.DataFrame:

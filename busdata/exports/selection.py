@@ -1,10 +1,21 @@
-"""Which samples go into an export, and why each of the others does not."""
+"""Choose the samples that go into an export, say why each of the others does not, and stack slices into volumes."""
 
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 import pandas as pd
 
+from busdata.duplicates.groups import unit_ids
+from busdata.errors import BusdataError
 from busdata.exports.format import Format
 from busdata.findings import CHECKS
+from busdata.ingestion.samples import Reading
+from busdata.kinds import KINDS, suffix
+from busdata.sources import VOLUME_SOURCES
 from busdata.splits.reasons import CONFLICT, COPY, LINKED, NOT_CHOSEN
+from busdata.splits.split import Split
+from busdata.store.tables import tally
+from busdata.workspace import Workspace
 
 # These fixed words leave in place of a split's reasons, which quote paths and the user's notes.
 UNASSIGNED = "newer than the split"
@@ -17,9 +28,37 @@ REASONS = {  # by how a reason begins
     LINKED: "linked to held-out data",
     NOT_CHOSEN: "dataset not chosen",
 }
+AS_SLICES = "Export its slices as 2D images with --slices."
 
 
-def select(frames: pd.DataFrame, errors: pd.DataFrame, form: Format) -> pd.DataFrame:
+def select_frames(
+    workspace: Workspace, split: Split, datasets: Sequence[str], form: Format, slices: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The samples of `datasets` that are exported, and those that are omitted.
+
+    Each has its place in the split and in its volume. With `slices`, none has a volume.
+    """
+    samples = workspace.samples(datasets).drop(columns=["part", "fold", "split_group"], errors="ignore")
+    placed = split.place(samples).rows
+    newer = samples[~samples["sample_id"].isin(placed["sample_id"])]
+    frames = pd.concat([placed, newer], ignore_index=True)
+    frames = frames.assign(split_group=frames["sample_id"].map(workspace.groups(split)))
+    volumes = _volume_ids(frames, workspace.readings())
+    keep_volumes = form.volumes and not slices
+    frames = frames.assign(volume=volumes.where(volumes.notna() & keep_volumes))
+    frames = _with_omissions(frames, workspace.audit().errors, form)
+    frames = _with_positions(frames)
+    kept = frames["omission"].isna()
+    if not kept.any():
+        causes = "; ".join(f"{count:,} {cause}" for cause, count in tally(frames["omission"]).items())
+        raise BusdataError(
+            f"No sample can be exported as {form.title}: {causes}. "
+            "Choose other datasets, or the csv format, which also holds images without a mask."
+        )
+    return frames[kept], frames[~kept]
+
+
+def _with_omissions(frames: pd.DataFrame, errors: pd.DataFrame, form: Format) -> pd.DataFrame:
     """Add each frame's `omission`, null if it is exported, and mark as `sliced` the volumes that cannot go whole.
 
     `frames` have their `part`, which is null if they have none, and their `volume`.
@@ -40,14 +79,19 @@ def select(frames: pd.DataFrame, errors: pd.DataFrame, form: Format) -> pd.DataF
 
 
 def _exclusions(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[str]":
+    """For each frame, the fixed words that say why the split would have excluded it."""
     checks = dict(zip(errors["sample_id"], errors["check"], strict=True))
 
     def cause(sample: str, reason: str) -> str:
-        known = [CHECKS[checks[sample]].title.lower()] if sample in checks else []
-        known += [words for start, words in REASONS.items() if reason.startswith(start)]
-        return ": ".join([EXCLUDED, *known[:1]])
+        if sample in checks:
+            return f"{EXCLUDED}: {CHECKS[checks[sample]].title.lower()}"
+        for start, words in REASONS.items():
+            if reason.startswith(start):
+                return f"{EXCLUDED}: {words}"
+        return EXCLUDED
 
-    return pd.Series([cause(*row) for row in frames[["sample_id", "reason"]].fillna("").to_numpy()], frames.index)
+    rows = frames[["sample_id", "reason"]].fillna("").to_numpy()
+    return pd.Series([cause(sample, reason) for sample, reason in rows], frames.index)
 
 
 def _blank_in_place(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[bool]":
@@ -59,7 +103,50 @@ def _blank_in_place(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[bo
 
 
 def _uneven_volumes(frames: pd.DataFrame) -> "pd.Index[str]":
-    """Those for which one mask file would call unannotated slices healthy, and no mask file would lose lesions."""
-    volumes = frames["volume"]
-    masked, bare = ((frames["supervision"] == kind).groupby(volumes).all() for kind in ("mask", "none"))
+    """The volumes for which one mask file would call unannotated slices healthy, and none would lose lesions."""
+    masked = (frames["supervision"] == "mask").groupby(frames["volume"]).all()
+    bare = (frames["supervision"] == "none").groupby(frames["volume"]).all()
     return masked.index[~masked & ~bare]
+
+
+def _volume_ids(frames: pd.DataFrame, readings: Mapping[str, Reading]) -> "pd.Series[str]":
+    """The volume of which each frame is a slice. Null for stills, videos, and series that may be either."""
+    files = frames["dataset"] + "/" + frames["path"]
+    kinds = frames["path"].map({path: KINDS.get(suffix(path)) for path in frames["path"].unique()})
+    of_volumes = [name for name, reading in readings.items() if reading.dataset.source in VOLUME_SOURCES]
+    spatial = (kinds == "volume") | frames["spacing_slice_mm"].notna() | frames["dataset"].isin(of_volumes)
+    in_series = frames["frame_index"].notna() & frames["series_id"].notna()
+    # A table may give several files one series id, and a file of several frames is still a volume of its own.
+    ids = files.where(files != frames["sample_id"], unit_ids(frames))
+    return ids.where(in_series & spatial & (kinds != "video"))
+
+
+def _with_positions(frames: pd.DataFrame) -> pd.DataFrame:
+    """Add each slice's `position`, and its volume's number of `slices` and the `step` between their frame indexes.
+
+    Excluded and missing slices keep their places, so that distances stay true.
+    """
+    slices = frames[frames["volume"].notna()]
+    offsets = slices["frame_index"] - slices.groupby("volume")["frame_index"].transform("min")
+    steps = offsets.groupby(slices["volume"]).transform(lambda own: np.gcd.reduce(own.to_numpy(int)) or 1)
+    positions = offsets // steps
+    lengths = positions.groupby(slices["volume"]).transform("max") + 1
+    frames = frames.assign(position=positions, slices=lengths, step=steps)
+    for volume, own in frames.groupby("volume"):
+        _require_stack(str(volume), own)
+    return frames
+
+
+def _require_stack(volume: str, slices: pd.DataFrame) -> None:
+    """Refuse a volume whose slices differ in size, share a place, or are mostly missing."""
+    kept = slices[slices["omission"].isna()]
+    length = slices["slices"].iloc[0]
+    sizes = [f"{width}×{height}" for width, height in kept[["width", "height"]].drop_duplicates().to_numpy()]
+    if len(sizes) > 1:
+        raise BusdataError(f"The volume {volume} has slices of {sizes[0]} and of {sizes[1]}. {AS_SLICES}")
+    in_one_place = kept[kept.duplicated("position", keep=False)]
+    if not in_one_place.empty:
+        first, second = in_one_place.sort_values("position")["path"].iloc[:2]
+        raise BusdataError(f"The volume {volume} has {first} and {second} in one place. {AS_SLICES}")
+    if length > 2 * len(slices):
+        raise BusdataError(f"The volume {volume} has files for {len(slices):,} of {length:,} slices. {AS_SLICES}")

@@ -13,6 +13,7 @@ COLUMNS = ["name", "image", "mask", *DESCRIPTION]
 
 
 def sheet(cases: pd.DataFrame) -> bytes:
+    """The table of cases, as CSV with the boxes in JSON."""
     boxes = cases["boxes"].map(lambda own: json.dumps([box.tolist() for box in own]), na_action="ignore")
     return as_csv(cases[COLUMNS].assign(boxes=boxes))
 

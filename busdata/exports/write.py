@@ -10,26 +10,25 @@ import pandas as pd
 from busdata.errors import BusdataError
 from busdata.exports import FORMATS
 from busdata.exports.card import card, cautions, without_patients
-from busdata.exports.cases import gather
+from busdata.exports.cases import gather_cases, part_names
 from busdata.exports.format import CARD, Bundle, Format
 from busdata.exports.pixels import write_pixels
 from busdata.exports.privacy import disguise, private_aliases
-from busdata.exports.rounds import part_names
-from busdata.exports.selection import select
+from busdata.exports.selection import select_frames
 from busdata.exports.sheet import sheet
-from busdata.exports.volumes import lay_out, volume_ids
 from busdata.sources.contents import LEFT_OUT, SHEET
 from busdata.splits.split import Split
 from busdata.spreadsheet import as_csv
 from busdata.store.atomic import publishing
-from busdata.store.folder import Store
-from busdata.store.renamed import keep_renamed
+from busdata.store.folder import Store, keep_renamed
 from busdata.store.tables import tally
 from busdata.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Export:
+    """What an export wrote, and what it left out."""
+
     format: str
     split: str
     path: Path  # of the folder that holds the data card
@@ -52,21 +51,28 @@ def write_export(
     form, store = FORMATS[format], workspace.store
     subfolder = form.subfolder(out, split.name)
     _require_outside_data(out, workspace)
-    everything = _frames(workspace, split, datasets, form, whole=form.volumes and not slices)
-    frames, omitted = _divide(everything, form)
+    frames, omitted = select_frames(workspace, split, datasets, form, slices)
+
     aliases = private_aliases(workspace.readings().values())
-    cases = _placed(disguise(gather(frames), aliases, lambda: store.key, keep_names), form)
+    cases = disguise(gather_cases(frames), aliases, lambda: store.key, keep_names)
+    cases = _with_paths(cases, form)
     left_out = disguise(omitted.assign(name=""), aliases, lambda: store.key, keep_names)
     if keep_names:
         aliases = {}
-    readings = {aliases.get(name, name): workspace.readings()[name] for name in sorted(set(frames["dataset"]))}
-    sources = {name: reading.dataset.card for name, reading in readings.items()}
-    digests = _digests(split) | {f"the samples of {name}": one.samples.digest for name, one in readings.items()}
+    sources = {}
+    digests = _split_digests(split)
+    for name in sorted(set(frames["dataset"])):
+        reading = workspace.readings()[name]
+        exported_name = aliases.get(name, name)
+        sources[exported_name] = reading.dataset.card
+        digests[f"the samples of {exported_name}"] = reading.samples.digest
+
     masks = workspace.masks(frames)
     with publishing(out) as aside:
         bundle = Bundle(aside / subfolder, split.name, cases, sources, masks)
         write_pixels(bundle.folder, frames, cases, workspace, masks)
-        notes = _describe(bundle, form, cautions(cases, frames, len(workspace.audit().rejected)), left_out, digests)
+        warnings = cautions(cases, frames, len(workspace.audit().rejected))
+        notes = _write_descriptions(bundle, form, warnings, left_out, digests)
         renamed = _keep_renamed(store, cases)
     return Export(
         format,
@@ -86,8 +92,9 @@ def write_export(
 
 
 def _require_outside_data(out: Path, workspace: Workspace) -> None:
-    """A workspace is never read as data, so it shelters an export even inside a dataset."""
-    out, shelter = Path(os.path.realpath(out)), workspace.store.root.resolve()  # resolve raises on a link loop
+    """Refuse an `out` inside a dataset, unless it is in a workspace there, which is never read as data."""
+    out = Path(os.path.realpath(out))  # resolve raises on a link loop
+    shelter = workspace.store.root.resolve()
     for name, reading in workspace.readings().items():
         root = reading.tree.root
         if out.is_relative_to(root) and not (out.is_relative_to(shelter) and root in shelter.parents):
@@ -97,42 +104,26 @@ def _require_outside_data(out: Path, workspace: Workspace) -> None:
             )
 
 
-def _frames(workspace: Workspace, split: Split, chosen: Sequence[str], form: Format, whole: bool) -> pd.DataFrame:
-    """Every sample of the chosen datasets, with its place in the split, in its volume and in the export."""
-    samples = workspace.samples(chosen).drop(columns=["part", "fold", "split_group"], errors="ignore")
-    placed = split.place(samples).rows
-    later = samples[~samples["sample_id"].isin(placed["sample_id"])]
-    frames = pd.concat([placed, later], ignore_index=True)
-    frames = frames.assign(split_group=frames["sample_id"].map(workspace.groups(split)))
-    volumes = volume_ids(frames, workspace.readings())
-    frames = frames.assign(volume=volumes.where(volumes.notna() & whole))
-    return lay_out(select(frames, workspace.audit().errors, form))
+def _with_paths(cases: pd.DataFrame, form: Format) -> pd.DataFrame:
+    """Add the path of each case's image and mask, and number the groups.
 
-
-def _divide(frames: pd.DataFrame, form: Format) -> tuple[pd.DataFrame, pd.DataFrame]:
-    kept = frames["omission"].isna()
-    if not kept.any():
-        causes = "; ".join(f"{count:,} {cause}" for cause, count in tally(frames["omission"]).items())
-        raise BusdataError(
-            f"No sample can be exported as {form.title}: {causes}. "
-            "Choose other datasets, or the csv format, which also holds images without a mask."
-        )
-    return frames[kept], frames[~kept]
-
-
-def _placed(cases: pd.DataFrame, form: Format) -> pd.DataFrame:
-    """Rows and groups follow the new names, since the order of private paths may be the alphabet of the patients."""
-    images, masks = form.place(cases := cases.sort_values("name"))
-    groups = pd.factorize(cases["split_group"])[0]
+    Rows and groups follow the new names, since the order of private paths may be the alphabet of the patients.
+    """
+    cases = cases.sort_values("name")
+    images, masks = form.place(cases)
+    groups, _ = pd.factorize(cases["split_group"])
     return cases.assign(image=images, mask=masks.where(cases["supervision"] == "mask"), split_group=groups)
 
 
-def _digests(split: Split) -> dict[str, str]:
-    fingerprint = split.parameters.get("fingerprint")
-    return ({"the split's fingerprint": fingerprint} if fingerprint else {}) | {"the split's table": split.digest}
+def _split_digests(split: Split) -> dict[str, str]:
+    digests = {}
+    if split.parameters.get("fingerprint"):
+        digests["the split's fingerprint"] = split.parameters["fingerprint"]
+    digests["the split's table"] = split.digest
+    return digests
 
 
-def _describe(
+def _write_descriptions(
     bundle: Bundle, form: Format, warnings: Sequence[str], left_out: pd.DataFrame, digests: Mapping[str, str]
 ) -> list[str]:
     """Write all but the pixels, and return the notes of the card."""
@@ -145,6 +136,7 @@ def _describe(
 
 
 def _keep_renamed(store: Store, cases: pd.DataFrame) -> Path | None:
+    """Keep in the workspace the way back from the private cases' new names, if there are any."""
     names = cases["name"][cases["sample_id"].isna()]
     if names.empty:
         return None

@@ -1,16 +1,19 @@
-"""The one way in which files and folders are written: whole or not at all."""
+"""Write files and folders whole or not at all, by way of hidden ones that a later command clears if they are left."""
 
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from filelock import FileLock
+
 from busdata.errors import BusdataError
-from busdata.store.scratch import scratch
 
 PARTIAL = ".{}.busdata-partial"  # the name of a file while it is being written
+SCRATCH_PREFIX, TOKEN_DIGITS = ".busdata-", 12  # of the name of a scratch folder
 
 
 @contextmanager
@@ -58,7 +61,7 @@ def publishing(path: Path) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
-    """The file, if it is there."""
+    """Remove a file, if it is there."""
     try:
         path.unlink(missing_ok=True)
     except OSError as error:
@@ -84,6 +87,40 @@ def _flush(folder: Path) -> None:
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb+") as file:
             os.fsync(file.fileno())
+
+
+@contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    """An empty hidden folder in `parent`, which is removed afterwards. Raises OSError.
+
+    It has a lock beside it, which tells a live one from a killed command's.
+    """
+    clear_abandoned(parent)
+    token = secrets.token_hex(TOKEN_DIGITS // 2)
+    with _holding(parent / f"{SCRATCH_PREFIX}{token}.lock") as folder:
+        folder.mkdir(0o700)
+        yield folder
+
+
+def clear_abandoned(parent: Path) -> None:
+    """Remove the scratch folders in `parent` that no command holds."""
+    for lock in parent.glob(f"{SCRATCH_PREFIX}{'[0-9a-f]' * TOKEN_DIGITS}.lock"):
+        with suppress(OSError), _holding(lock, wait=False):  # the error says that it is in use, or somebody else's
+            pass
+
+
+@contextmanager
+def _holding(lock: Path, wait: bool = True) -> Iterator[Path]:
+    """Hold a scratch folder's lock, and then remove the folder before the lock."""
+    folder = lock.with_suffix(".partial")
+    with FileLock(lock, blocking=wait):
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            if not folder.exists():
+                with suppress(OSError):  # Windows removes it on release instead
+                    lock.unlink()
 
 
 def unwritable(path: Path, error: Exception) -> BusdataError:

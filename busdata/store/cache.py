@@ -35,22 +35,25 @@ class DamagedCache(Exception):
 
 
 def mask_key(mask_hash: str) -> str:
-    """Of a mask, as `pack_mask` gives it."""
+    """The key of a mask, as `pack_mask` gives it."""
     return f"mask/{mask_hash}"
 
 
 def preview_key(pixel_hash: str) -> str:
-    """Of a small grey JPEG, which every readable frame has."""
+    """The key of a small grey JPEG, which every readable frame has."""
     return f"preview/{pixel_hash}"
 
 
 def fingerprint_key(pixel_hash: str) -> str:
-    """Of a packed `Fingerprint`, which every frame has that is not blank."""
+    """The key of a packed `Fingerprint`, which every frame has that is not blank."""
     return f"fingerprint/{pixel_hash}"
 
 
 class Cache:
-    """Safe to share between threads. An entry's checksum covers its key, so a damaged index finds nothing wrong."""
+    """Bytes by key, in SQLite.
+
+    It is safe to share between threads. An entry's checksum covers its key, so a damaged index finds nothing wrong.
+    """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -63,7 +66,7 @@ class Cache:
         return _checked(key, *row) if row else None
 
     def gather(self, keys: Collection[str]) -> dict[str, bytes]:
-        """Those that are there, of at most KEYS_AT_ONCE."""
+        """The entries that are there, of at most KEYS_AT_ONCE keys."""
         query = f"SELECT key, checksum, value FROM entries WHERE key IN ({','.join('?' * len(keys))})"
         with self._lock:
             rows = self._connection.execute(query, tuple(keys)).fetchall()
@@ -71,7 +74,8 @@ class Cache:
 
     def __getitem__(self, key: str) -> bytes:
         """An entry that another entry vouches for."""
-        if (value := self.get(key)) is None:
+        value = self.get(key)
+        if value is None:
             raise DamagedCache(key)
         return value
 
@@ -97,9 +101,11 @@ class Cache:
         remaining = iter(keys)
         while batch := list(islice(remaining, KEYS_AT_ONCE)):
             values = self.gather(batch)
-            yield from json.loads(b"[%b]" % b",".join([values.get(key, b"null") for key in batch]))
+            joined = b",".join([values.get(key, b"null") for key in batch])
+            yield from json.loads(b"[%b]" % joined)
 
     def remember(self, key: str, value: object) -> None:
+        """Store a value as JSON."""
         self[key] = json.dumps(value).encode()
 
     def stow(self, key: str, arrays: Sequence[NDArray[Any]]) -> None:
@@ -110,7 +116,8 @@ class Cache:
         name = f"{key}#{secrets.token_hex(8)}"
         for part, data in _parts(name, arrays):
             self[part] = data.tobytes()
-        self.remember(f"{key}#", [name, [(array.dtype.str, array.shape) for array in arrays]])
+        layouts = [(array.dtype.str, array.shape) for array in arrays]
+        self.remember(f"{key}#", [name, layouts])
 
     def fetch(self, key: str) -> list[NDArray[Any]]:
         """The arrays that `stow` stored, if any."""
@@ -123,6 +130,7 @@ class Cache:
 
 @contextmanager
 def open_cache(folder: Path) -> Iterator[Cache]:
+    """Open the cache of this revision, and delete any other. A damaged one is deleted too, with `DamagedCache`."""
     path = folder / f"busdata-{REVISION}.sqlite"
     try:
         folder.mkdir(exist_ok=True)

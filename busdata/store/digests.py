@@ -25,14 +25,16 @@ def frame_digest(frame: Grey) -> str:
 
 
 def value_digest(value: object) -> str:
-    """Of anything that JSON can hold."""
+    """The digest of anything that JSON can hold."""
     return digest(json.dumps(value, sort_keys=True).encode())
 
 
 def table_digest(table: pa.Table) -> str:
-    """Of the values alone, so that compression, row groups and library versions do not change it."""
-    names = sorted(table.column_names)
-    return value_digest({name: digest(*_canonical(table[name].combine_chunks())) for name in names})
+    """The digest of a table's values, which compression, row groups and library versions do not change."""
+    columns = {}
+    for name in sorted(table.column_names):
+        columns[name] = digest(*_canonical(table[name].combine_chunks()))
+    return value_digest(columns)
 
 
 def _canonical(column: pa.Array) -> Iterator[bytes]:

@@ -14,17 +14,22 @@ from filelock import FileLock, Timeout
 from busdata.arguments import as_names
 from busdata.errors import BusdataError
 from busdata.store import MARKER
-from busdata.store.atomic import PARTIAL, unwritable
+from busdata.store.atomic import PARTIAL, clear_abandoned, unwritable, write_whole
+from busdata.store.digests import digest
 from busdata.store.key import HASHED, make_key, read_key
 from busdata.store.schemas import OFFICIAL, SAMPLES, SPLIT, Schema
-from busdata.store.scratch import clear_abandoned
 from busdata.store.tables import Table, read_table, write_table
-from busdata.store.windows import DEVICE, DROPPED, FORBIDDEN
 
 FOLDERS = {SAMPLES.kind: "samples", OFFICIAL.kind: "official", SPLIT.kind: "splits"}
 WRITTEN_IN = (".", *FOLDERS.values(), "priors", "priors/*", "renamed")
 PATIENCE = 3  # seconds for which a command waits for the lock before it says so
 LONGEST_NAME = 200  # bytes, as a file name
+RENAMED_DIGITS = 12  # of the digest after which a file in renamed/ is named
+
+# What Windows refuses in a file's name, as regular expressions. Letter case does not count.
+FORBIDDEN = r'[\x00-\x1f<>:"/\\|?*]'  # anywhere in it
+DROPPED = r"[. ]\Z"  # from its end
+DEVICE = r"(?:con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]) *(?:\.|$)"  # at its start
 # Percent-encoded in a name, as are the escape itself, a dot that would hide the file, and a device's first letter.
 UNSAFE = re.compile(rf"{FORBIDDEN}|{DROPPED}|%|^\.|^(?={DEVICE}).", re.IGNORECASE)
 
@@ -47,7 +52,7 @@ class Store:
         return self.root / "secret.key"
 
     def path(self, schema: Schema, name: str | None = None) -> Path:
-        """Datasets and splits have a `name`; a workspace has one each of the other tables."""
+        """Where a table is stored. Datasets and splits have a `name`; a workspace has one each of the others."""
         if name is None:
             return self.root / f"{schema.kind}.parquet"
         stem = UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
@@ -75,17 +80,22 @@ class Store:
         """Whether a key was ever made here: its file is there, or something that was hashed with it."""
         if self.key_file.exists() or any(self.root.glob("renamed/*.csv")):
             return True
-        tables = (self.read(SAMPLES, name).rows for name in self.names(SAMPLES))
-        return any(rows["links"].map(len).any() or rows["series_id"].str.contains(HASHED).any() for rows in tables)
+        for name in self.names(SAMPLES):
+            rows = self.read(SAMPLES, name).rows
+            if rows["links"].map(len).any() or rows["series_id"].str.contains(HASHED).any():
+                return True
+        return False
 
     def renew_key(self) -> None:
-        """In the place of a lost one. The caller holds the lock."""
+        """Make a key in the place of a lost one. The caller holds the lock."""
         if self.key_file.exists():
             raise BusdataError(f"{self.key_file} is there, and is never replaced. Omit --new-key, or delete it first.")
         make_key(self.key_file)
 
     def require_datasets(self) -> list[str]:
-        if not (names := self.names(SAMPLES)):
+        """The names of the datasets, of which there must be one."""
+        names = self.names(SAMPLES)
+        if not names:
             raise BusdataError(
                 f"The workspace {self.root} holds no dataset. Run busdata audit PATH, or name your workspace with -m."
             )
@@ -93,7 +103,8 @@ class Store:
 
     def choose_datasets(self, datasets: Iterable[str]) -> list[str]:
         """The chosen datasets, or all of them if none is chosen."""
-        known, chosen = self.require_datasets(), as_names(datasets)
+        known = self.require_datasets()
+        chosen = as_names(datasets)
         unknown = [name for name in chosen if name not in known]
         if unknown:
             raise BusdataError(f"There is no dataset {unknown[0]} in the workspace. Choose from {', '.join(known)}.")
@@ -124,9 +135,36 @@ class Store:
             lock.release()
 
     def _clear_leftovers(self) -> None:
-        """Under the lock, an unfinished file is a killed command's."""
+        """Remove unfinished files. Under the lock, any such is a killed command's."""
         clear_abandoned(self.root)
         for folder in WRITTEN_IN:
             for path in self.root.glob(f"{folder}/{PARTIAL.format('*')}"):
                 with suppress(OSError):
                     path.unlink()
+
+
+def keep_renamed(store: Store, content: bytes) -> Path:
+    """Store a file that leads from exported names back to private samples.
+
+    It is named after its content, so a later export cannot overwrite it.
+    """
+    path = _renamed_path(store, digest(content)[:RENAMED_DIGITS])
+    write_whole(path, content)
+    return path
+
+
+def damaged_renamed(store: Store) -> list[Path]:
+    """The files of `keep_renamed` whose content no longer fits their names."""
+    pattern = _renamed_path(store, "[0-9a-f]" * RENAMED_DIGITS)
+    return sorted(path for path in pattern.parent.glob(pattern.name) if not _is_intact(path))
+
+
+def _is_intact(path: Path) -> bool:
+    try:
+        return digest(path.read_bytes()).startswith(path.stem)
+    except OSError:
+        return False
+
+
+def _renamed_path(store: Store, stem: str) -> Path:
+    return store.root / "renamed" / f"{stem}.csv"

@@ -11,7 +11,7 @@ TEXT, INTEGER, REAL, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 
 @dataclass(frozen=True)
 class Schema:
-    """Rows are sorted by `order`. A column that is not listed is one of the source's own, and is text."""
+    """A kind of table. Rows are sorted by `order`; a column that is not listed is the source's own, and is text."""
 
     kind: str
     order: tuple[str, ...]

@@ -14,13 +14,13 @@ DAMAGE = (OSError, ValueError, KeyError, TypeError)  # what reading a damaged fi
 
 
 def seal(kind: str, fields: Mapping[str, Any]) -> bytes:
-    """The fields may hold dataclasses."""
+    """The fields as JSON, with their kind, format version and checksum. They may hold dataclasses."""
     plain = json.loads(json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **fields}, default=asdict))
     return json.dumps(plain | {"checksum": value_digest(plain)}, indent=2).encode() + b"\n"
 
 
 def unseal(path: Path, kind: str) -> dict[str, Any]:
-    """The caller turns `DAMAGE` into a message with its own remedy."""
+    """Read a sealed file's fields. The caller turns `DAMAGE` into a message with its own remedy."""
     fields = dict(json.loads(path.read_bytes()))
     require_readable(path, fields["format_version"])
     if fields.pop("checksum") != value_digest(fields) or fields["kind"] != kind:

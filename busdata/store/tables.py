@@ -44,7 +44,8 @@ class Table:
         parameters: Mapping[str, Any] | None = None,
     ) -> "Table":
         names = set(rows.columns) if isinstance(rows, pd.DataFrame) else set().union(*rows)
-        fields = pa.schema(schema.columns | dict.fromkeys(sorted(names - set(schema.columns)), TEXT))
+        others = sorted(names - set(schema.columns))
+        fields = pa.schema(schema.columns | dict.fromkeys(others, TEXT))
         if isinstance(rows, pd.DataFrame):
             arrow = pa.Table.from_pandas(rows, fields, preserve_index=False).replace_schema_metadata()
         else:

@@ -1,5 +1,5 @@
-"""What Windows refuses in a file's name, as regular expressions. Letter case does not count."""
+"""Moved."""
 
-FORBIDDEN = r'[\x00-\x1f<>:"/\\|?*]'  # anywhere in it
-DROPPED = r"[. ]\Z"  # from its end
-DEVICE = r"(?:con|conin\$|conout\$|prn|aux|nul|(?:com|lpt)[\d¹²³]) *(?:\.|$)"  # at its start
+from busdata.store.folder import DEVICE as DEVICE
+from busdata.store.folder import DROPPED as DROPPED
+from busdata.store.folder import FORBIDDEN as FORBIDDEN
