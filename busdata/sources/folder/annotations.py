@@ -10,11 +10,11 @@ from itertools import chain
 from typing import Any
 
 from busdata.findings import Finding
+from busdata.name_index import Lookup
 from busdata.names import ancestors, basename, extension, fold, parent, words
 from busdata.sources.folder import annotation_formats as formats
 from busdata.sources.folder.annotation_formats import Annotation, Region
 from busdata.sources.labels import label_of
-from busdata.sources.lookup import Lookup
 from busdata.sources.mask_names import ImageIndex, parse_names
 from busdata.sources.record import Label, Shapes
 from busdata.sources.tree import Tree

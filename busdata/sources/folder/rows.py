@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from busdata.errors import BusdataError
+from busdata.name_index import Lookup
 from busdata.names import ancestors, basename, is_media
 from busdata.sources.columns import candidates, mask_columns, names_pictures
 from busdata.sources.folder.masks import Pairing
-from busdata.sources.lookup import Lookup
 from busdata.sources.table import Table, TableRow, as_path, known
 from busdata.sources.tree import Tree
 
