@@ -90,9 +90,9 @@ def split(
         source = Source(extend, store.read(SPLIT, extend), grow_test=grow_test, exclude_leaks=exclude_leaks)
     with Workspace.open(manifests) as workspace:
         audit = workspace.audit()
-        draft = usable(audit.samples, audit.groups, audit.errors)
+        draft = usable(audit.samples, audit.groups, audit.errors, workspace.excluded())
         plan = Plan(request, rules, source)
-        made = plan.make(draft, audit.pairs, workspace.preview_pixels, workspace.digests(), workspace.excluded())
+        made = plan.make(draft, audit.pairs, workspace.preview_pixels, workspace.digests())
         path = workspace.save_split(name, made.table, force)
     return SplitSummary(
         name=name,

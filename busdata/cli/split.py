@@ -89,11 +89,22 @@ def show_split(result: "SplitSummary") -> None:
         say(miss, "yellow")
     if result.origin:
         _show_origin(result.origin, result.fingerprint)
-    if result.excluded:
-        say(f"Excluded: {counts(result.exclusions)}. The split's reason column says why.")
+    _show_exclusions(result.exclusions)
     caveat(result.without_patients)
     say(f"Fingerprint: {result.fingerprint}")
     say(f"Split: {result.path}")
+
+
+def _show_exclusions(exclusions: dict[str, int]) -> None:
+    from busdata.splits.assignment import ERRORS
+
+    deliberate = {cause: count for cause, count in exclusions.items() if cause != ERRORS}
+    if deliberate:
+        say(f"Excluded on purpose: {counts(deliberate)}.")
+    if ERRORS in exclusions:
+        say(f"Excluded for errors: {counted(exclusions[ERRORS], 'image')}.", "yellow")
+    if exclusions:
+        say("The split's reason column says why.")
 
 
 def _show_origin(origin: "Origin", fingerprint: str) -> None:

@@ -1,7 +1,7 @@
 """A split in the making. Each step settles some of the samples that are still open."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,9 @@ Reasons = NDArray[np.object_]
 TRAIN, VAL, TEST, EXCLUDED, OPEN = range(-5, 0)
 PLACES = {"train": TRAIN, "val": VAL, "test": TEST, "excluded": EXCLUDED}
 
+# Causes of an exclusion that several steps must know. All causes but the first are deliberate.
+ERRORS, DECIDED, UNCHOSEN = "with errors", "by your decision", "in other datasets"
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -27,14 +30,15 @@ class Draft:
     group: Integers
     place: Integers
     reason: Reasons
-    exclusions: Counter[str] = field(default_factory=Counter)  # by their cause in a few words
+    cause: Reasons  # of an exclusion, in the few words under which it is counted
 
     @classmethod
     def of(cls, samples: pd.DataFrame, groups: pd.DataFrame) -> Self:
         if not samples["sample_id"].is_monotonic_increasing:
             samples = samples.sort_values("sample_id")
         group = codes(_split_groups(samples["sample_id"], groups))
-        return cls(samples, group, np.full(len(samples), OPEN), np.full(len(samples), None))
+        count = len(samples)
+        return cls(samples, group, np.full(count, OPEN), np.full(count, None), np.full(count, None))
 
     @property
     def open(self) -> Flags:
@@ -43,6 +47,11 @@ class Draft:
     @property
     def placed(self) -> Flags:
         return np.asarray(~self.open & (self.place != EXCLUDED))
+
+    @property
+    def exclusions(self) -> dict[str, int]:
+        """The number of excluded samples by cause, the commonest first."""
+        return dict(Counter(self.cause[self.place == EXCLUDED].tolist()).most_common())
 
     def having(self, column: str, *values: str) -> Flags:
         return self.samples[column].isin(values).to_numpy() if values else np.zeros(len(self.samples), bool)
@@ -58,8 +67,12 @@ class Draft:
         np.copyto(self.reason, np.asarray(reason, object), where=chosen)
 
     def exclude(self, chosen: Flags, cause: str, reason: str | Reasons) -> None:
-        self.exclusions[cause] += int((chosen & self.open).sum())
+        self.cause[chosen & self.open] = cause
         self.settle(chosen, EXCLUDED, reason)
+
+    def count_as(self, chosen: Flags, cause: str) -> None:
+        """Count those of the chosen samples that are excluded under another cause. Their reasons stay."""
+        self.cause[chosen & (self.place == EXCLUDED)] = cause
 
     def exclude_each(self, reasons: dict[str, str], cause: str) -> None:
         """`reasons` are by sample id."""

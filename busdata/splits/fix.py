@@ -27,7 +27,7 @@ class Mended:
     moved: int  # to another part or fold; a sample that was in two is moved out of one
     beside_test: int  # excluded, since they are linked to the test part
     faulty: int  # excluded for an error finding
-    withdrawn: int  # taken out of the test part, since the user has excluded them
+    withdrawn: int  # taken out of any part, since the user has excluded them
 
 
 def nearest_clean(
@@ -108,13 +108,14 @@ def mend(split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame, un
     ]
     rows = pd.concat([test, kept, *(one.assign(part="excluded", fold=None) for one in excluded)])
     rows = rows.drop_duplicates("sample_id").sort_values("sample_id", ignore_index=True)
+    decided = faulty & others["sample_id"].isin(list(unwanted))
     twice = test["sample_id"].isin(used["sample_id"][used["part"] != "test"])
     return Mended(
         rows[["sample_id", "part", "fold", "reason"]].astype({"fold": "Int64", "reason": "str"}),
         moved=kept["sample_id"][kept["reason"].notna()].nunique() + int(twice.sum()),
         beside_test=others["sample_id"][beside].nunique(),
-        faulty=others["sample_id"][faulty].nunique(),
-        withdrawn=withdrawn["sample_id"].nunique(),
+        faulty=others["sample_id"][faulty & ~decided].nunique(),
+        withdrawn=withdrawn["sample_id"].nunique() + others["sample_id"][decided].nunique(),
     )
 
 

@@ -1,6 +1,6 @@
 """From an audit to a clean split: a new one, an extension of an earlier one, or a shared one rebuilt."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
@@ -69,9 +69,8 @@ class Plan:
         pairs: pd.DataFrame,
         preview: Callable[[str], Grey],
         inputs: Mapping[str, str],
-        unwanted: Collection[str] = (),
     ) -> Made:
-        """The draft has so far excluded only the samples with errors, of which the user excluded the `unwanted`.
+        """The draft has so far excluded only the samples with errors and those that the user excluded.
 
         No split is returned that leaks.
         """
@@ -87,7 +86,7 @@ class Plan:
         earlier = Earlier.find(source.table, draft)
         draft = bound(draft, earlier.listed_group)
         if source.shared:
-            earlier = accept_errors(draft, earlier, unwanted)
+            earlier = accept_errors(draft, earlier)
             request, rules = earlier.request, earlier.rules
             rebuild(draft, earlier, source.partial)
             dealt = request
@@ -131,4 +130,4 @@ def _made(
         raise RuntimeError(f"The new split leaks {leaks.leaking} samples, which is a fault in busdata.")
     parameters = {"request": asdict(request), "rules": asdict(rules), "origin": origin and origin.fingerprint}
     table = split_table(draft.rows(), draft.samples, inputs, parameters)
-    return Made(table, request, rules, met, dict(+draft.exclusions), leaks.without_patients, origin)
+    return Made(table, request, rules, met, draft.exclusions, leaks.without_patients, origin)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from busdata.arrays import Integers
-from busdata.splits.assignment import EXCLUDED, Draft, Flags, Reasons, places
+from busdata.splits.assignment import DECIDED, ERRORS, EXCLUDED, Draft, Flags, Reasons, places
 from busdata.splits.request import Request
 from busdata.splits.rules import Rules
 from busdata.splits.split import annotation_hashes
@@ -36,6 +36,7 @@ class Differences:
     missing: tuple[str, ...]
     repainted: tuple[str, ...]  # under the same name, with other pixels
     unusable: tuple[str, ...]  # with an error finding
+    withdrawn: tuple[str, ...]  # excluded by the user
     reannotated: tuple[str, ...]  # with another label, mask or boxes
 
     def sentences(self) -> list[str]:
@@ -43,6 +44,7 @@ class Differences:
             "Missing": self.missing,
             "With other pixels": self.repainted,
             "With errors": self.unusable,
+            "Excluded by you": self.withdrawn,
             "With another label, mask or boxes": self.reannotated,
         }
         return [_listing(cause, ids) for cause, ids in causes.items() if ids]
@@ -65,7 +67,7 @@ class Earlier:
 
     @classmethod
     def find(cls, split: Table, draft: Draft) -> Self:
-        """The draft has so far excluded only the samples with errors."""
+        """The draft has so far excluded only the samples with errors and those that the user excluded."""
         rows, place = split.rows, places(split.rows)
         ours = _keys(draft.samples.assign(annotation_hash=annotation_hashes(draft.samples)))
         theirs = _keys(rows)
@@ -98,7 +100,8 @@ class Earlier:
             Differences(
                 tuple(missing.tolist()),
                 named(repainted),
-                named(unusable),
+                named(unusable & (draft.cause == ERRORS)),
+                named(unusable & (draft.cause == DECIDED)),
                 named(differ("annotation") & ~repainted & ~unusable),
             ),
         )

@@ -1,11 +1,10 @@
 """Rebuilding a shared split on another copy of its data."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.splits.assignment import EXCLUDED, OPEN, Draft
+from busdata.splits.assignment import ERRORS, EXCLUDED, OPEN, Draft
 from busdata.splits.previous import Earlier
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import DamagedTable, Table, read_table
@@ -23,11 +22,10 @@ def read_shared(path: Path) -> Table:
         ) from error
 
 
-def accept_errors(draft: Draft, shared: Earlier, unwanted: Collection[str]) -> Earlier:
-    """Reopen the samples with errors that are just as the shared split has them, unless the user excluded them."""
-    accepted = shared.unchanged & ~draft.open & ~draft.having("sample_id", *unwanted)
+def accept_errors(draft: Draft, shared: Earlier) -> Earlier:
+    """Reopen the samples with errors that are just as the shared split has them."""
+    accepted = shared.unchanged & (draft.cause == ERRORS)
     draft.place[accepted] = OPEN
-    draft.exclusions["with errors"] -= int(accepted.sum())
     ids = set(draft.samples["sample_id"][accepted])
     unusable = tuple(sample for sample in shared.differences.unusable if sample not in ids)
     return replace(shared, differences=replace(shared.differences, unusable=unusable))
@@ -44,3 +42,7 @@ def rebuild(draft: Draft, shared: Earlier, partial: bool) -> None:
     shared.restore(draft)
     draft.exclude(shared.listed & (shared.place == EXCLUDED), "as in the shared split", shared.reason)
     draft.exclude(draft.open, "not in the shared split", "It is not in the shared split.")
+    used = draft.samples["dataset"][shared.place != EXCLUDED].unique()
+    unused = ~draft.having("dataset", *used)  # their errors are no concern of this split
+    draft.count_as(unused & shared.listed, "as in the shared split")
+    draft.count_as(unused & ~shared.listed, "not in the shared split")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 from busdata.errors import BusdataError
-from busdata.splits.assignment import EXCLUDED, TEST, TRAIN, Draft, Flags
+from busdata.splits.assignment import EXCLUDED, TEST, TRAIN, UNCHOSEN, Draft, Flags
 from busdata.splits.reasons import LINKED, NOT_CHOSEN
 
 Conflicts = Literal["exclude", "keep"]
@@ -46,7 +46,8 @@ class Rules:
 def exclude_unchosen(draft: Draft, rules: Rules) -> None:
     if rules.datasets:
         chosen = draft.having("dataset", *rules.datasets, *rules.holdout, *rules.train_only)
-        draft.exclude(~chosen, "in other datasets", f"{NOT_CHOSEN}.")
+        draft.exclude(~chosen, UNCHOSEN, f"{NOT_CHOSEN}.")
+        draft.count_as(~chosen, UNCHOSEN)  # their errors are no concern of this split
 
 
 def shield_holdout(draft: Draft, rules: Rules) -> None:

@@ -37,7 +37,7 @@ class SplitSummary:
     rules: "Rules"
     parts: tuple["PartBalance", ...]
     excluded: int
-    exclusions: dict[str, int]  # by cause
+    exclusions: dict[str, int]  # by cause; all but "with errors" are deliberate
     misses: tuple[str, ...]  # where whole groups kept a part more than one point from the request
     without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
     origin: "Origin | None"  # the split that this one extends or rebuilds

@@ -4,10 +4,11 @@ import numpy as np
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
-from busdata.splits.assignment import EXCLUDED, OPEN, TRAIN, Draft, Flags, codes
+from busdata.splits.assignment import EXCLUDED, OPEN, TRAIN, UNCHOSEN, Draft, Flags, codes
 from busdata.splits.request import Request
 from busdata.splits.rules import KEPT
 from busdata.splits.search import FREE, place
+from busdata.wording import counts
 
 GROSS_FACTOR = 2  # a part with under half or over twice its share is not the part that was asked for
 GROSS_MISS = 0.05  # unless all parts are this close, as when each fold is one patient
@@ -51,10 +52,11 @@ def _require_enough(draft: Draft, group: Integers, request: Request) -> None:
             f"leaves {count:,} of the {needed:,} groups that it takes. Keep less to training, or add data."
         )
     if not count:
-        excluded = draft.reason[draft.place == EXCLUDED]
-        example = f" For one: {excluded[0]}" if len(excluded) else ""
+        reasons = draft.reason[(draft.place == EXCLUDED) & (draft.cause != UNCHOSEN)]
+        example = f" For one: {reasons[0]}" if len(reasons) else ""
+        excluded = f"excluded: {counts(draft.exclusions)}" if draft.exclusions else "0 excluded"
         raise BusdataError(
-            f"There is no usable image to train on ({len(excluded):,} excluded).{example} "
+            f"There is no usable image to train on ({excluded}).{example} "
             "Ingest a dataset that is not held out, or fix the errors that busdata audit lists."
         )
     raise BusdataError(
@@ -66,15 +68,15 @@ def _require_enough(draft: Draft, group: Integers, request: Request) -> None:
 def _require_close(chosen: Integers, group: Integers, draft: Draft, request: Request) -> None:
     targets = request.targets
     wanted = np.array([target.share for target in targets])
-    counts = np.bincount(chosen, minlength=len(targets))
-    shares = counts / len(chosen)
+    held = np.bincount(chosen, minlength=len(targets))
+    shares = held / len(chosen)
     factors = np.maximum(shares / wanted, wanted / shares)
     if factors.max() <= GROSS_FACTOR or abs(shares - wanted).max() <= GROSS_MISS:
         return
     worst, sizes = int(factors.argmax()), np.bincount(group)
     member = draft.samples["sample_id"][draft.open][group == sizes.argmax()].iloc[0]
     raise BusdataError(
-        f"Cannot split into {request}: {targets[worst].name} would hold {counts[worst]:,} of {len(group):,} images "
+        f"Cannot split into {request}: {targets[worst].name} would hold {held[worst]:,} of {len(group):,} images "
         f"({shares[worst]:.1%}, not {wanted[worst]:.1%}). They form {len(sizes):,} groups that must stay whole, and "
         f"the largest, with {member}, holds {sizes.max():,} ({sizes.max() / len(group):.1%}). {_way_out(len(sizes))}"
     )

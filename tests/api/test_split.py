@@ -173,3 +173,61 @@ def test_an_organ_of_ones_own_is_kept_and_can_steer_a_split(data, workspace, tmp
     assert set(busdata.ingest(data, manifests=workspace).samples["organ"]) == {"kidney"}
     rows = busdata.split("main", manifests=workspace, organ="kidney").rows
     assert set(rows["sample_id"][rows["part"] != "train"].str[:5]) == {"data/"}
+
+
+def command(workspace, *arguments):
+    """The exit code of `busdata split`, and its output on one line."""
+    result = CliRunner().invoke(app, ["split", *arguments, "-m", str(workspace)])
+    return result.exit_code, " ".join(result.output.split())
+
+
+def exclude(workspace, *samples):
+    (workspace / "decisions.csv").write_text("decision,sample\n" + "".join(f"exclude,{one}\n" for one in samples))
+
+
+@pytest.fixture
+def flawed(data, workspace, tmp_path):
+    """Three datasets, each with a broken file. `data` also has a copy within it and one of an image of `held`."""
+    folders = {
+        data: strangers(12) | {"copy.png": phantom(1).image, "shared.png": phantom(12).image},
+        tmp_path / "held": strangers(3, start=12),
+        tmp_path / "other": strangers(3, start=15),
+    }
+    for folder, images in folders.items():
+        (save_all(folder, images) / "broken.png").write_text("no picture")
+        busdata.ingest(folder, manifests=workspace)
+    exclude(workspace, "data/000.png", "other/015.png")
+
+
+def test_deliberate_exclusions_are_counted_apart_from_the_errors_of_the_chosen_datasets(flawed, workspace):
+    made = busdata.split("main", manifests=workspace, datasets=["data"], holdout=["held"], dedupe=True)
+    deliberate = {"in other datasets": 4, "by your decision": 1, "as copies": 1, "linked to held-out data": 1}
+    assert made.exclusions == deliberate | {"with errors": 2} and made.excluded == 9
+    _, said = command(workspace, "main", "--dataset", "data", "--holdout", "held", "--dedupe")
+    assert "on purpose: 4 in other datasets, 1 by your decision, 1 as copies, 1 linked to held-out data." in said
+    assert "Excluded for errors: 2 images." in said
+
+
+def test_an_extension_and_a_rebuild_count_exclusions_in_the_same_way(flawed, workspace):
+    made = busdata.split("main", manifests=workspace, datasets=["data"])
+    exclude(workspace, "data/000.png", "data/002.png")
+    extended = busdata.split("next", manifests=workspace, extend="main")
+    assert extended.exclusions == {"in other datasets": 8, "by your decision": 2, "with errors": 1}
+    assert extended.origin.differences.sentences() == ["Excluded by you: 1 image of data (002.png)."]
+    with pytest.raises(BusdataError, match=r"rebuilt here\. Excluded by you: 1 image of data"):
+        busdata.split("rebuilt", manifests=workspace, from_file=made.path)
+    rebuilt = busdata.split("rebuilt", manifests=workspace, from_file=made.path, partial=True)
+    assert rebuilt.exclusions == {"as in the shared split": 8, "by your decision": 2, "with errors": 1}
+
+
+def test_a_refusal_counts_exclusions_by_cause_and_quotes_a_chosen_dataset(flawed, workspace):
+    exclude(workspace, "held/012.png", "held/013.png", "held/014.png")
+    counts = "19 in other datasets, 3 by your decision, 1 with errors"
+    with pytest.raises(BusdataError, match=rf"\(excluded: {counts}\)\. For one: .*012\.png is excluded in decisions"):
+        busdata.split("main", manifests=workspace, datasets=["held"])
+
+
+def test_a_fix_does_not_count_a_decision_as_an_error(parts, workspace):
+    exclude(workspace, f"data/{parts['train'][0].name}")
+    fix = busdata.leaks("main", manifests=workspace, fix="mended").fix
+    assert (fix.faulty, fix.withdrawn) == (0, 1)
