@@ -38,7 +38,8 @@ def cohort(sizes: np.ndarray, rng: np.random.Generator, mixed: float, datasets: 
     rows["links"] = None
     rows["patient_id"] = rows["split_group"].astype(str)
     rows["sample_id"] = rows["dataset"] + "/images/" + rows.index.astype(str) + ".png"
-    return rows.assign(series_id=None, pixel_hash="readable").sample(frac=1, random_state=rng, ignore_index=True)
+    rows = rows.assign(series_id=None, pixel_hash="readable", supervision="mask")
+    return rows.sample(frac=1, random_state=rng, ignore_index=True)
 
 
 COHORTS: dict[str, Callable[[np.random.Generator], pd.DataFrame]] = {

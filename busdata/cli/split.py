@@ -80,11 +80,7 @@ def split(
 
 
 def show_split(result: "SplitSummary") -> None:
-    rows = [
-        (part.name, part.count, "" if part.share is None else f"{part.share:.1%}", *part.labels.values())
-        for part in result.parts
-    ]
-    table(["Part", "Images", "Share", *result.parts[0].labels], rows)
+    _show_parts(result)
     for miss in result.misses:
         say(miss, "yellow")
     if result.origin:
@@ -93,6 +89,23 @@ def show_split(result: "SplitSummary") -> None:
     caveat(result.without_patients)
     say(f"Fingerprint: {result.fingerprint}")
     say(f"Split: {result.path}")
+
+
+def _show_parts(result: "SplitSummary") -> None:
+    parts = result.parts
+    columns: dict[str, list[object]] = {"Part": [part.name for part in parts], "Images": [part.count for part in parts]}
+    annotation = result.counted.removeprefix("images").strip()
+    if annotation:
+        columns[annotation.capitalize()] = [part.counted for part in parts]
+    columns["Share"] = ["" if part.share is None else f"{part.share:.1%}" for part in parts]
+    each_is_a_patient = all(part.groups == part.patients for part in parts)
+    groups = "Patients" if each_is_a_patient else "Groups"
+    columns[groups] = [part.groups for part in parts]
+    for label in parts[0].labels:
+        columns[label] = [part.labels[label] for part in parts]
+    table(list(columns), zip(*columns.values(), strict=True))
+    if annotation:
+        say(f"Shares, {groups.lower()} and labels count only the {result.counted}.")
 
 
 def _show_exclusions(exclusions: dict[str, int]) -> None:

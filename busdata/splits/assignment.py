@@ -104,6 +104,11 @@ def codes(column: "pd.Series[str] | pd.Series[int] | Integers") -> Integers:
     return pd.factorize(column, use_na_sentinel=False)[0]
 
 
+def distinct(numbers: Integers) -> int:
+    """How many different codes there are, apart from the negative one that stands for a missing value."""
+    return int(np.count_nonzero(np.bincount(numbers[numbers >= 0])))
+
+
 def _split_groups(sample_ids: "pd.Series[str]", groups: pd.DataFrame) -> "pd.Series[int]":
     if pd.Index(sample_ids).equals(pd.Index(groups["sample_id"])):
         return groups["split_group"]

@@ -18,19 +18,60 @@ STRICT_COST = 100.0  # per image of a label beyond one point: even a small fract
 EMPTY_COST = 1e12  # above any error of balance
 SMALL_GROUPS = 0.25  # the quantile of the groups' sizes at which there are enough of them to trim every part
 
+FAIR = 1 / 3  # of its due, by which a part's number of groups may be off; a quarter worsens the benchmark's labels
+SCANT = 0.5  # under this fraction of its due, a part gets more groups whatever that does to the sizes
+UNFAIR_COST = 100.0  # per group outside the fair range: as much as an image beyond one point
+FAR_COST = 1e6  # on the chi-squared of a size's miss beyond two points, so that the parts share what cannot be avoided
+OVERFULL = 4  # times as much where val or test is too large, which means that one patient fills it
+SCANT_COST = 1e8  # per image of each average group that a part lacks: above any error of size
+BULKY_COST = 3.0  # per bulky group outside the first part: above the chi-squared of a stratum, below a miss of size
+GROUPS, BULKY = -2, -1  # the last two columns of a load
+
+
+@dataclass(frozen=True)
+class Quota:
+    """How many groups each part should hold, so that it stands for many patients and not for a few long videos."""
+
+    due: Reals
+    fewest: Reals  # the fair range, which is sought while the sizes stay close
+    most: Reals
+    essential: Reals  # sought even at the cost of the sizes
+
+    @classmethod
+    def of(cls, shares: Reals, groups: int) -> Self:
+        due = shares * groups
+        several = np.minimum(2, due - _rounding(due))  # two, if every part can have its due with that
+        spare = groups - (len(shares) - 1)  # no other part may be left empty
+        leeway = np.maximum(FAIR * due, 1)
+
+        def at_least(count: Reals) -> Reals:
+            return np.asarray(np.ceil(np.maximum(count, several) - 1e-9).clip(max=spare))
+
+        return cls(due, at_least(due - leeway), np.floor(due + leeway + 1e-9), at_least(SCANT * due))
+
+    def excess(self, groups: Reals | Integers, part: int | slice = slice(None)) -> Reals:
+        """By how many groups each count lies outside the fair range."""
+        return np.asarray(np.maximum(self.fewest[part] - groups, groups - self.most[part]).clip(0))
+
+    def lack(self, groups: Reals, part: int | slice = slice(None)) -> Reals:
+        """By how many groups each count falls short of the essential."""
+        return np.asarray((self.essential[part] - groups).clip(0))
+
 
 @dataclass(frozen=True)
 class Goal:
     """The wanted count of each column in each part. Column 0 counts all samples; the next `labels` count labels.
 
-    A load is a row of such counts. `loads` are alternatives for one part, or by default one for each part.
-    Sizes are always pressed to within `slack` images. A `strict` goal presses the labels' shares as well.
+    A load is a row of such counts, then the number of groups and that of bulky groups. `loads` are alternatives for
+    one part, or by default one for each part. Sizes are always pressed to within `slack` images. A `strict` goal
+    presses the labels' shares as well, and one with a `quota` the numbers of groups.
     """
 
     wanted: Reals
     labels: int
     slack: float
     strict: bool = False
+    quota: Quota | None = None
 
     @classmethod
     def of(cls, wanted: Reals, labels: int, group_sizes: Reals) -> Self:
@@ -40,11 +81,30 @@ class Goal:
         return cls(wanted, labels, max(_rounding(sizes), min(coarseness, TOLERANCE * sizes.sum())))
 
     def met(self, loads: Reals) -> bool:
-        """Whether every part's size is within the slack, and every label's share of every part within one point."""
-        excess = self._size_excess(loads, self.wanted)[:, 0] + self._label_excess(loads, self.wanted)
-        return bool(excess.max() < 1e-9)
+        """Whether each part's size is within the slack, its labels within one point, and its groups within quota."""
+        counts = loads[:, :GROUPS]
+        excess = self._size_excess(counts, self.wanted)[:, 0] + self._label_excess(counts, self.wanted)
+        return bool(excess.max() < 1e-9) and self.within_quota(loads)
+
+    def within_quota(self, loads: Reals) -> bool:
+        return self.quota is None or not self.quota.excess(loads[:, GROUPS]).any()
 
     def cost(self, loads: Reals, part: int | slice = slice(None)) -> Reals:
+        """What the search lowers."""
+        counts, groups = loads[:, :GROUPS], loads[:, GROUPS]
+        after_first = np.arange(len(self.wanted))[part] > 0
+        cost = self._imbalance(counts, part) + BULKY_COST * after_first * loads[:, BULKY]
+        if self.quota:
+            wanted = self.wanted[part]
+            far = self._size_excess(counts, wanted)[:, -1] ** 2 / wanted[..., 0]
+            overfull = after_first & (counts[:, 0] > wanted[..., 0])
+            average_group = self.wanted[:, 0].sum() / self.quota.due.sum()
+            cost += FAR_COST * np.where(overfull, OVERFULL * far, far)
+            cost += UNFAIR_COST * self.quota.excess(groups, part)
+            cost += SCANT_COST * average_group * self.quota.lack(groups, part)
+        return np.asarray(cost)
+
+    def _imbalance(self, loads: Reals, part: int | slice) -> Reals:
         """Chi-squared, so that small strata and small parts count too, and charges for the worst misses."""
         wanted = self.wanted[part]
         surplus = _surplus(loads, wanted)

@@ -4,13 +4,15 @@ Groups with equal counts are one *kind*, so a million single images are a handfu
 how many groups of each kind a part holds. Which ones is drawn at random.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from operator import itemgetter
 
 import numpy as np
 
-from busdata.splits.goal import Goal, Integers, Reals
+from busdata.splits.assignment import Flags
+from busdata.splits.goal import GROUPS, Goal, Integers, Quota, Reals
 
 FREE = -1
 CANDIDATES = 24  # kinds that each part offers in one exchange; the work grows with the square
@@ -18,40 +20,71 @@ DEALS = 20  # more hardly improve 38 patients in 5 folds
 DEALT_GROUPS = 500_000  # in all further deals together: chance matters little when groups are many
 EXCHANGES = 4000  # tried in all deals together, which bounds the search at a few seconds
 LEAST_GAIN = 1e-6  # above rounding error, so that exchanges cannot cycle
+LEAST_GAIN_IN_QUOTA = 0.01  # likewise, for the higher costs of a goal with a quota
 
 
-def place(
-    group: Integers, dataset: Integers, label: Integers, shares: Reals, seed: int, fixed: Integers | None = None
-) -> Integers:
-    """The part of each group, as an index into `shares`. Each sample's group, dataset and label are gapless codes.
+class Placement:
+    """Each sample's group, dataset and label are gapless codes, and a part is an index into `shares`.
 
     A group whose `fixed` part is not `FREE` stays there, and the others even the parts out around it.
+    A `bulky` group goes to the first part, where that costs little.
     """
-    rng = np.random.default_rng(seed)
-    stratum = np.unique(dataset * (label.max() + 1) + label, return_inverse=True)[1]
-    kind, counts = _kinds(group, [np.zeros_like(group), label, dataset, stratum], rng)
-    parts = np.full_like(kind, FREE) if fixed is None else fixed.copy()
-    free, settled = np.flatnonzero(parts == FREE), np.zeros((len(shares), counts.shape[1]))
-    np.add.at(settled, parts[parts != FREE], counts[kind[parts != FREE]])
-    goal = Goal.of(np.outer(shares, np.bincount(kind) @ counts), int(label.max()) + 1, counts[kind[free], 0])
-    main_stratum = counts[:, -(stratum.max() + 1) :].argmax(axis=1)
-    deals = (
-        _deal(kind[free], counts[:, 0], main_stratum, shares, rng)
-        for _ in range(min(DEALS, 1 + DEALT_GROUPS // len(kind)))
-    )
-    held = Search(counts, settled, rng).best(deals, goal)
-    parts[free[_shuffle_within(kind[free], rng)]] = np.repeat(np.indices(held.shape)[1], held.ravel())
-    return parts
+
+    def __init__(
+        self,
+        group: Integers,
+        dataset: Integers,
+        label: Integers,
+        shares: Reals,
+        seed: int,
+        fixed: Integers,
+        bulky: Flags,
+    ) -> None:
+        self.rng, self.shares, self.fixed = np.random.default_rng(seed), shares, fixed
+        stratum = np.unique(dataset * (label.max() + 1) + label, return_inverse=True)[1]
+        kind, self.counts = _kinds(group, [np.zeros_like(group), label, dataset, stratum], bulky, self.rng)
+        self.free = fixed == FREE
+        self.free_kind = kind[self.free]
+        self.settled = np.zeros((len(shares), self.counts.shape[1]))
+        np.add.at(self.settled, fixed[~self.free], self.counts[kind[~self.free]])
+        samples = self.counts[:, :GROUPS]
+        wanted = np.outer(shares, np.bincount(kind) @ samples)
+        self.goal = Goal.of(wanted, int(label.max()) + 1, samples[self.free_kind, 0])
+        self.main_stratum = samples[:, -(stratum.max() + 1) :].argmax(axis=1)
+
+    def by_samples(self) -> Integers:
+        """The part of each group, such that each part has its share of the samples."""
+        return self._search(self._deals(first=True), self.goal)
+
+    def within(self, quota: Quota, start: Integers) -> Integers:
+        """Improve on the parts `start`, so that each has its share of the groups too."""
+        held = np.zeros((len(self.counts), len(self.shares)), np.intp)
+        np.add.at(held, (self.free_kind, start[self.free]), 1)
+        return self._search(chain([held], self._deals(first=False)), replace(self.goal, quota=quota))
+
+    def _deals(self, first: bool) -> Iterator[Integers]:
+        """The further deals that the search may try, after the `first` if it has none to start from."""
+        further = min(DEALS - 1, DEALT_GROUPS // len(self.fixed))
+        for _ in range(further + 1 if first else further):
+            yield _deal(self.free_kind, self.counts[:, 0], self.main_stratum, self.shares, self.rng)
+
+    def _search(self, deals: Iterable[Integers], goal: Goal) -> Integers:
+        held = Search(self.counts, self.settled, self.rng).best(deals, goal)
+        by_kind = np.flatnonzero(self.free)[_shuffle_within(self.free_kind, self.rng)]
+        parts = self.fixed.copy()
+        parts[by_kind] = np.repeat(np.indices(held.shape)[1], held.ravel())
+        return parts
 
 
-def _kinds(group: Integers, codes: list[Integers], rng: np.random.Generator) -> tuple[Integers, Reals]:
-    """Each group's kind, and each kind's number of samples under every value of each of the `codes` in turn."""
+def _kinds(group: Integers, codes: list[Integers], bulky: Flags, rng: np.random.Generator) -> tuple[Integers, Reals]:
+    """Each group's kind, and each kind's load: its number of samples under every value of each of the `codes`."""
     from scipy.sparse import coo_array, hstack
 
     ones = np.ones(len(group))
     counts = hstack([coo_array((ones, (group, code))) for code in codes], format="csr")
-    _, first, kind = np.unique(counts @ rng.random(counts.shape[1]), return_index=True, return_inverse=True)
-    return kind, counts[first].toarray()
+    signature = counts @ rng.random(counts.shape[1])
+    _, first, kind = np.unique(np.where(bulky, -signature, signature), return_index=True, return_inverse=True)
+    return kind, np.column_stack([counts[first].toarray(), np.ones(len(first)), bulky[first]])
 
 
 def _shuffle_within(key: Integers, rng: np.random.Generator) -> Integers:
@@ -90,7 +123,8 @@ class Search:
             if goal.met(loads):
                 return held
             # Pressing the labels may sacrifice one part to the others, so it counts only when it fully succeeds.
-            if goal.met(self._improve(pressed := held.copy(), replace(goal, strict=True))):
+            pressed = held.copy()
+            if goal.within_quota(loads) and goal.met(self._improve(pressed, replace(goal, strict=True))):
                 return pressed
             tried.append((goal.cost(loads).sum(), held))
             if not self.exchanges_left:
@@ -126,7 +160,7 @@ class Search:
         flows = single[i] + single[j]
         after = costs(flows)
         best = after.argmin()
-        if after[best] > after[0] - LEAST_GAIN:
+        if after[best] > after[0] - (LEAST_GAIN_IN_QUOTA if goal.quota else LEAST_GAIN):
             return False
         repeats = 2 ** np.arange(int(possible[i[best], j[best]]).bit_length())
         times = repeats[costs(np.outer(repeats, flows[best])).argmin()]

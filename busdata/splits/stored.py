@@ -36,9 +36,10 @@ class SplitSummary:
     request: "Request"
     rules: "Rules"
     parts: tuple["PartBalance", ...]
+    counted: str  # what the shares are of: "images", "images with masks" or "images with annotations"
     excluded: int
     exclusions: dict[str, int]  # by cause; all but "with errors" are deliberate
-    misses: tuple[str, ...]  # where whole groups kept a part more than one point from the request
+    misses: tuple[str, ...]  # where whole groups kept a part from its share of the images, patients or labels
     without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
     origin: "Origin | None"  # the split that this one extends or rebuilds
     rows: pd.DataFrame
@@ -115,4 +116,4 @@ def fingerprint(rows: pd.DataFrame) -> str:
     lines = (
         placed["pixel_hash"].fillna("") + "," + placed["part"] + "," + placed["fold"].astype("str").fillna("") + "\n"
     )
-    return digest("".join(lines.sort_values().tolist()).encode())[:16]
+    return digest("".join(sorted(lines.tolist())).encode())[:16]

@@ -1,55 +1,148 @@
 """Dealing the open samples: whole groups only, stratified by dataset and label."""
 
+from dataclasses import dataclass
+
 import numpy as np
+import pandas as pd
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
-from busdata.splits.assignment import EXCLUDED, OPEN, TRAIN, UNCHOSEN, Draft, Flags, codes
+from busdata.splits.assignment import EXCLUDED, OPEN, TRAIN, UNCHOSEN, Draft, Flags, codes, distinct
+from busdata.splits.goal import Quota
 from busdata.splits.request import Request
 from busdata.splits.rules import KEPT
-from busdata.splits.search import FREE, place
+from busdata.splits.search import FREE, Placement
 from busdata.wording import counts
 
 GROSS_FACTOR = 2  # a part with under half or over twice its share is not the part that was asked for
 GROSS_MISS = 0.05  # unless all parts are this close, as when each fold is one patient
+RARE = 0.2  # an annotation that fewer of the groups have is the exception in its data
+ALL = "images"  # what is counted where annotations make no difference
+
+
+@dataclass(frozen=True)
+class Counted:
+    """The samples of which each part is to get its share."""
+
+    noun: str  # such as "images with masks"
+    flags: Flags
+    anywhere: Flags  # the samples of that description, also in the parts that a rule filled
+    groups: int
+    rare: bool  # then they are no reason to refuse a split
+
+    def too_few_for(self, request: Request) -> bool:
+        """Whether they are passed over, as a few stray masks in unannotated data are."""
+        return self.rare and self.groups < len(request.targets)
 
 
 def deal(draft: Draft, request: Request) -> None:
-    """Settle every open sample. Those that the request's parts already hold count towards their shares."""
-    wanted = np.array([target.place for target in request.targets])
+    """Settle every open sample. Those that the request's parts already hold count towards their shares.
+
+    The groups with masks are placed first, by their masks alone. Those with boxes follow, and then all the others.
+    """
+    places = [target.place for target in request.targets]
+    shared = draft.open | (np.isin(draft.place, places) & ~kept_to_training(draft))
+    anew = bool(draft.open[shared].all())
+    best, *others = (counted for counted in by_annotation(draft, shared) if not counted.too_few_for(request))
+    if anew:
+        _require_enough(draft, best, request)
+    bulky = _bulky_groups(draft, shared, best.flags, request)
+    _place(draft, best, bulky, request, refuse=anew and not best.rare)
+    draft.settle(bulky[draft.group], TRAIN)
+    for counted in others:
+        _place(draft, counted, bulky, request, refuse=False)
+
+
+def by_annotation(draft: Draft, shared: Flags) -> list[Counted]:
+    """Ever wider sets of the `shared` samples: those with masks, those with masks or boxes, and all of them.
+
+    A set is left out if it is empty, or no different from another.
+    """
+    all_groups = distinct(draft.group[shared])
+
+    def described(noun: str, anywhere: Flags) -> Counted:
+        groups = distinct(draft.group[shared & anywhere])
+        return Counted(noun, shared & anywhere, anywhere, groups, rare=groups < RARE * all_groups)
+
+    masks, boxes = draft.having("supervision", "mask"), draft.having("supervision", "box")
+    sets = []
+    if masks[shared].any() and not masks[shared].all():
+        sets.append(described("images with masks", masks))
+    if boxes[shared].any() and not (masks | boxes)[shared].all():
+        sets.append(described("images with annotations", masks | boxes))
+    return [*sets, described(ALL, np.ones_like(shared))]
+
+
+def group_quota(draft: Draft, counted: Counted, request: Request) -> Quota | None:
+    """How many of the counted samples' groups each part is due. There is no quota without any patient or series."""
+    known = draft.samples["patient_id"].notna() | draft.samples["series_id"].notna()
+    if not known[counted.flags].any():
+        return None
     shares = np.array([target.share for target in request.targets])
-    counted = draft.open | (np.isin(draft.place, wanted) & ~kept_to_training(draft))
-    anew = bool(draft.open[counted].all())
-    samples, group = draft.samples[["dataset", "label"]][counted], codes(draft.group[counted])
-    if anew:
-        _require_enough(draft, group, request)
-    if not draft.open.any():
+    return Quota.of(shares, counted.groups)
+
+
+def _bulky_groups(draft: Draft, shared: Flags, counted: Flags, request: Request) -> Flags:
+    """For each group, whether it is better kept in training, as its uncounted samples alone would fill another part."""
+    uncounted = np.bincount(draft.group, shared & ~counted)
+    largest = max(request.targets, key=lambda target: target.share)
+    if largest.place != TRAIN:
+        return np.zeros(len(uncounted), bool)
+    smallest_share = min(target.share for target in request.targets)
+    return np.asarray(uncounted > smallest_share * shared.sum())
+
+
+def _place(draft: Draft, counted: Counted, bulky: Flags, request: Request, refuse: bool) -> None:
+    """Settle the groups that have an open sample among the counted. With `refuse`, a gross miss is an error."""
+    if not draft.open[counted.flags].any():
         return
-    fixed = np.full(group.max() + 1, FREE)
-    for index, one in enumerate(wanted):
-        fixed[group[draft.place[counted] == one]] = index
-    chosen = place(group, codes(samples["dataset"]), codes(samples["label"]), shares, request.seed, fixed)[group]
-    if anew:
-        _require_close(chosen, group, draft, request)
-    dealt = np.full(len(counted), OPEN)
-    dealt[counted] = wanted[chosen]
-    draft.settle(counted, dealt)
+    places = np.array([target.place for target in request.targets])
+    shares = np.array([target.share for target in request.targets])
+    samples = draft.samples[["dataset", "label"]][counted.flags]
+    group, numbers = pd.factorize(draft.group[counted.flags])
+    fixed = np.full(len(numbers), FREE)
+    for part, place in enumerate(places):
+        fixed[group[draft.place[counted.flags] == place]] = part
+
+    dataset, label = codes(samples["dataset"]), codes(samples["label"])
+    placement = Placement(group, dataset, label, shares, request.seed, fixed, bulky[numbers])
+    parts = closest = placement.by_samples()
+    quota = group_quota(draft, counted, request)
+    if quota and quota.excess(np.bincount(parts, minlength=len(places))).any():
+        parts = placement.within(quota, start=closest)
+    if refuse and not _outweighed_by_a_series(draft, counted.flags, group, parts):
+        _require_close(closest[group], group, draft, counted, request)
+
+    place_of_group = np.full(len(bulky), OPEN)
+    place_of_group[numbers] = places[parts]
+    draft.settle(place_of_group[draft.group] != OPEN, place_of_group[draft.group])
+
+
+def _outweighed_by_a_series(draft: Draft, counted: Flags, group: Integers, parts: Integers) -> bool:
+    """Whether each part has several groups, and the largest holds a video or volume, whose length is no obstacle."""
+    in_series = draft.samples["series_id"].notna().to_numpy()[counted]
+    in_largest = group == np.bincount(group).argmax()
+    return bool(in_series[in_largest].any() and np.bincount(parts).min() > 1)
 
 
 def kept_to_training(draft: Draft) -> Flags:
-    kept = draft.place == TRAIN
-    kept[kept] = [reason is not None and reason.startswith(KEPT) for reason in draft.reason[kept].tolist()]
+    kept = (draft.place == TRAIN) & pd.notna(draft.reason)
+    kept[kept] = [reason.startswith(KEPT) for reason in draft.reason[kept].tolist()]
     return np.asarray(kept)
 
 
-def _require_enough(draft: Draft, group: Integers, request: Request) -> None:
-    count, needed, kept = group.max(initial=-1) + 1, len(request.targets), int(kept_to_training(draft).sum())
-    if count >= needed or (kept and request.ratios[0] == 1 and not request.folds):
+def _require_enough(draft: Draft, counted: Counted, request: Request) -> None:
+    count, needed = counted.groups, len(request.targets)
+    if count >= needed:
+        return
+    kept = int(kept_to_training(draft).sum())
+    if kept and request.ratios[0] == 1 and not request.folds:
         return
     if kept:
+        of_what = "" if counted.noun == ALL else f" of {counted.noun}"
         raise BusdataError(
             f"Cannot split into {request}: {kept:,} images may only train or are linked to one that does, which "
-            f"leaves {count:,} of the {needed:,} groups that it takes. Keep less to training, or add data."
+            f"leaves {count:,} of the {needed:,} groups{of_what} that it takes. Keep less to training, or add data."
         )
     if not count:
         reasons = draft.reason[(draft.place == EXCLUDED) & (draft.cause != UNCHOSEN)]
@@ -60,12 +153,13 @@ def _require_enough(draft: Draft, group: Integers, request: Request) -> None:
             "Ingest a dataset that is not held out, or fix the errors that busdata audit lists."
         )
     raise BusdataError(
-        f"Cannot split into {request}: that takes {needed:,} groups, and the {len(group):,} usable images form "
-        f"only {count:,}. Duplicates and the images of one patient or series stay together. {_way_out(count)}"
+        f"Cannot split into {request}: that takes {needed:,} groups, and the {counted.flags.sum():,} usable "
+        f"{counted.noun} form only {count:,}. Duplicates and the images of one patient or series stay together. "
+        f"{_way_out(count)}"
     )
 
 
-def _require_close(chosen: Integers, group: Integers, draft: Draft, request: Request) -> None:
+def _require_close(chosen: Integers, group: Integers, draft: Draft, counted: Counted, request: Request) -> None:
     targets = request.targets
     wanted = np.array([target.share for target in targets])
     held = np.bincount(chosen, minlength=len(targets))
@@ -74,11 +168,12 @@ def _require_close(chosen: Integers, group: Integers, draft: Draft, request: Req
     if factors.max() <= GROSS_FACTOR or abs(shares - wanted).max() <= GROSS_MISS:
         return
     worst, sizes = int(factors.argmax()), np.bincount(group)
-    member = draft.samples["sample_id"][draft.open][group == sizes.argmax()].iloc[0]
+    member = draft.samples["sample_id"][counted.flags][group == sizes.argmax()].iloc[0]
     raise BusdataError(
-        f"Cannot split into {request}: {targets[worst].name} would hold {held[worst]:,} of {len(group):,} images "
-        f"({shares[worst]:.1%}, not {wanted[worst]:.1%}). They form {len(sizes):,} groups that must stay whole, and "
-        f"the largest, with {member}, holds {sizes.max():,} ({sizes.max() / len(group):.1%}). {_way_out(len(sizes))}"
+        f"Cannot split into {request}: {targets[worst].name} would hold {held[worst]:,} of {len(group):,} "
+        f"{counted.noun} ({shares[worst]:.1%}, not {wanted[worst]:.1%}). They form {len(sizes):,} groups that must "
+        f"stay whole, and the largest, with {member}, holds {sizes.max():,} ({sizes.max() / len(group):.1%}). "
+        f"{_way_out(len(sizes))}"
     )
 
 

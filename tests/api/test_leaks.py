@@ -238,7 +238,7 @@ def test_a_sample_that_the_user_excludes_makes_a_split_stale_and_leaves_its_fix(
     assert (verdict.fix.parts, verdict.fix.withdrawn) == ({"train": 1, "test": 1}, 1)
     states = {one.name: one.state for one in busdata.status(manifests=workspace).artefacts if one.kind == "split"}
     assert states == {"v1": "stale", "v2": "current"}
-    with pytest.raises(BusdataError, match="With errors: 1 image"):
+    with pytest.raises(BusdataError, match="Excluded by you: 1 image"):
         busdata.split("copy", from_file=workspace / "splits/v1.parquet", manifests=workspace)
 
 

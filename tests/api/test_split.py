@@ -10,7 +10,7 @@ from busdata import BusdataError
 from busdata.cli import app
 from busdata.errors import LeakingSplit
 from busdata.phantoms.edits import calipers
-from tests.scenes import phantom, save, save_all, strangers
+from tests.scenes import phantom, save, save_all, save_stack, strangers, video
 
 
 @pytest.fixture
@@ -194,7 +194,7 @@ def flawed(data, workspace, tmp_path):
         tmp_path / "other": strangers(3, start=15),
     }
     for folder, images in folders.items():
-        (save_all(folder, images) / "broken.png").write_text("no picture")
+        (save_all(folder, images) / f"{folder.name}.png").write_text("no picture")
         busdata.ingest(folder, manifests=workspace)
     exclude(workspace, "data/000.png", "other/015.png")
 
@@ -231,3 +231,63 @@ def test_a_fix_does_not_count_a_decision_as_an_error(parts, workspace):
     exclude(workspace, f"data/{parts['train'][0].name}")
     fix = busdata.leaks("main", manifests=workspace, fix="mended").fix
     assert (fix.faulty, fix.withdrawn) == (0, 1)
+
+
+def clinic(root, *, women=range(14), loops=range(14, 17), masked_loops=False):
+    """Three masked stills of each of the `women`, and a loop of 60 frames of each woman in `loops`."""
+    for woman in women:
+        for view in range(3):
+            scan = phantom(100 + 3 * woman + view)
+            save(root / f"patient_{woman:02}" / f"view{view}.png", scan.image)
+            save(root / f"patient_{woman:02}" / f"view{view}_mask.png", scan.mask)
+    for woman in loops:
+        frames = video(woman, 60)
+        save_stack(root / f"patient_{woman:02}" / "loop.tif", frames)
+        if masked_loops:
+            mask = np.zeros_like(frames[0])
+            mask[60:90, 80:120] = 255
+            save_stack(root / f"patient_{woman:02}" / "loop_mask.tif", [mask] * 60)
+    return root
+
+
+def shares(made):
+    return {part.name: (part.count, part.counted, part.patients) for part in made.parts}
+
+
+@pytest.mark.parametrize("loops", [range(14, 17), range(3)], ids=["of other women", "of the same women"])
+def test_unannotated_loops_neither_block_a_split_nor_fill_its_val_part(data, workspace, loops):
+    busdata.ingest(clinic(data, loops=loops), manifests=workspace)
+    for seed in range(4):
+        made = busdata.split(f"s{seed}", manifests=workspace, seed=seed, dedupe=seed > 1)
+        assert shares(made) == {"train": (210, 30, 10), "val": (6, 6, 2), "test": (6, 6, 2)}
+    folded = busdata.split("folded", manifests=workspace, folds=7)
+    assert [(part.counted, part.patients) for part in folded.parts] == [(6, 2)] * 7
+    _, said = command(workspace, "s0")
+    assert "Part Images With masks Share Patients" in said and "train 210 30 71.4% 10" in said
+    assert "Shares, patients and labels count only the images with masks." in said
+
+
+def test_unannotated_loops_do_not_fill_val_beside_a_holdout_or_in_an_extension(data, workspace, tmp_path):
+    busdata.ingest(clinic(data, loops=()), manifests=workspace)
+    busdata.split("stills", manifests=workspace)
+    busdata.ingest(clinic(data, women=()), manifests=workspace)
+    extended = busdata.split("both", manifests=workspace, extend="stills", grow_test=True)
+    assert shares(extended) == {"train": (210, 30, 10), "val": (6, 6, 2), "test": (6, 6, 2)}
+    busdata.ingest(clinic(tmp_path / "held", women=[20], loops=()), manifests=workspace)
+    beside = busdata.split("beside", manifests=workspace, holdout=["held"])
+    assert shares(beside) == {"train": (216, 36, 12), "val": (6, 6, 2), "test": (3, 3, 1)}
+
+
+def test_a_masked_loop_is_not_the_whole_val_part_and_the_summary_says_what_that_costs(data, workspace):
+    busdata.ingest(clinic(data, masked_loops=True), manifests=workspace)
+    made = busdata.split("main", manifests=workspace)
+    assert sorted(shares(made).values()) == [(15, 15, 5), (18, 18, 6), (189, 189, 6)]
+    cause = "the 17 groups stay whole, and the largest, of 60 images, equals 27.0% of all images."
+    assert f"Train holds 85.1% of the images, not 70.0%: {cause}" in made.misses
+    assert f"Train holds 6 of the 17 patients, not about 12: {cause}" in made.misses
+
+
+def test_too_few_women_with_masks_are_refused_in_those_words(data, workspace):
+    busdata.ingest(clinic(data, women=range(2)), manifests=workspace)
+    code, said = command(workspace, "main")
+    assert code == 2 and "that takes 3 groups, and the 6 usable images with masks form only 2" in said

@@ -15,6 +15,7 @@ def samples_of(ids, **columns):
         "links": None,
         "series_id": None,
         "pixel_hash": "readable",
+        "supervision": "none",
     }
     return pd.DataFrame({"sample_id": list(ids), **defaults, **columns}).astype("str")
 

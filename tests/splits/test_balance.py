@@ -15,9 +15,9 @@ def test_counts_folds_and_labels_without_the_excluded():
     tables = cohort([1] * 101, ["benign"] * 60 + [None] * 41)
     result = summary(*tables, Request.parse("80/20", 2), ("error", "d/100.png", "Blank."))
     assert result.parts == (
-        PartBalance("fold 0", 40, 0.4, 0.4, {"benign": 24, "unlabelled": 16}),
-        PartBalance("fold 1", 40, 0.4, 0.4, {"benign": 24, "unlabelled": 16}),
-        PartBalance("test", 20, 0.2, 0.2, {"benign": 12, "unlabelled": 8}),
+        PartBalance("fold 0", 40, 0.4, 0.4, {"benign": 24, "unlabelled": 16}, counted=40, groups=40, patients=0),
+        PartBalance("fold 1", 40, 0.4, 0.4, {"benign": 24, "unlabelled": 16}, counted=40, groups=40, patients=0),
+        PartBalance("test", 20, 0.2, 0.2, {"benign": 12, "unlabelled": 8}, counted=20, groups=20, patients=0),
     )
     assert (result.excluded, result.misses) == (1, ())
 

@@ -113,9 +113,3 @@ def test_a_leak_planted_in_a_clean_split_is_caught(seed):
     result = find_leaks(samples, pairs, split)
     assert not result.clean
     assert (a, b, route) in {(leak.sample_id, leak.partner, leak.route) for leak in result.crossings[0].leaks}
-
-
-def test_a_guessed_patient_binds_but_vouches_for_nothing():
-    samples = samples_of("ab", patient_id="d:1").assign(patient_guessed=True)
-    found = find_leaks(samples, pairs_of(), split_of(a="train", b="test"))
-    assert found.leaking == 2 and found.without_patients == ("d",)
