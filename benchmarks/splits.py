@@ -15,10 +15,8 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.model_selection import StratifiedGroupKFold
 
-from busdata.splits.assign import usable
-from busdata.splits.plan import Plan
-from busdata.splits.request import Request
-from busdata.splits.rules import Rules
+from busdata.splits.assign import Plan, usable
+from busdata.splits.request import Request, Rules
 from busdata.splits.stratify import deal
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table, write_table

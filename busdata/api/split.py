@@ -6,11 +6,9 @@ from pathlib import Path
 from busdata.arguments import StrPath, as_names
 from busdata.errors import BusdataError
 from busdata.sources import SOURCES
-from busdata.splits.assign import usable
-from busdata.splits.plan import Plan, Source
-from busdata.splits.rebuild import read_shared
-from busdata.splits.request import Request
-from busdata.splits.rules import Conflicts, Rules
+from busdata.splits.assign import Plan, usable
+from busdata.splits.extend import Source, read_shared
+from busdata.splits.request import Conflicts, Request, Rules
 from busdata.splits.stored import SplitSummary, require_split, require_split_name
 from busdata.store.folder import Store
 from busdata.store.schemas import SAMPLES, SPLIT

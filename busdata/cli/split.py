@@ -11,7 +11,7 @@ from busdata.cli.output import caveat, run, say, table
 from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
-    from busdata.splits.plan import Origin
+    from busdata.splits.extend import Origin
     from busdata.splits.stored import SplitSummary
 
 

@@ -1,7 +1,7 @@
 """A split in the making. Each step settles some of the samples that are still open."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
+from busdata.graph import components
 
 Flags = NDArray[np.bool_]
 Reasons = NDArray[np.object_]
@@ -20,6 +21,13 @@ PLACES = {"train": TRAIN, "val": VAL, "test": TEST, "excluded": EXCLUDED}
 
 # Causes of an exclusion that several steps must know. All causes but the first are deliberate.
 ERRORS, DECIDED, UNCHOSEN = "with errors", "by your decision", "in other datasets"
+
+# How the reasons begin that a later step or an export must know again.
+COPY = "It is a copy of"
+CONFLICT = "Its label conflicts"
+LINKED = "It is linked to"
+NOT_CHOSEN = "Its dataset was not chosen"
+KEPT = "Kept to training"  # begins the reason of every sample that trains by rule, and so counts in no share
 
 
 @dataclass(frozen=True)
@@ -119,3 +127,11 @@ def _split_groups(sample_ids: "pd.Series[str]", groups: pd.DataFrame) -> "pd.Ser
             f"The audit does not cover {len(missing):,} of the samples, such as {missing.iloc[0]}. Run busdata audit."
         )
     return found
+
+
+def bound(draft: Draft, listed_group: "pd.Series[int]") -> Draft:
+    """The draft with its groups joined wherever a listed group spans them."""
+    known, count = listed_group.notna().to_numpy(), len(draft.group)
+    joined = components(count + int(np.sum(known)), draft.group[known], count + codes(listed_group[known]))
+    samples = draft.samples.assign(listed_group=listed_group.array)
+    return replace(draft, samples=samples, group=codes(joined[draft.group]))

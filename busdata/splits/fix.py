@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
+from busdata.splits.assignment import LINKED
 from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.splits.parts import part_name
 from busdata.splits.previous import BARRED
-from busdata.splits.reasons import LINKED
-from busdata.splits.rules import Rules
+from busdata.splits.request import Rules
 from busdata.splits.split import Resolved, Split
 from busdata.splits.stored import split_table
 from busdata.splits.verdict import Fix

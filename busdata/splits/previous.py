@@ -8,8 +8,7 @@ import pandas as pd
 
 from busdata.arrays import Integers
 from busdata.splits.assignment import DECIDED, ERRORS, EXCLUDED, Draft, Flags, Reasons, places
-from busdata.splits.request import Request
-from busdata.splits.rules import Rules
+from busdata.splits.request import Request, Rules
 from busdata.splits.split import annotation_hashes
 from busdata.store.tables import Table
 from busdata.wording import counted

@@ -1,6 +1,5 @@
-"""How the reasons for an exclusion begin, where an export must know them again."""
+"""Moved to `assignment`."""
 
-COPY = "It is a copy of"
-CONFLICT = "Its label conflicts"
-LINKED = "It is linked to"
-NOT_CHOSEN = "Its dataset was not chosen"
+from busdata.splits.assignment import CONFLICT, COPY, LINKED, NOT_CHOSEN
+
+__all__ = ["CONFLICT", "COPY", "LINKED", "NOT_CHOSEN"]

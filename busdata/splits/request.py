@@ -3,13 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
-from busdata.splits.assignment import EXCLUDED, TEST, TRAIN, VAL, place_name
+from busdata.splits.assignment import (
+    EXCLUDED,
+    TEST,
+    TRAIN,
+    VAL,
+    Draft,
+    Flags,
+    place_name,
+)
+
+Conflicts = Literal["exclude", "keep"]
 
 DEFAULT_RATIOS = (0.7, 0.15, 0.15)
 HOLDOUT_RATIOS = (0.85, 0.15, 0.0)
@@ -91,6 +101,50 @@ class Request:
             return "/".join(f"{100 * share:.4g}" for share in self.ratios)
         test = self.ratios[2]
         return f"{self.folds} folds" + (f" and a {100 * test:.4g}% test part" if test else "")
+
+
+@dataclass(frozen=True)
+class Rules:
+    datasets: tuple[str, ...] = ()  # all, if none
+    holdout: tuple[str, ...] = ()
+    train_only: tuple[str, ...] = ()
+    boxes_train_only: bool = False
+    organ: str | None = None  # other organs are kept to training
+    dedupe: bool = False
+    conflicts: Conflicts = "exclude"  # what becomes of copies whose labels differ
+
+    def __post_init__(self) -> None:
+        for name in ("datasets", "holdout", "train_only"):
+            object.__setattr__(self, name, tuple(sorted(set(getattr(self, name)))))
+        if both := set(self.holdout) & set(self.train_only):
+            raise BusdataError(f"{min(both)} cannot be both --holdout and --train-only. Choose one.")
+        if self.conflicts not in get_args(Conflicts):
+            raise BusdataError(f"There is no policy '{self.conflicts}' for conflicting labels. Choose exclude or keep.")
+        if self.conflicts == "keep" and not self.dedupe:
+            raise BusdataError("--conflicts says which copies --dedupe keeps. Add --dedupe, or omit it.")
+
+    def renamed(self, names: dict[str, str]) -> Self:
+        """For a workspace that knows the datasets by other `names`."""
+
+        def here(datasets: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(names.get(dataset, dataset) for dataset in datasets)
+
+        holdout = here(self.holdout)
+        train_only = tuple(set(here(self.train_only)) - set(holdout))
+        return replace(self, datasets=here(self.datasets), holdout=holdout, train_only=train_only)
+
+
+def training_only(draft: Draft, rules: Rules) -> dict[str, Flags]:
+    """The samples that may only train, by cause. An unknown organ is not another organ."""
+    found = {}
+    if rules.train_only:
+        found["its dataset is for training only"] = draft.having("dataset", *rules.train_only)
+    if rules.organ:
+        known = draft.samples["organ"].notna().to_numpy()
+        found[f"its organ is not {rules.organ}"] = known & ~draft.having("organ", rules.organ)
+    if rules.boxes_train_only:
+        found["it has boxes and no mask"] = draft.having("supervision", "box")
+    return found
 
 
 def _shares(ratios: str | Sequence[float], holdout: bool = False) -> tuple[float, float, float]:

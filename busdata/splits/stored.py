@@ -11,6 +11,8 @@ import pandas as pd
 
 from busdata.arguments import StrPath
 from busdata.errors import BusdataError
+from busdata.graph import components
+from busdata.splits.assignment import codes
 from busdata.splits.split import OFFICIAL, annotation_hashes
 from busdata.store.digests import digest, table_digest
 from busdata.store.folder import Store
@@ -19,9 +21,8 @@ from busdata.store.tables import Table
 
 if TYPE_CHECKING:
     from busdata.splits.balance import PartBalance
-    from busdata.splits.plan import Origin
-    from busdata.splits.request import Request
-    from busdata.splits.rules import Rules
+    from busdata.splits.extend import Origin
+    from busdata.splits.request import Request, Rules
 
 Given = TypeVar("Given")
 
@@ -117,3 +118,12 @@ def fingerprint(rows: pd.DataFrame) -> str:
         placed["pixel_hash"].fillna("") + "," + placed["part"] + "," + placed["fold"].astype("str").fillna("") + "\n"
     )
     return digest("".join(sorted(lines.tolist())).encode())[:16]
+
+
+def listed_groups(sample_ids: "pd.Series[str]", links: list[tuple[str, str]]) -> "pd.Series[int]":
+    """`links` are a sample and an id that the table gives it. Groups are numbered as they appear in `sample_ids`."""
+    table = pd.DataFrame(links, columns=["sample_id", "id"])
+    rows = pd.Index(sample_ids).get_indexer(pd.Index(table["sample_id"]))
+    ids, rows = codes(table["id"])[rows >= 0], rows[rows >= 0]
+    group = components(len(sample_ids) + len(table), rows, len(sample_ids) + ids)[: len(sample_ids)]
+    return pd.Series(codes(group), sample_ids.index, "Int64").where(sample_ids.isin(table["sample_id"]))

@@ -7,10 +7,9 @@ import pandas as pd
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
-from busdata.splits.assignment import EXCLUDED, OPEN, TRAIN, UNCHOSEN, Draft, Flags, codes, distinct
+from busdata.splits.assignment import EXCLUDED, KEPT, OPEN, TRAIN, UNCHOSEN, Draft, Flags, codes, distinct
 from busdata.splits.goal import Quota
 from busdata.splits.request import Request
-from busdata.splits.rules import KEPT
 from busdata.splits.search import FREE, Placement
 from busdata.wording import counts
 

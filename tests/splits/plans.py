@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from busdata.duplicates.groups import find_groups
-from busdata.splits.assign import usable
-from busdata.splits.plan import Plan, Source
-from busdata.splits.request import Request
-from busdata.splits.rules import Rules
+from busdata.splits.assign import Plan, usable
+from busdata.splits.extend import Source
+from busdata.splits.request import Request, Rules
 from busdata.splits.stratify import deal
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table
