@@ -15,9 +15,9 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.model_selection import StratifiedGroupKFold
 
-from busdata.splits.assign import Plan, usable
+from busdata.splits.assign import Plan, start_assignment
 from busdata.splits.request import Request, Rules
-from busdata.splits.stratify import deal
+from busdata.splits.stratify import stratify
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table, write_table
 
@@ -58,9 +58,9 @@ def worst_misses(rows: pd.DataFrame, part: np.ndarray, request: Request) -> tupl
 
 
 def ours(rows: pd.DataFrame, request: Request) -> np.ndarray:
-    draft = usable(rows, rows, NO_FINDINGS)
-    deal(draft, request)
-    return draft.rows().sort_index()["fold"].to_numpy(int)
+    assignment = start_assignment(rows, rows, NO_FINDINGS)
+    stratify(assignment, request)
+    return assignment.rows().sort_index()["fold"].to_numpy(int)
 
 
 def scikit_learn(rows: pd.DataFrame, request: Request) -> np.ndarray:
@@ -112,7 +112,7 @@ def time_a_million() -> None:
         samples, groups = as_audited(cohort(sizes, rng, 0.6, datasets=10))
         with TemporaryDirectory() as folder:
             cpu, wall = time.process_time(), time.perf_counter()
-            made = Plan(request, Rules()).make(usable(samples, groups, NO_FINDINGS), NO_PAIRS, np.asarray, {})
+            made = Plan(request, Rules()).make(start_assignment(samples, groups, NO_FINDINGS), NO_PAIRS, np.asarray, {})
             write_table(Path(folder) / "split.parquet", made.table)
             assert len(made.table.rows) == len(samples)
             cpu, wall = time.process_time() - cpu, time.perf_counter() - wall

@@ -6,8 +6,8 @@ from pathlib import Path
 from busdata.arguments import StrPath, as_names
 from busdata.errors import BusdataError
 from busdata.sources import SOURCES
-from busdata.splits.assign import Plan, usable
-from busdata.splits.extend import Source, read_shared
+from busdata.splits.assign import Plan, start_assignment
+from busdata.splits.extend import BaseSplit, read_shared
 from busdata.splits.request import Conflicts, Request, Rules
 from busdata.splits.stored import SplitSummary, require_split, require_split_name
 from busdata.store.folder import Store
@@ -82,15 +82,15 @@ def split(
 
     source = None
     if from_file is not None:
-        source = Source(str(from_file), read_shared(Path(from_file)), True, partial, exclude_leaks=exclude_leaks)
+        source = BaseSplit(str(from_file), read_shared(Path(from_file)), True, partial, exclude_leaks=exclude_leaks)
     elif extend is not None:
         require_split(store, extend)
-        source = Source(extend, store.read(SPLIT, extend), grow_test=grow_test, exclude_leaks=exclude_leaks)
+        source = BaseSplit(extend, store.read(SPLIT, extend), grow_test=grow_test, exclude_leaks=exclude_leaks)
     with Workspace.open(manifests) as workspace:
         audit = workspace.audit()
-        draft = usable(audit.samples, audit.groups, audit.errors, workspace.excluded())
+        assignment = start_assignment(audit.samples, audit.groups, audit.errors, workspace.excluded())
         plan = Plan(request, rules, source)
-        made = plan.make(draft, audit.pairs, workspace.preview_pixels, workspace.digests())
+        made = plan.make(assignment, audit.pairs, workspace.preview_pixels, workspace.digests())
         path = workspace.save_split(name, made.table, force)
     return SplitSummary(
         name=name,

@@ -11,7 +11,7 @@ from busdata.cli.output import caveat, run, say, table
 from busdata.wording import counted, counts
 
 if TYPE_CHECKING:
-    from busdata.splits.extend import Origin
+    from busdata.splits.extend import Changes
     from busdata.splits.stored import SplitSummary
 
 
@@ -120,7 +120,7 @@ def _show_exclusions(exclusions: dict[str, int]) -> None:
         say("The split's reason column says why.")
 
 
-def _show_origin(origin: "Origin", fingerprint: str) -> None:
+def _show_origin(origin: "Changes", fingerprint: str) -> None:
     if origin.shared:
         same = fingerprint == origin.fingerprint
         differs = f"with another fingerprint than its {origin.fingerprint}"

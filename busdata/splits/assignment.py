@@ -31,7 +31,7 @@ KEPT = "Kept to training"  # begins the reason of every sample that trains by ru
 
 
 @dataclass(frozen=True)
-class Draft:
+class Assignment:
     """Samples are sorted by id and groups numbered as they appear, so the order in which they came does not matter."""
 
     samples: pd.DataFrame
@@ -68,7 +68,7 @@ class Draft:
         """The chosen samples, and all others in their groups."""
         return np.isin(self.group, self.group[chosen])
 
-    def settle(self, chosen: Flags, place: int | Integers, reason: str | Reasons | None = None) -> None:
+    def put(self, chosen: Flags, place: int | Integers, reason: str | Reasons | None = None) -> None:
         """Those of the chosen samples that are open go to `place`. Arrays have an entry for every sample."""
         chosen = chosen & self.open
         np.copyto(self.place, place, where=chosen)
@@ -76,7 +76,7 @@ class Draft:
 
     def exclude(self, chosen: Flags, cause: str, reason: str | Reasons) -> None:
         self.cause[chosen & self.open] = cause
-        self.settle(chosen, EXCLUDED, reason)
+        self.put(chosen, EXCLUDED, reason)
 
     def count_as(self, chosen: Flags, cause: str) -> None:
         """Count those of the chosen samples that are excluded under another cause. Their reasons stay."""
@@ -129,9 +129,9 @@ def _split_groups(sample_ids: "pd.Series[str]", groups: pd.DataFrame) -> "pd.Ser
     return found
 
 
-def bound(draft: Draft, listed_group: "pd.Series[int]") -> Draft:
+def join_listed_groups(assignment: Assignment, listed_group: "pd.Series[int]") -> Assignment:
     """The draft with its groups joined wherever a listed group spans them."""
-    known, count = listed_group.notna().to_numpy(), len(draft.group)
-    joined = components(count + int(np.sum(known)), draft.group[known], count + codes(listed_group[known]))
-    samples = draft.samples.assign(listed_group=listed_group.array)
-    return replace(draft, samples=samples, group=codes(joined[draft.group]))
+    known, count = listed_group.notna().to_numpy(), len(assignment.group)
+    joined = components(count + int(np.sum(known)), assignment.group[known], count + codes(listed_group[known]))
+    samples = assignment.samples.assign(listed_group=listed_group.array)
+    return replace(assignment, samples=samples, group=codes(joined[assignment.group]))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from busdata import wording
 from busdata.arrays import Integers
-from busdata.splits.assignment import EXCLUDED, TEST, Draft, Flags, distinct, place_name
+from busdata.splits.assignment import EXCLUDED, TEST, Assignment, Flags, distinct, place_name
 from busdata.splits.request import TOLERANCE, Request
 from busdata.splits.stratify import ALL, by_annotation, group_quota, kept_to_training
 
@@ -41,14 +41,14 @@ class Balance:
     misses: tuple[str, ...]
 
 
-def balance(draft: Draft, request: Request, inherited: bool = False) -> Balance:
+def balance(assignment: Assignment, request: Request, inherited: bool = False) -> Balance:
     """If parts were `inherited` from an earlier split, that is the cause of any miss."""
-    kept, requested = kept_to_training(draft), {target.place: target.share for target in request.targets}
-    sets = by_annotation(draft, np.isin(draft.place, list(requested)) & ~kept)
+    kept, requested = kept_to_training(assignment), {target.place: target.share for target in request.targets}
+    sets = by_annotation(assignment, np.isin(assignment.place, list(requested)) & ~kept)
     dealt = next(one for one in sets if not one.too_few_for(request))
-    counted = draft.placed & dealt.anywhere
-    label, labels = pd.factorize(draft.samples["label"].astype("str").fillna(UNLABELLED), sort=True)
-    patient = pd.factorize(draft.samples["patient_id"])[0]
+    counted = assignment.placed & dealt.anywhere
+    label, labels = pd.factorize(assignment.samples["label"].astype("str").fillna(UNLABELLED), sort=True)
+    patient = pd.factorize(assignment.samples["patient_id"])[0]
     shown = np.flatnonzero(np.bincount(label[counted])).tolist()
 
     def measure(name: str, inside: Flags, wanted: float | None = None) -> PartBalance:
@@ -61,15 +61,15 @@ def balance(draft: Draft, request: Request, inherited: bool = False) -> Balance:
             requested=wanted,
             labels={labels[code]: int(counts[code]) for code in shown},
             counted=len(own),
-            groups=distinct(draft.group[own]),
+            groups=distinct(assignment.group[own]),
             patients=distinct(patient[own]),
         )
 
-    places = sorted(np.unique(draft.place[draft.placed & ~kept]).tolist(), key=lambda one: (one == TEST, one))
+    places = sorted(np.unique(assignment.place[assignment.placed & ~kept]).tolist(), key=lambda one: (one == TEST, one))
     parts = [measure(TRAIN_ONLY, kept)] if kept.any() else []
-    parts += [measure(place_name(one), (draft.place == one) & ~kept, requested.get(one)) for one in places]
-    sizes, whole = np.unique(draft.group[dealt.flags], return_counts=True)[1], measure("", dealt.flags)
-    quota, names = group_quota(draft, dealt, request), [target.name for target in request.targets]
+    parts += [measure(place_name(one), (assignment.place == one) & ~kept, requested.get(one)) for one in places]
+    sizes, whole = np.unique(assignment.group[dealt.flags], return_counts=True)[1], measure("", dealt.flags)
+    quota, names = group_quota(assignment, dealt, request), [target.name for target in request.targets]
     misses = []
     if sets[0] is not dealt:
         few = f"The {sets[0].noun} form only {wording.counted(sets[0].groups, 'group')}"
@@ -81,7 +81,7 @@ def balance(draft: Draft, request: Request, inherited: bool = False) -> Balance:
         for miss, count, of in _misses(part, part.requested, whole, dealt.noun, unfair):
             cause = "no image leaves the part that it had" if inherited else _cause(sizes, dealt.noun, count, of)
             misses.append(f"{miss}: {cause}.")
-    return Balance(tuple(parts), dealt.noun, int((draft.place == EXCLUDED).sum()), tuple(misses))
+    return Balance(tuple(parts), dealt.noun, int((assignment.place == EXCLUDED).sum()), tuple(misses))
 
 
 def _misses(

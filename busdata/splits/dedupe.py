@@ -15,7 +15,7 @@ from busdata.duplicates.groups import REDUNDANT_KINDS, copy_sets, unit_ids
 from busdata.duplicates.verify import warp
 from busdata.media.pixels import resize
 from busdata.parallel import each
-from busdata.splits.assignment import CONFLICT, COPY, EXCLUDED, Draft
+from busdata.splits.assignment import CONFLICT, COPY, EXCLUDED, Assignment
 from busdata.splits.request import Conflicts
 
 LOSSY = (".jpg", ".jpeg", ".jpe", ".jfif", ".mp4", ".m4v", ".avi", ".mov")
@@ -53,13 +53,13 @@ class _Unit:
         return next(differing, None) if other.grades.keys() <= self.grades.keys() else None
 
 
-def dedupe(draft: Draft, pairs: pd.DataFrame, preview: Callable[[str], Grey], conflicts: Conflicts) -> None:
+def dedupe(assignment: Assignment, pairs: pd.DataFrame, preview: Callable[[str], Grey], conflicts: Conflicts) -> None:
     """Exclude each open still or series that a better one replaces. `preview` gives a small picture by pixel hash."""
-    units = _units(draft, pairs, preview)
+    units = _units(assignment, pairs, preview)
     disputed = _disputed(units) if conflicts == "exclude" else {}
     replaced = _replaced([unit for unit in units if unit not in disputed])
     for cause, reasons in {"with conflicting labels": disputed, "as copies": replaced}.items():
-        draft.exclude_each({sample: reason for unit, reason in reasons.items() for sample in unit.samples}, cause)
+        assignment.exclude_each({sample: reason for unit, reason in reasons.items() for sample in unit.samples}, cause)
 
 
 def _replaced(units: list[_Unit]) -> dict[_Unit, str]:
@@ -97,15 +97,17 @@ def _disputed(units: list[_Unit]) -> dict[_Unit, str]:
     return {unit: reason for unit in units if not unit.settled and (reason := dispute(unit))}
 
 
-def _units(draft: Draft, pairs: pd.DataFrame, preview: Callable[[str], Grey]) -> list[_Unit]:
+def _units(assignment: Assignment, pairs: pd.DataFrame, preview: Callable[[str], Grey]) -> list[_Unit]:
     """Those that are not excluded and share a frame with another."""
-    rows = draft.samples.assign(frame=copy_sets(draft.samples, pairs), settled=draft.placed)[draft.place != EXCLUDED]
+    rows = assignment.samples.assign(frame=copy_sets(assignment.samples, pairs), settled=assignment.placed)[
+        assignment.place != EXCLUDED
+    ]
     rows = rows.assign(unit=unit_ids(rows))
     shared = rows.drop_duplicates(["frame", "unit"]).duplicated("frame", keep=False)
     rows = rows[rows["unit"].isin(rows["unit"][shared.index[shared]])]
     rows = rows.assign(
         grade=_grades(rows),
-        clean=~rows["pixel_hash"].isin(overlaid(draft.samples, pairs, preview)),
+        clean=~rows["pixel_hash"].isin(overlaid(assignment.samples, pairs, preview)),
         pixels=rows["height"] * rows["width"],
         lossless=~rows["path"].str.lower().str.endswith(LOSSY),
         labelled=rows["label"].notna(),

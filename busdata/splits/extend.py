@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from busdata.errors import BusdataError, LeakingSplit
-from busdata.splits.assignment import ERRORS, EXCLUDED, LINKED, OPEN, TEST, TRAIN, VAL, Draft, Flags, place_name
+from busdata.splits.assignment import ERRORS, EXCLUDED, LINKED, OPEN, TEST, TRAIN, VAL, Assignment, Flags, place_name
 from busdata.splits.leaks import ROUTES, Leaks
-from busdata.splits.previous import Differences, Earlier
+from busdata.splits.previous import Differences, PreviousSplit
 from busdata.splits.request import Rules, training_only
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import DamagedTable, Table, read_table
@@ -38,7 +38,7 @@ class NewLink:
 
 
 @dataclass(frozen=True)
-class Source:
+class BaseSplit:
     """An earlier split, and how far the new one may depart from it."""
 
     name: str
@@ -50,7 +50,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Origin:
+class Changes:
     """How a split relates to the one that it extends or rebuilds."""
 
     name: str
@@ -61,19 +61,19 @@ class Origin:
     links: tuple[NewLink, ...]  # that make its parts leak; here their training side is excluded
 
 
-def inherit(earlier: Earlier, asked: Rules, draft: Draft) -> Rules:
+def inherit_rules(previous: PreviousSplit, asked: Rules, assignment: Assignment) -> Rules:
     """The earlier split's rules and those now asked for. New datasets are chosen, unless some are named."""
-    before, known = earlier.rules, set(draft.samples["dataset"].unique())
+    before, known = previous.rules, set(assignment.samples["dataset"].unique())
     rules = replace(
         asked if asked.dedupe else replace(asked, dedupe=before.dedupe, conflicts=before.conflicts),
-        datasets=(*(before.datasets or earlier.datasets), *(asked.datasets or known - earlier.datasets)),
+        datasets=(*(before.datasets or previous.datasets), *(asked.datasets or known - previous.datasets)),
         holdout=before.holdout + asked.holdout,
         train_only=before.train_only + asked.train_only,
         boxes_train_only=before.boxes_train_only or asked.boxes_train_only,
         organ=asked.organ or before.organ,
     )
-    held, placed = draft.having("dataset", *rules.holdout), earlier.place != EXCLUDED
-    if asked.holdout and (held != (earlier.place == TEST))[placed].any():
+    held, placed = assignment.having("dataset", *rules.holdout), previous.place != EXCLUDED
+    if asked.holdout and (held != (previous.place == TEST))[placed].any():
         raise BusdataError(
             "--holdout makes its datasets the only test part, which would move samples of the earlier split. "
             "Make a new split without --extend."
@@ -81,29 +81,31 @@ def inherit(earlier: Earlier, asked: Rules, draft: Draft) -> Rules:
     return rules
 
 
-def follow(draft: Draft, earlier: Earlier, rules: Rules, grow_test: bool) -> None:
+def follow_groups(assignment: Assignment, previous: PreviousSplit, rules: Rules, grow_test: bool) -> None:
     """Send each open sample to the part that its group had, or exclude it if it may not go there."""
-    held = draft.having("dataset", *rules.holdout)
+    held = assignment.having("dataset", *rules.holdout)
     if not grow_test:
         reason = "It would join the test part, which grows only under --grow-test."
-        draft.exclude(draft.having("dataset", *earlier.rules.holdout), WAITING, reason)
-    anchors = earlier.place != EXCLUDED
+        assignment.exclude(assignment.having("dataset", *previous.rules.holdout), WAITING, reason)
+    anchors = previous.place != EXCLUDED
     lowest, highest = np.full(len(held), np.iinfo(int).max), np.full(len(held), TRAIN - 1)
-    np.minimum.at(lowest, draft.group[anchors], earlier.place[anchors])
-    np.maximum.at(highest, draft.group[anchors], earlier.place[anchors])
-    returning, place = draft.linked_to(anchors) & ~held, lowest[draft.group]
+    np.minimum.at(lowest, assignment.group[anchors], previous.place[anchors])
+    np.maximum.at(highest, assignment.group[anchors], previous.place[anchors])
+    returning, place = assignment.linked_to(anchors) & ~held, lowest[assignment.group]
 
-    torn = returning & (place != highest[draft.group])
-    draft.exclude(torn, "linked to several parts", f"{LINKED} more than one part of the earlier split.")
+    torn = returning & (place != highest[assignment.group])
+    assignment.exclude(torn, "linked to several parts", f"{LINKED} more than one part of the earlier split.")
     limited = np.zeros(len(held), bool)
-    for cause, chosen in training_only(draft, rules).items():
+    for cause, chosen in training_only(assignment, rules).items():
         reason = f"It may only train, as {cause}, but it is linked to an image that validates or tests."
-        draft.exclude(chosen & returning & (place != TRAIN), "unable to train", reason)
-        limited |= chosen & (draft.place != EXCLUDED)
+        assignment.exclude(chosen & returning & (place != TRAIN), "unable to train", reason)
+        limited |= chosen & (assignment.place != EXCLUDED)
     if not grow_test:
         reason = f"{LINKED} the test part, which grows only under --grow-test."
-        draft.exclude(returning & (place == TEST), WAITING, reason)
-    draft.settle(returning & ~(draft.linked_to(limited) & (place == TRAIN)), place)  # those are kept to training next
+        assignment.exclude(returning & (place == TEST), WAITING, reason)
+    assignment.put(
+        returning & ~(assignment.linked_to(limited) & (place == TRAIN)), place
+    )  # those are kept to training next
 
 
 def read_shared(path: Path) -> Table:
@@ -118,35 +120,35 @@ def read_shared(path: Path) -> Table:
         ) from error
 
 
-def accept_errors(draft: Draft, shared: Earlier) -> Earlier:
+def accept_errors(assignment: Assignment, shared: PreviousSplit) -> PreviousSplit:
     """Reopen the samples with errors that are just as the shared split has them."""
-    accepted = shared.unchanged & (draft.cause == ERRORS)
-    draft.place[accepted] = OPEN
-    ids = set(draft.samples["sample_id"][accepted])
+    accepted = shared.unchanged & (assignment.cause == ERRORS)
+    assignment.place[accepted] = OPEN
+    ids = set(assignment.samples["sample_id"][accepted])
     unusable = tuple(sample for sample in shared.differences.unusable if sample not in ids)
     return replace(shared, differences=replace(shared.differences, unusable=unusable))
 
 
-def rebuild(draft: Draft, shared: Earlier, partial: bool) -> None:
+def rebuild(assignment: Assignment, shared: PreviousSplit, partial: bool) -> None:
     """Without `partial`, every image in a part must be here with the same pixels, and usable."""
     if (lacks := replace(shared.differences, reannotated=()).sentences()) and not partial:
         raise BusdataError(
             f"The split cannot be rebuilt here. {' '.join(lacks)} Ingest or restore those files, or add --partial to "
             "rebuild it without them, under another fingerprint."
         )
-    draft.exclude(shared.repainted, "with other pixels", "Its pixels differ from those in the shared split.")
-    shared.restore(draft)
-    draft.exclude(shared.listed & (shared.place == EXCLUDED), "as in the shared split", shared.reason)
-    draft.exclude(draft.open, "not in the shared split", "It is not in the shared split.")
-    used = draft.samples["dataset"][shared.place != EXCLUDED].unique()
-    unused = ~draft.having("dataset", *used)  # their errors are no concern of this split
-    draft.count_as(unused & shared.listed, "as in the shared split")
-    draft.count_as(unused & ~shared.listed, "not in the shared split")
+    assignment.exclude(shared.repainted, "with other pixels", "Its pixels differ from those in the shared split.")
+    shared.restore(assignment)
+    assignment.exclude(shared.listed & (shared.place == EXCLUDED), "as in the shared split", shared.reason)
+    assignment.exclude(assignment.open, "not in the shared split", "It is not in the shared split.")
+    used = assignment.samples["dataset"][shared.place != EXCLUDED].unique()
+    unused = ~assignment.having("dataset", *used)  # their errors are no concern of this split
+    assignment.count_as(unused & shared.listed, "as in the shared split")
+    assignment.count_as(unused & ~shared.listed, "not in the shared split")
 
 
-def new_links(draft: Draft, leaks: Leaks, later: Flags) -> tuple[NewLink, ...]:
-    ids = draft.samples["sample_id"]
-    group = dict(zip(ids.tolist(), draft.group.tolist(), strict=True))
+def new_links(assignment: Assignment, leaks: Leaks, later: Flags) -> tuple[NewLink, ...]:
+    ids = assignment.samples["sample_id"]
+    group = dict(zip(ids.tolist(), assignment.group.tolist(), strict=True))
     bridges: dict[int, list[str]] = defaultdict(list)
     for sample in ids[later].tolist():
         bridges[group[sample]].append(sample)
@@ -168,13 +170,17 @@ def refusal(source: str, links: tuple[NewLink, ...]) -> LeakingSplit:
     )
 
 
-def exclude_leaks(draft: Draft) -> None:
+def exclude_leaks(assignment: Assignment) -> None:
     """A group stays in test, else in val, else in the fold that holds most of it. Its other samples are excluded."""
-    held = pd.DataFrame({"group": draft.group, "place": draft.place})[draft.placed].value_counts().reset_index()
+    held = (
+        pd.DataFrame({"group": assignment.group, "place": assignment.place})[assignment.placed]
+        .value_counts()
+        .reset_index()
+    )
     held = held.assign(test=held["place"] == TEST, val=held["place"] == VAL, fold=held["place"] >= 0)
     stays = held.sort_values(["test", "val", "fold", "count", "place"]).groupby("group")["place"].last()
-    place = stays.reindex(draft.group, fill_value=EXCLUDED).to_numpy()
-    leaking = draft.placed & (draft.place != place)
-    draft.place[leaking] = OPEN
+    place = stays.reindex(assignment.group, fill_value=EXCLUDED).to_numpy()
+    leaking = assignment.placed & (assignment.place != place)
+    assignment.place[leaking] = OPEN
     for other in np.unique(place[leaking]).tolist():
-        draft.exclude(place == other, "for new links", f"It was found to be linked to {place_name(other)}.")
+        assignment.exclude(place == other, "for new links", f"It was found to be linked to {place_name(other)}.")

@@ -13,7 +13,7 @@ from busdata.errors import BusdataError
 from busdata.splits.assignment import LINKED
 from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.splits.parts import part_name
-from busdata.splits.previous import BARRED
+from busdata.splits.previous import EXCLUDED_BY_AUTHOR
 from busdata.splits.request import Rules
 from busdata.splits.split import Resolved, Split
 from busdata.splits.stored import split_table
@@ -22,7 +22,7 @@ from busdata.store.tables import Table
 
 
 @dataclass(frozen=True)
-class Mended:
+class FixedRows:
     rows: pd.DataFrame  # sample_id, part, fold and reason, for every sample
     moved: int  # to another part or fold; a sample that was in two is moved out of one
     beside_test: int  # excluded, since they are linked to the test part
@@ -42,19 +42,21 @@ def nearest_clean(
     """The table of the clean split that is to be stored under `name` at `path`, and how it differs from `split`."""
     samples, stored = split.samples, split.stored
     rows, note = as_one_split([stored.among(samples)] if stored else split.rounds)
-    mended = mend(rows, linked_groups(samples, pairs), errors, excluded)
-    after = find_leaks(samples, pairs, mended.rows)
+    fixed_rows = fix_rows(rows, linked_groups(samples, pairs), errors, excluded)
+    after = find_leaks(samples, pairs, fixed_rows.rows)
     if not after.clean:
         raise RuntimeError(f"The fixed split leaks {after.leaking} samples, which is a fault in busdata.")
     used = samples["sample_id"].isin(rows["sample_id"][rows["part"] != "excluded"])
-    fixed, rules = mended.rows, asdict(Rules(tuple(samples["dataset"][used].unique())))
+    fixed, rules = fixed_rows.rows, asdict(Rules(tuple(samples["dataset"][used].unique())))
     if stored:  # its own rules and reasons say what an extension may bring back
         reasons = stored.rows[stored.rows["part"] == "excluded"].set_index("sample_id")["reason"]
         fixed = fixed.assign(reason=fixed["sample_id"].map(reasons).astype("str").fillna(fixed["reason"]))
         rules = stored.parameters.get("rules", rules)
     rounds = [one.round for one in split.rounds if one.round]
     table = split_table(fixed, samples, inputs, {"fixes": Path(split.name).name, "rounds": rounds, "rules": rules})
-    return table, Fix(name, path, after.parts, mended.moved, mended.beside_test, mended.faulty, mended.withdrawn, note)
+    return table, Fix(
+        name, path, after.parts, fixed_rows.moved, fixed_rows.beside_test, fixed_rows.faulty, fixed_rows.withdrawn, note
+    )
 
 
 def as_one_split(rounds: Sequence[Split]) -> tuple[pd.DataFrame, str | None]:
@@ -81,7 +83,9 @@ def as_one_split(rounds: Sequence[Split]) -> tuple[pd.DataFrame, str | None]:
     return pd.concat([folds, rest]).drop(columns="turn").drop_duplicates(), note if inner else None
 
 
-def mend(split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame, unwanted: Collection[str] = ()) -> Mended:
+def fix_rows(
+    split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame, excluded_by_user: Collection[str] = ()
+) -> FixedRows:
     """The test part stays as it is, and what is linked to it is excluded. The fewest of the others move.
 
     `groups` numbers the linked samples by their ids, and `errors` has a sample_id and a message for each error.
@@ -89,28 +93,28 @@ def mend(split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame, un
     """
     used = split[split["part"] != "excluded"].assign(group=lambda rows: rows["sample_id"].map(groups))
     tested = used[used["part"] == "test"]
-    leaving = tested["sample_id"].isin(list(unwanted))
+    leaving = tested["sample_id"].isin(list(excluded_by_user))
     test, withdrawn = tested[~leaving], tested[leaving]
     if len(withdrawn) and test.empty:
         raise BusdataError("You have excluded the whole test part. Undo that, or make a new split with busdata split.")
     others = used[(used["part"] != "test") & ~used["sample_id"].isin(tested["sample_id"])]
     beside = others["group"].isin(test["group"])
     faulty = ~beside & others["sample_id"].isin(errors["sample_id"])
-    kept = _gathered(others[~beside & ~faulty], set(_part_names(used[used["part"] != "test"])))
+    kept = _gather_groups(others[~beside & ~faulty], set(_part_names(used[used["part"] != "test"])))
     partners = test.sort_values("sample_id").groupby("group")["sample_id"].first()
     messages = errors.groupby("sample_id")["message"].first()
     excluded = [
         others[beside].assign(reason=[f"{LINKED} {partners[one]} in test." for one in others["group"][beside]]),
         others[faulty].assign(reason=[messages[sample] for sample in others["sample_id"][faulty]]),
         withdrawn.assign(reason=[messages[sample] for sample in withdrawn["sample_id"]]),
-        split.assign(reason=BARRED),
+        split.assign(reason=EXCLUDED_BY_AUTHOR),
         pd.DataFrame({"sample_id": groups.index, "reason": "The split that was fixed does not list it."}),
     ]
     rows = pd.concat([test, kept, *(one.assign(part="excluded", fold=None) for one in excluded)])
     rows = rows.drop_duplicates("sample_id").sort_values("sample_id", ignore_index=True)
-    decided = faulty & others["sample_id"].isin(list(unwanted))
+    decided = faulty & others["sample_id"].isin(list(excluded_by_user))
     twice = test["sample_id"].isin(used["sample_id"][used["part"] != "test"])
-    return Mended(
+    return FixedRows(
         rows[["sample_id", "part", "fold", "reason"]].astype({"fold": "Int64", "reason": "str"}),
         moved=kept["sample_id"][kept["reason"].notna()].nunique() + int(twice.sum()),
         beside_test=others["sample_id"][beside].nunique(),
@@ -123,7 +127,7 @@ def _part_names(rows: pd.DataFrame) -> list[str]:
     return list(map(part_name, rows["part"], rows["fold"]))
 
 
-def _gathered(rows: pd.DataFrame, wanted: set[str]) -> pd.DataFrame:
+def _gather_groups(rows: pd.DataFrame, wanted: set[str]) -> pd.DataFrame:
     """Each group in one of the parts, all of which stay."""
     rows = rows.sort_values(["part", "fold", "sample_id"], ignore_index=True)
     part, names = pd.factorize(pd.Series(_part_names(rows), dtype="str"))

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from busdata.arrays import Integers
-from busdata.splits.assignment import DECIDED, ERRORS, EXCLUDED, Draft, Flags, Reasons, places
+from busdata.splits.assignment import DECIDED, ERRORS, EXCLUDED, Assignment, Flags, Reasons, places
 from busdata.splits.request import Request, Rules
 from busdata.splits.split import annotation_hashes
 from busdata.store.tables import Table
 from busdata.wording import counted
 
 ABSENT = -1
-BARRED = "The split that was fixed excludes it."  # the reason of a row that no extension brings back
+EXCLUDED_BY_AUTHOR = "The split that was fixed excludes it."  # the reason of a row that no extension brings back
 NAMED = 3  # samples of each dataset that a sentence lists
 # Several samples may hold the same pixels, so the closest likeness is tried first. The last finds a changed file.
-LIKENESSES = (
+MATCH_KEYS = (
     ["pixels", "sample_id"],
     ["pixels", "dataset", "path"],
     ["pixels", "dataset", "annotation"],
@@ -50,7 +50,7 @@ class Differences:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class PreviousSplit:
     """The arrays have an entry for each of the draft's samples, and datasets have the names that they have here."""
 
     request: Request
@@ -65,10 +65,10 @@ class Earlier:
     differences: Differences
 
     @classmethod
-    def find(cls, split: Table, draft: Draft) -> Self:
+    def find(cls, split: Table, assignment: Assignment) -> Self:
         """The draft has so far excluded only the samples with errors and those that the user excluded."""
         rows, place = split.rows, places(split.rows)
-        ours = _keys(draft.samples.assign(annotation_hash=annotation_hashes(draft.samples)))
+        ours = _keys(assignment.samples.assign(annotation_hash=annotation_hashes(assignment.samples)))
         theirs = _keys(rows)
         names = _dataset_names(theirs, ours)
         theirs["dataset"] = theirs["dataset"].map(names)
@@ -83,11 +83,11 @@ class Earlier:
             return tuple(ours["sample_id"][chosen].tolist())
 
         repainted = differ("pixels")
-        unusable = placed & ~repainted & ~draft.open
+        unusable = placed & ~repainted & ~assignment.open
         missing = rows["sample_id"][(place != EXCLUDED) & ~np.isin(np.arange(len(rows)), row)]
         asked = split.parameters.get("request")
         return cls(
-            Request(tuple(asked["ratios"]), asked["folds"], asked["seed"]) if asked else Request.met_by(place),
+            Request(tuple(asked["ratios"]), asked["folds"], asked["seed"]) if asked else Request.of_places(place),
             Rules(**split.parameters.get("rules", {})).renamed(names),
             frozenset(names.values()),
             listed,
@@ -99,18 +99,18 @@ class Earlier:
             Differences(
                 tuple(missing.tolist()),
                 named(repainted),
-                named(unusable & (draft.cause == ERRORS)),
-                named(unusable & (draft.cause == DECIDED)),
+                named(unusable & (assignment.cause == ERRORS)),
+                named(unusable & (assignment.cause == DECIDED)),
                 named(differ("annotation") & ~repainted & ~unusable),
             ),
         )
 
-    def restore(self, draft: Draft) -> None:
+    def restore(self, assignment: Assignment) -> None:
         """Put every open sample that had a part back in it, and exclude what the author of a fixed split did."""
-        barred = self.listed & (self.reason == BARRED)
-        draft.exclude(barred, "by the split that was fixed", BARRED)
-        draft.reason[barred] = BARRED  # even over an error, which may be repaired
-        draft.settle(self.place != EXCLUDED, self.place, self.reason)
+        by_author = self.listed & (self.reason == EXCLUDED_BY_AUTHOR)
+        assignment.exclude(by_author, "by the split that was fixed", EXCLUDED_BY_AUTHOR)
+        assignment.reason[by_author] = EXCLUDED_BY_AUTHOR  # even over an error, which may be repaired
+        assignment.put(self.place != EXCLUDED, self.place, self.reason)
 
 
 def _listing(cause: str, ids: tuple[str, ...]) -> str:
@@ -156,9 +156,9 @@ def _match(theirs: pd.DataFrame, ours: pd.DataFrame, placed: Flags) -> Integers:
     """The row of each sample, one to one. Rows that are in a part choose first."""
     row = np.full(len(ours), ABSENT)
     for waiting in (placed.copy(), ~placed):
-        for likeness in LIKENESSES:
-            sides = theirs.loc[waiting, likeness], ours.loc[row == ABSENT, likeness]
-            left, right = (side.assign(turn=side.groupby(likeness).cumcount(), at=side.index) for side in sides)
-            found = left.merge(right, on=[*likeness, "turn"])
+        for key in MATCH_KEYS:
+            sides = theirs.loc[waiting, key], ours.loc[row == ABSENT, key]
+            left, right = (side.assign(turn=side.groupby(key).cumcount(), at=side.index) for side in sides)
+            found = left.merge(right, on=[*key, "turn"])
             row[found["at_y"]], waiting[found["at_x"]] = found["at_x"], False
     return row

@@ -14,7 +14,7 @@ from busdata.splits.assignment import (
     TEST,
     TRAIN,
     VAL,
-    Draft,
+    Assignment,
     Flags,
     place_name,
 )
@@ -76,7 +76,7 @@ class Request:
         return replace(request, ratios=(train, val, 0.0))
 
     @classmethod
-    def met_by(cls, places: Integers) -> Self:
+    def of_places(cls, places: Integers) -> Self:
         """For a split that was not dealt, such as a mended one of somebody else's."""
         places = places[places != EXCLUDED]
         val, test = float(np.mean(places == VAL)), float(np.mean(places == TEST))
@@ -134,16 +134,16 @@ class Rules:
         return replace(self, datasets=here(self.datasets), holdout=holdout, train_only=train_only)
 
 
-def training_only(draft: Draft, rules: Rules) -> dict[str, Flags]:
+def training_only(assignment: Assignment, rules: Rules) -> dict[str, Flags]:
     """The samples that may only train, by cause. An unknown organ is not another organ."""
     found = {}
     if rules.train_only:
-        found["its dataset is for training only"] = draft.having("dataset", *rules.train_only)
+        found["its dataset is for training only"] = assignment.having("dataset", *rules.train_only)
     if rules.organ:
-        known = draft.samples["organ"].notna().to_numpy()
-        found[f"its organ is not {rules.organ}"] = known & ~draft.having("organ", rules.organ)
+        known = assignment.samples["organ"].notna().to_numpy()
+        found[f"its organ is not {rules.organ}"] = known & ~assignment.having("organ", rules.organ)
     if rules.boxes_train_only:
-        found["it has boxes and no mask"] = draft.having("supervision", "box")
+        found["it has boxes and no mask"] = assignment.having("supervision", "box")
     return found
 
 

@@ -14,10 +14,10 @@ import numpy as np
 from busdata.splits.assignment import Flags
 from busdata.splits.goal import GROUPS, Goal, Integers, Quota, Reals
 
-FREE = -1
+MOVABLE = -1
 CANDIDATES = 24  # kinds that each part offers in one exchange; the work grows with the square
-DEALS = 20  # more hardly improve 38 patients in 5 folds
-DEALT_GROUPS = 500_000  # in all further deals together: chance matters little when groups are many
+STARTS = 20  # more hardly improve 38 patients in 5 folds
+RESTARTED_GROUPS = 500_000  # in all further deals together: chance matters little when groups are many
 EXCHANGES = 4000  # tried in all deals together, which bounds the search at a few seconds
 LEAST_GAIN = 1e-6  # above rounding error, so that exchanges cannot cycle
 LEAST_GAIN_IN_QUOTA = 0.01  # likewise, for the higher costs of a goal with a quota
@@ -43,7 +43,7 @@ class Placement:
         self.rng, self.shares, self.fixed = np.random.default_rng(seed), shares, fixed
         stratum = np.unique(dataset * (label.max() + 1) + label, return_inverse=True)[1]
         kind, self.counts = _kinds(group, [np.zeros_like(group), label, dataset, stratum], bulky, self.rng)
-        self.free = fixed == FREE
+        self.free = fixed == MOVABLE
         self.free_kind = kind[self.free]
         self.settled = np.zeros((len(shares), self.counts.shape[1]))
         np.add.at(self.settled, fixed[~self.free], self.counts[kind[~self.free]])
@@ -54,22 +54,22 @@ class Placement:
 
     def by_samples(self) -> Integers:
         """The part of each group, such that each part has its share of the samples."""
-        return self._search(self._deals(first=True), self.goal)
+        return self._search(self._random_starts(first=True), self.goal)
 
     def within(self, quota: Quota, start: Integers) -> Integers:
         """Improve on the parts `start`, so that each has its share of the groups too."""
         held = np.zeros((len(self.counts), len(self.shares)), np.intp)
         np.add.at(held, (self.free_kind, start[self.free]), 1)
-        return self._search(chain([held], self._deals(first=False)), replace(self.goal, quota=quota))
+        return self._search(chain([held], self._random_starts(first=False)), replace(self.goal, quota=quota))
 
-    def _deals(self, first: bool) -> Iterator[Integers]:
+    def _random_starts(self, first: bool) -> Iterator[Integers]:
         """The further deals that the search may try, after the `first` if it has none to start from."""
-        further = min(DEALS - 1, DEALT_GROUPS // len(self.fixed))
+        further = min(STARTS - 1, RESTARTED_GROUPS // len(self.fixed))
         for _ in range(further + 1 if first else further):
-            yield _deal(self.free_kind, self.counts[:, 0], self.main_stratum, self.shares, self.rng)
+            yield _random_start(self.free_kind, self.counts[:, 0], self.main_stratum, self.shares, self.rng)
 
-    def _search(self, deals: Iterable[Integers], goal: Goal) -> Integers:
-        held = Search(self.counts, self.settled, self.rng).best(deals, goal)
+    def _search(self, starts: Iterable[Integers], goal: Goal) -> Integers:
+        held = Search(self.counts, self.settled, self.rng).best(starts, goal)
         by_kind = np.flatnonzero(self.free)[_shuffle_within(self.free_kind, self.rng)]
         parts = self.fixed.copy()
         parts[by_kind] = np.repeat(np.indices(held.shape)[1], held.ravel())
@@ -92,7 +92,7 @@ def _shuffle_within(key: Integers, rng: np.random.Generator) -> Integers:
     return np.argsort(key + rng.random(len(key)) / 2, kind="stable")
 
 
-def _deal(kind: Integers, sizes: Reals, strata: Integers, shares: Reals, rng: np.random.Generator) -> Integers:
+def _random_start(kind: Integers, sizes: Reals, strata: Integers, shares: Reals, rng: np.random.Generator) -> Integers:
     """Lay each stratum's groups round a circle and cut it by the shares: a group's odds do not depend on its size."""
     held = np.zeros((len(sizes), len(shares)), np.intp)
     kind = kind[_shuffle_within(strata[kind], rng)]
@@ -115,10 +115,10 @@ class Search:
     rng: np.random.Generator
     exchanges_left: int = EXCHANGES
 
-    def best(self, deals: Iterable[Integers], goal: Goal) -> Integers:
+    def best(self, starts: Iterable[Integers], goal: Goal) -> Integers:
         """The first deal that can be made to meet the goal, or else the one that comes closest."""
         tried = []
-        for held in deals:
+        for held in starts:
             loads = self._improve(held, goal)
             if goal.met(loads):
                 return held

@@ -21,7 +21,7 @@ from busdata.store.tables import Table
 
 if TYPE_CHECKING:
     from busdata.splits.balance import PartBalance
-    from busdata.splits.extend import Origin
+    from busdata.splits.extend import Changes
     from busdata.splits.request import Request, Rules
 
 Given = TypeVar("Given")
@@ -42,7 +42,7 @@ class SplitSummary:
     exclusions: dict[str, int]  # by cause; all but "with errors" are deliberate
     misses: tuple[str, ...]  # where whole groups kept a part from its share of the images, patients or labels
     without_patients: tuple[str, ...]  # datasets for which the split is free of detected duplicates only
-    origin: "Origin | None"  # the split that this one extends or rebuilds
+    origin: "Changes | None"  # the split that this one extends or rebuilds
     rows: pd.DataFrame
 
 

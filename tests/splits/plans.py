@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from busdata.duplicates.groups import find_groups
-from busdata.splits.assign import Plan, usable
-from busdata.splits.extend import Source
+from busdata.splits.assign import Plan, start_assignment
+from busdata.splits.extend import BaseSplit
 from busdata.splits.request import Request, Rules
-from busdata.splits.stratify import deal
+from busdata.splits.stratify import stratify
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table
 from tests.splits.cohorts import findings_of, pairs_of
@@ -34,19 +34,19 @@ def make(rows, pairs=(), errors=(), ratios=None, folds=None, seed=0, source=None
     samples, pairs = Table.of(SAMPLES, rows).rows, pairs_of(*pairs).assign(transform=None)
     request = (Request.beside_holdout if rules.get("holdout") else Request.parse)(ratios, folds, seed)
     findings = findings_of(*[("error", sample, "Broken.") for sample in errors])
-    draft = usable(samples, find_groups(samples, pairs), findings)
-    return Plan(request, Rules(**rules), source).make(draft, pairs, np.asarray, {})
+    assignment = start_assignment(samples, find_groups(samples, pairs), findings)
+    return Plan(request, Rules(**rules), source).make(assignment, pairs, np.asarray, {})
 
 
 def assign(samples, groups, findings, request):
     """The rows that dealing gives under no rules, in the order and with the index of `samples`."""
-    draft = usable(samples.reset_index(drop=True), groups, findings)
-    deal(draft, request)
-    return draft.rows().sort_index().set_axis(samples.index)
+    assignment = start_assignment(samples.reset_index(drop=True), groups, findings)
+    stratify(assignment, request)
+    return assignment.rows().sort_index().set_axis(samples.index)
 
 
 def extending(made, **options):
-    return Source("v1", made.table, **options)
+    return BaseSplit("v1", made.table, **options)
 
 
 def where(made):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from busdata.errors import BusdataError, LeakingSplit
-from busdata.splits.extend import Source
+from busdata.splits.extend import BaseSplit
 from tests.splits.cohorts import KINDS, LABELS, links, pairs_of, reach, samples_of
 from tests.splits.plans import extending, make, reasons, sizes, stills, where
 
@@ -68,7 +68,7 @@ def test_no_route_crosses_each_sample_has_one_row_and_order_does_not_matter(seed
 
     turned = [(b, a, kind) for a, b, kind in reversed(pairs)]
     assert make(rows[::-1], turned, [rows[0]["sample_id"]], seed=seed, **options).table.digest == made.table.digest
-    assert where(make(rows, pairs, [rows[0]["sample_id"]], source=Source("v1", made.table, shared=True))) == place
+    assert where(make(rows, pairs, [rows[0]["sample_id"]], source=BaseSplit("v1", made.table, shared=True))) == place
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,14 +1,14 @@
-from busdata.splits.assign import usable
+from busdata.splits.assign import start_assignment
 from busdata.splits.balance import PartBalance, balance
 from busdata.splits.request import Request
-from busdata.splits.stratify import deal
+from busdata.splits.stratify import stratify
 from tests.splits.cohorts import cohort, findings_of
 
 
 def summary(samples, groups, request, *findings):
-    draft = usable(samples, groups, findings_of(*findings))
-    deal(draft, request)
-    return balance(draft, request)
+    assignment = start_assignment(samples, groups, findings_of(*findings))
+    stratify(assignment, request)
+    return balance(assignment, request)
 
 
 def test_counts_folds_and_labels_without_the_excluded():

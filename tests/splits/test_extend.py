@@ -1,7 +1,7 @@
 import pytest
 
 from busdata.errors import BusdataError, LeakingSplit
-from busdata.splits.extend import NewLink, Source
+from busdata.splits.extend import BaseSplit, NewLink
 from busdata.splits.stored import split_table
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table
@@ -76,7 +76,7 @@ def test_a_holdout_cannot_take_over_a_test_part():
 
 def test_a_split_that_was_not_dealt_keeps_its_shares():
     table = split_table(make(ROWS, ratios="50/25/25").table.rows, Table.of(SAMPLES, ROWS).rows, {}, {})
-    new = make(ROWS + stills("new", 40), source=Source("mended", table, grow_test=True))
+    new = make(ROWS + stills("new", 40), source=BaseSplit("mended", table, grow_test=True))
     assert sizes(new) == {"train": 40, "val": 20, "test": 20}
 
 
@@ -88,7 +88,7 @@ SHARED = make(SHARED_ROWS, [("own/x", "held/x", "identical")], holdout=["held"])
 
 
 def rebuilt(rows, pairs=(), errors=(), **options):
-    return make(rows, pairs, errors, source=Source("v1", SHARED.table, shared=True, **options))
+    return make(rows, pairs, errors, source=BaseSplit("v1", SHARED.table, shared=True, **options))
 
 
 def test_other_names_give_the_same_split():
