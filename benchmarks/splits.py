@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.model_selection import StratifiedGroupKFold
 
-from busdata.splits.assign import Plan, start_assignment
+from busdata.splits.assign import make_split, start_assignment
 from busdata.splits.request import Request, Rules
 from busdata.splits.stratify import stratify
 from busdata.store.schemas import SAMPLES
@@ -75,15 +75,23 @@ def compare_balance() -> None:
     print("| Cohort | Folds | Size, busdata | scikit-learn | Labels, busdata | scikit-learn | Wins, trades, losses |")
     for name, draw in COHORTS.items():
         for folds in (5, 10):
-            runs = [(draw(np.random.default_rng(seed)), Request.parse(None, folds, seed)) for seed in SEEDS]
-            own, peer = (
-                np.array([worst_misses(rows, method(rows, request), request) for rows, request in runs]).round(9)
-                for method in (ours, scikit_learn)
-            )
-            cells = [f"{one[:, at].mean():.2f} ({one[:, at].max():.2f})" for at in (0, 1) for one in (own, peer)]
-            wins, better = (own <= peer).all(axis=1), (own < peer).any(axis=1)
-            score = f"{wins.sum()}, {(~wins & better).sum()}, {(~wins & ~better).sum()}"
-            print("|", " | ".join([name, str(folds), *cells, score]), "|", flush=True)
+            own, peer = np.empty((2, len(SEEDS), 2))  # for each seed, the misses of size and labels
+            for seed in SEEDS:
+                rows = draw(np.random.default_rng(seed))
+                request = Request.parse(None, folds, seed)
+                own[seed] = worst_misses(rows, ours(rows, request), request)
+                peer[seed] = worst_misses(rows, scikit_learn(rows, request), request)
+            print("|", " | ".join([name, str(folds), *compared(own.round(9), peer.round(9))]), "|", flush=True)
+
+
+def compared(own: np.ndarray, peer: np.ndarray) -> list[str]:
+    """The table's cells for the two methods' misses."""
+    columns = [own[:, 0], peer[:, 0], own[:, 1], peer[:, 1]]
+    cells = [f"{misses.mean():.2f} ({misses.max():.2f})" for misses in columns]
+    wins = (own <= peer).all(axis=1)
+    trades = ~wins & (own < peer).any(axis=1)
+    losses = ~wins & ~trades
+    return [*cells, f"{wins.sum()}, {trades.sum()}, {losses.sum()}"]
 
 
 def as_audited(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -101,7 +109,7 @@ def as_audited(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def time_a_million() -> None:
-    """All that `busdata split` does once the audit is current: deal, check for leaks, summarise, hash and write."""
+    """All that `busdata split` does once the audit is current: assign, check for leaks, summarise, hash and write."""
     rng = np.random.default_rng(0)
     print("| A million rows in ten datasets | Request | CPU seconds | Wall seconds |")
     for name, sizes, request in (
@@ -112,7 +120,8 @@ def time_a_million() -> None:
         samples, groups = as_audited(cohort(sizes, rng, 0.6, datasets=10))
         with TemporaryDirectory() as folder:
             cpu, wall = time.process_time(), time.perf_counter()
-            made = Plan(request, Rules()).make(start_assignment(samples, groups, NO_FINDINGS), NO_PAIRS, np.asarray, {})
+            assignment = start_assignment(samples, groups, NO_FINDINGS)
+            made = make_split(assignment, NO_PAIRS, np.asarray, {}, request, Rules())
             write_table(Path(folder) / "split.parquet", made.table)
             assert len(made.table.rows) == len(samples)
             cpu, wall = time.process_time() - cpu, time.perf_counter() - wall

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from busdata.arguments import StrPath, as_names
 from busdata.errors import BusdataError
 from busdata.sources import SOURCES
-from busdata.splits.assign import Plan, start_assignment
+from busdata.splits.assign import make_split, start_assignment
 from busdata.splits.extend import BaseSplit, read_shared
 from busdata.splits.request import Conflicts, Request, Rules
 from busdata.splits.stored import SplitSummary, require_split, require_split_name
@@ -39,11 +40,13 @@ def split(
 ) -> SplitSummary:
     """Assign whole groups to parts or folds, stratified by dataset and label, and write `splits/NAME.parquet`.
 
+    Each part gets its share of the images with masks, or else with boxes, or else of all; and of the patients.
+
     Args:
         name: The new split's name.
         manifests: The workspace.
         ratios: Train/val/test, by default 70/15/15, or train/test. With `holdout`, train/val.
-        folds: Deal all but the test part of `ratios` or `holdout` into this many folds.
+        folds: Divide all but the test part of `ratios` or `holdout` into this many folds.
         seed: The same seed gives the same split.
         datasets: Split only these, and exclude the others.
         holdout: These datasets are the only test part.
@@ -63,34 +66,38 @@ def split(
         LeakingSplit: The parts of `extend` or `from_file` now leak, and `exclude_leaks` is not given.
     """
     store = Store(Path(manifests))
-    request = (Request.beside_holdout if holdout else Request.parse)(ratios, folds, seed)
+    parse = Request.beside_holdout if holdout else Request.parse
+    request = parse(ratios, folds, seed)
     rules = Rules(
         as_names(datasets), as_names(holdout), as_names(train_only), boxes_train_only, organ, dedupe, conflicts
     )
-    shaped, shared = ratios is not None or folds is not None, from_file is not None
-    for wrong, message in (
-        (shared and (shaped or seed or extend or rules != Rules()), "--from copies every part from its file"),
-        (extend is not None and shaped, "--extend keeps the ratios and folds of the earlier split"),
-        (grow_test and extend is None, "--grow-test applies only to --extend"),
-        (partial and not shared, "--partial applies only to --from"),
-        (exclude_leaks and extend is None and not shared, "--exclude-leaks applies only to --extend and --from"),
-    ):
-        if wrong:
-            raise BusdataError(f"{message}. Omit the options that do not apply.")
+    has_shares = ratios is not None or folds is not None
+    extending = extend is not None
+    rebuilding = from_file is not None
+    if rebuilding and (has_shares or seed or extend or rules != Rules()):
+        _refuse_options("--from copies every part from its file")
+    if extending and has_shares:
+        _refuse_options("--extend keeps the ratios and folds of the earlier split")
+    if grow_test and not extending:
+        _refuse_options("--grow-test applies only to --extend")
+    if partial and not rebuilding:
+        _refuse_options("--partial applies only to --from")
+    if exclude_leaks and not extending and not rebuilding:
+        _refuse_options("--exclude-leaks applies only to --extend and --from")
     require_split_name(store, name)
     _require_known(store, rules)
 
-    source = None
+    base = None
     if from_file is not None:
-        source = BaseSplit(str(from_file), read_shared(Path(from_file)), True, partial, exclude_leaks=exclude_leaks)
+        table = read_shared(Path(from_file))
+        base = BaseSplit(str(from_file), table, shared=True, partial=partial, exclude_leaks=exclude_leaks)
     elif extend is not None:
         require_split(store, extend)
-        source = BaseSplit(extend, store.read(SPLIT, extend), grow_test=grow_test, exclude_leaks=exclude_leaks)
+        base = BaseSplit(extend, store.read(SPLIT, extend), grow_test=grow_test, exclude_leaks=exclude_leaks)
     with Workspace.open(manifests) as workspace:
         audit = workspace.audit()
         assignment = start_assignment(audit.samples, audit.groups, audit.errors, workspace.excluded())
-        plan = Plan(request, rules, source)
-        made = plan.make(assignment, audit.pairs, workspace.preview_pixels, workspace.digests())
+        made = make_split(assignment, audit.pairs, workspace.preview_pixels, workspace.digests(), request, rules, base)
         path = workspace.save_split(name, made.table, force)
     return SplitSummary(
         name=name,
@@ -106,11 +113,17 @@ def split(
     )
 
 
+def _refuse_options(cause: str) -> NoReturn:
+    raise BusdataError(f"{cause}. Omit the options that do not apply.")
+
+
 def _require_known(store: Store, rules: Rules) -> None:
+    """Refuse a dataset or an organ that the workspace does not know."""
     store.choose_datasets([*rules.datasets, *rules.holdout, *rules.train_only])
     if rules.organ is None:
         return
     own = {store.read(SAMPLES, name).parameters.get("organ") for name in store.names(SAMPLES)}
-    organs = sorted(filter(None, own | {source.card.organ for source in SOURCES.values()}))
+    published = {source.card.organ for source in SOURCES.values()}
+    organs = sorted(organ for organ in own | published if organ)
     if rules.organ not in organs:
         raise BusdataError(f"There is no organ '{rules.organ}'. Choose from {', '.join(organs)}.")

@@ -121,14 +121,12 @@ def _show_exclusions(exclusions: dict[str, int]) -> None:
 
 
 def _show_origin(origin: "Changes", fingerprint: str) -> None:
-    if origin.shared:
-        same = fingerprint == origin.fingerprint
-        differs = f"with another fingerprint than its {origin.fingerprint}"
-        say(
-            f"Rebuilt from {origin.name}, {'with the same fingerprint' if same else differs}.", "" if same else "yellow"
-        )
-    else:
+    if not origin.shared:
         say(f"Added to {origin.name}: {counted(origin.added, 'image')}.")
+    elif fingerprint == origin.fingerprint:
+        say(f"Rebuilt from {origin.name}, with the same fingerprint.")
+    else:
+        say(f"Rebuilt from {origin.name}, with another fingerprint than its {origin.fingerprint}.", "yellow")
     for difference in origin.differences.sentences():
         say(difference, "yellow")
     for link in origin.links:

@@ -1,8 +1,10 @@
-"""Making a split: the steps that settle its samples, in their order."""
+"""Make a split from an audit: a new one, an extension of a previous one, or a shared one rebuilt."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from busdata.arrays import Grey
@@ -10,7 +12,6 @@ from busdata.errors import BusdataError
 from busdata.splits.assignment import (
     DECIDED,
     ERRORS,
-    EXCLUDED,
     KEPT,
     LINKED,
     NOT_CHOSEN,
@@ -18,7 +19,6 @@ from busdata.splits.assignment import (
     TRAIN,
     UNCHOSEN,
     Assignment,
-    join_listed_groups,
 )
 from busdata.splits.balance import Balance, balance
 from busdata.splits.dedupe import dedupe
@@ -30,9 +30,9 @@ from busdata.splits.extend import (
     exclude_leaks,
     follow_groups,
     inherit_rules,
+    leak_error,
     new_links,
     rebuild,
-    refusal,
 )
 from busdata.splits.leaks import Leaks, find_leaks
 from busdata.splits.previous import PreviousSplit
@@ -41,43 +41,13 @@ from busdata.splits.stored import split_table
 from busdata.splits.stratify import stratify
 from busdata.store.tables import Table
 
-Step = Callable[[Assignment], None]
-
-
-def start_assignment(
-    samples: pd.DataFrame, groups: pd.DataFrame, findings: pd.DataFrame, excluded_by_user: Collection[str] = ()
-) -> Assignment:
-    """A draft in which each sample with errors is excluded, with their messages as the reason.
-
-    The `unwanted`, which the user has excluded, are among the errors, and are counted apart.
-    """
-    errors = findings.loc[findings["severity"] == "error", ["sample_id", "message"]].dropna().drop_duplicates()
-    messages: dict[str, list[str]] = {}
-    for sample_id, message in errors.itertuples(index=False):
-        messages.setdefault(sample_id, []).append(message)
-    assignment = Assignment.of(samples, groups)
-    assignment.exclude_each({sample: " ".join(sorted(texts)) for sample, texts in messages.items()}, ERRORS)
-    assignment.count_as(assignment.having("sample_id", *excluded_by_user), DECIDED)
-    return assignment
-
-
-def complete(
-    assignment: Assignment, request: Request, rules: Rules, dedupe: Step, follow_groups: Step | None = None
-) -> None:
-    """Settle the open samples. In an extension, `follow` sends them after their groups."""
-    exclude_unchosen(assignment, rules)
-    exclude_around_holdout(assignment, rules)
-    if rules.dedupe:
-        dedupe(assignment)
-    if follow_groups:
-        follow_groups(assignment)
-    hold_out(assignment, rules)
-    keep_to_training(assignment, rules)
-    stratify(assignment, request)
+Preview = Callable[[str], Grey]  # a small picture of a frame, by its pixel hash
 
 
 @dataclass(frozen=True)
 class NewSplit:
+    """A split's table, which is not yet stored, and what its summary says."""
+
     table: Table
     request: Request
     rules: Rules
@@ -87,128 +57,154 @@ class NewSplit:
     origin: Changes | None
 
 
-@dataclass(frozen=True)
-class Plan:
-    request: Request
-    rules: Rules
-    source: BaseSplit | None = None
+def start_assignment(
+    samples: pd.DataFrame, groups: pd.DataFrame, findings: pd.DataFrame, excluded_by_user: Collection[str] = ()
+) -> Assignment:
+    """Start a split in which each sample with errors is excluded, with their messages as the reason.
 
-    def make(
-        self,
-        assignment: Assignment,
-        pairs: pd.DataFrame,
-        preview: Callable[[str], Grey],
-        inputs: Mapping[str, str],
-    ) -> NewSplit:
-        """The draft has so far excluded only the samples with errors and those that the user excluded.
+    The user's own exclusions are among the error findings, and are counted apart.
+    """
+    errors = findings.loc[findings["severity"] == "error", ["sample_id", "message"]]
+    messages = defaultdict(list)
+    for sample_id, message in errors.dropna().drop_duplicates().itertuples(index=False):
+        messages[sample_id].append(message)
+    reasons = {sample_id: " ".join(sorted(texts)) for sample_id, texts in messages.items()}
 
-        No split is returned that leaks.
-        """
-        source, request, rules = self.source, self.request, self.rules
-
-        def thin(assignment: Assignment) -> None:
-            dedupe(assignment, pairs, preview, rules.conflicts)
-
-        if source is None:
-            complete(assignment, request, rules, thin)
-            return _made(assignment, _check(assignment, pairs), request, rules, balance(assignment, request), inputs)
-
-        previous = PreviousSplit.find(source.table, assignment)
-        assignment = join_listed_groups(assignment, previous.listed_group)
-        if source.shared:
-            previous = accept_errors(assignment, previous)
-            request, rules = previous.request, previous.rules
-            rebuild(assignment, previous, source.partial)
-            dealt = request
-        else:
-            request, rules = replace(previous.request, seed=request.seed), inherit_rules(previous, rules, assignment)
-            dealt = request if source.grow_test and not rules.holdout else request.without_test()
-            previous.restore(assignment)
-            complete(
-                assignment,
-                dealt,
-                rules,
-                thin,
-                lambda assignment: follow_groups(assignment, previous, rules, source.grow_test),
-            )
-        leaks, links = _mend(assignment, pairs, source, previous)
-        added = int((assignment.placed & (previous.place == EXCLUDED)).sum())
-        origin = Changes(
-            source.name, source.table.parameters["fingerprint"], source.shared, added, previous.differences, links
-        )
-        return _made(assignment, leaks, request, rules, balance(assignment, dealt, inherited=True), inputs, origin)
+    assignment = Assignment.of(samples, groups)
+    assignment.exclude_each(reasons, ERRORS)
+    assignment.count_as(assignment.having("sample_id", *excluded_by_user), DECIDED)
+    return assignment
 
 
-def _check(assignment: Assignment, pairs: pd.DataFrame) -> Leaks:
-    return find_leaks(assignment.samples, pairs, assignment.rows())
-
-
-def _mend(
-    assignment: Assignment, pairs: pd.DataFrame, source: BaseSplit, previous: PreviousSplit
-) -> tuple[Leaks, tuple[NewLink, ...]]:
-    if (leaks := _check(assignment, pairs)).clean:
-        return leaks, ()
-    links = new_links(assignment, leaks, ~previous.listed)
-    if not source.exclude_leaks:
-        raise refusal(source.name, links)
-    exclude_leaks(assignment)
-    return _check(assignment, pairs), links
-
-
-def _made(
+def make_split(
     assignment: Assignment,
-    leaks: Leaks,
+    pairs: pd.DataFrame,
+    preview: Preview,
+    inputs: Mapping[str, str],
     request: Request,
     rules: Rules,
-    met: Balance,
-    inputs: Mapping[str, str],
-    origin: Changes | None = None,
+    base: BaseSplit | None = None,
 ) -> NewSplit:
+    """Give every sample a part, and check the result. No split is returned that leaks.
+
+    Args:
+        assignment: From `start_assignment`.
+        pairs: The audit's pairs.
+        preview: For telling which of two copies has overlays.
+        inputs: The digests that the table records.
+        request: The shares of the parts. Beside a `base`, only its seed counts.
+        rules: Which samples may go where. An extension adds them to those of its `base`.
+        base: The split to extend or rebuild.
+    """
+    if base is None:
+        _exclude_by_rules(assignment, rules, pairs, preview)
+        _fill_parts(assignment, request, rules)
+        return _finish(assignment, _leaks(assignment, pairs), request, rules, balance(assignment, request), inputs)
+
+    previous = PreviousSplit.find(base.table, assignment)
+    assignment = assignment.with_listed_groups(previous.listed_group)
+    if base.shared:
+        previous = accept_errors(assignment, previous)
+        request = shares = previous.request
+        rules = previous.rules
+        rebuild(assignment, previous, base.partial)
+    else:
+        request = replace(previous.request, seed=request.seed)
+        rules = inherit_rules(previous, rules, assignment)
+        shares = request if base.grow_test and not rules.holdout else request.without_test()
+        previous.restore(assignment)
+        _exclude_by_rules(assignment, rules, pairs, preview)
+        follow_groups(assignment, previous, rules, base.grow_test)
+        _fill_parts(assignment, shares, rules)
+
+    leaks = _leaks(assignment, pairs)
+    links: tuple[NewLink, ...] = ()
     if not leaks.clean:
-        raise RuntimeError(f"The new split leaks {leaks.leaking} samples, which is a fault in busdata.")
-    parameters = {"request": asdict(request), "rules": asdict(rules), "origin": origin and origin.fingerprint}
-    table = split_table(assignment.rows(), assignment.samples, inputs, parameters)
-    return NewSplit(table, request, rules, met, assignment.exclusions, leaks.without_patients, origin)
+        links = new_links(assignment, leaks, later=~previous.listed)
+        if not base.exclude_leaks:
+            raise leak_error(base.name, links)
+        exclude_leaks(assignment)
+        leaks = _leaks(assignment, pairs)
+    added = int((assignment.placed & ~previous.placed).sum())
+    changes = Changes(base.name, base.table.parameters["fingerprint"], base.shared, added, previous.differences, links)
+    return _finish(assignment, leaks, request, rules, balance(assignment, shares, inherited=True), inputs, changes)
 
 
-def exclude_unchosen(assignment: Assignment, rules: Rules) -> None:
-    if rules.datasets:
-        chosen = assignment.having("dataset", *rules.datasets, *rules.holdout, *rules.train_only)
-        assignment.exclude(~chosen, UNCHOSEN, f"{NOT_CHOSEN}.")
-        assignment.count_as(~chosen, UNCHOSEN)  # their errors are no concern of this split
+def _exclude_by_rules(assignment: Assignment, rules: Rules, pairs: pd.DataFrame, preview: Preview) -> None:
+    _exclude_unchosen(assignment, rules)
+    _exclude_around_holdout(assignment, rules)
+    if rules.dedupe:
+        dedupe(assignment, pairs, preview, rules.conflicts)
 
 
-def exclude_around_holdout(assignment: Assignment, rules: Rules) -> None:
-    """Exclude what is linked to a held-out dataset, even to a sample that is excluded and may yet be repaired."""
-    held = assignment.having("dataset", *rules.holdout)
+def _fill_parts(assignment: Assignment, request: Request, rules: Rules) -> None:
+    _hold_out(assignment, rules)
+    _keep_to_training(assignment, rules)
+    stratify(assignment, request)
+
+
+def _exclude_unchosen(assignment: Assignment, rules: Rules) -> None:
+    if not rules.datasets:
+        return
+    chosen = assignment.having("dataset", *rules.datasets, *rules.holdout, *rules.train_only)
+    assignment.exclude(~chosen, UNCHOSEN, f"{NOT_CHOSEN}.")
+    assignment.count_as(~chosen, UNCHOSEN)  # their errors are no concern of this split
+
+
+def _exclude_around_holdout(assignment: Assignment, rules: Rules) -> None:
+    """Exclude what is linked to a held-out dataset, and what is in one but may only train.
+
+    A link to a sample that is excluded counts too, since it may yet be repaired.
+    """
+    held_out = assignment.having("dataset", *rules.holdout)
     for dataset in rules.holdout:
-        linked = assignment.linked_to(assignment.having("dataset", dataset)) & ~held
+        linked = assignment.linked_to(assignment.having("dataset", dataset)) & ~held_out
         reason = f"{LINKED} the held-out dataset {dataset} by a duplicate, a patient or a series."
         assignment.exclude(linked, "linked to held-out data", reason)
-    for cause, chosen in training_only(assignment, rules).items():
-        assignment.exclude(
-            chosen & held, "unable to train", f"It may only train, as {cause}, but its dataset is held out."
-        )
+    for why, chosen in training_only(assignment, rules).items():
+        reason = f"It may only train, as {why}, but its dataset is held out."
+        assignment.exclude(chosen & held_out, "unable to train", reason)
 
 
-def hold_out(assignment: Assignment, rules: Rules) -> None:
+def _hold_out(assignment: Assignment, rules: Rules) -> None:
+    """Make the held-out datasets the test part. One with no usable image is refused."""
     assignment.put(assignment.having("dataset", *rules.holdout), TEST)
     for dataset in rules.holdout:
         own = assignment.having("dataset", dataset)
         if own.any() and not (assignment.place[own] == TEST).any():
+            example = assignment.reason[own][0]
             raise BusdataError(
-                f"{dataset} cannot be held out, since all its images are excluded. "
-                f"For one: {assignment.reason[own][0]} "
+                f"{dataset} cannot be held out, since all its images are excluded. For one: {example} "
                 "Change that, or hold out another dataset."
             )
 
 
-def keep_to_training(assignment: Assignment, rules: Rules) -> None:
-    """A sample that may only train takes its group along, so that nothing is lost and nothing leaks."""
-    kept = {
-        cause: chosen & (assignment.place != EXCLUDED) for cause, chosen in training_only(assignment, rules).items()
-    }
-    for cause, chosen in kept.items():
-        assignment.put(chosen, TRAIN, f"{KEPT}, as {cause}.")
-    for chosen in kept.values():
-        assignment.put(assignment.linked_to(chosen), TRAIN, f"{KEPT}, as it is linked to an image that may only train.")
+def _keep_to_training(assignment: Assignment, rules: Rules) -> None:
+    """Put the samples that may only train in train. Their groups go along, so that nothing is lost or leaks."""
+    kept = np.zeros(len(assignment.samples), bool)
+    for why, chosen in training_only(assignment, rules).items():
+        assignment.put(chosen, TRAIN, f"{KEPT}, as {why}.")
+        kept |= chosen & ~assignment.excluded
+    if kept.any():
+        assignment.put(assignment.linked_to(kept), TRAIN, f"{KEPT}, as it is linked to an image that may only train.")
+
+
+def _leaks(assignment: Assignment, pairs: pd.DataFrame) -> Leaks:
+    return find_leaks(assignment.samples, pairs, assignment.rows())
+
+
+def _finish(
+    assignment: Assignment,
+    leaks: Leaks,
+    request: Request,
+    rules: Rules,
+    balanced: Balance,
+    inputs: Mapping[str, str],
+    changes: Changes | None = None,
+) -> NewSplit:
+    if not leaks.clean:
+        raise RuntimeError(f"The new split leaks {leaks.leaking} samples, which is a fault in busdata.")
+    origin = changes.fingerprint if changes else None
+    parameters = {"request": asdict(request), "rules": asdict(rules), "origin": origin}
+    table = split_table(assignment.rows(), assignment.samples, inputs, parameters)
+    return NewSplit(table, request, rules, balanced, assignment.exclusions, leaks.without_patients, changes)

@@ -1,4 +1,4 @@
-"""A split in the making. Each step settles some of the samples that are still open."""
+"""A split in the making. Each step gives a place to some of the samples that are still open."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -32,7 +32,10 @@ KEPT = "Kept to training"  # begins the reason of every sample that trains by ru
 
 @dataclass(frozen=True)
 class Assignment:
-    """Samples are sorted by id and groups numbered as they appear, so the order in which they came does not matter."""
+    """The group, place and reason of each sample, in arrays that the steps change.
+
+    Samples are sorted by id and groups numbered as they appear, so the order in which they came does not matter.
+    """
 
     samples: pd.DataFrame
     group: Integers
@@ -42,57 +45,86 @@ class Assignment:
 
     @classmethod
     def of(cls, samples: pd.DataFrame, groups: pd.DataFrame) -> Self:
+        """An assignment in which every sample is open. `groups` is the audit's table."""
         if not samples["sample_id"].is_monotonic_increasing:
             samples = samples.sort_values("sample_id")
         group = codes(_split_groups(samples["sample_id"], groups))
         count = len(samples)
         return cls(samples, group, np.full(count, OPEN), np.full(count, None), np.full(count, None))
 
+    def with_listed_groups(self, listed_group: "pd.Series[int]") -> Self:
+        """Join the groups wherever a previous split's own table linked their samples."""
+        count = len(self.group)
+        listed = listed_group.notna().to_numpy()
+        link_nodes = count + codes(listed_group[listed])
+        joined = components(count + len(link_nodes), self.group[listed], link_nodes)
+        samples = self.samples.assign(listed_group=listed_group.array)
+        return replace(self, samples=samples, group=codes(joined[self.group]))
+
     @property
     def open(self) -> Flags:
         return np.asarray(self.place == OPEN)
 
     @property
+    def excluded(self) -> Flags:
+        return np.asarray(self.place == EXCLUDED)
+
+    @property
     def placed(self) -> Flags:
-        return np.asarray(~self.open & (self.place != EXCLUDED))
+        """In a part or a fold."""
+        return ~self.open & ~self.excluded
+
+    @property
+    def kept_to_training(self) -> Flags:
+        """In train by a rule, and so counted in no share."""
+        kept = (self.place == TRAIN) & pd.notna(self.reason)
+        kept[kept] = [reason.startswith(KEPT) for reason in self.reason[kept].tolist()]
+        return np.asarray(kept)
 
     @property
     def exclusions(self) -> dict[str, int]:
         """The number of excluded samples by cause, the commonest first."""
-        return dict(Counter(self.cause[self.place == EXCLUDED].tolist()).most_common())
+        return dict(Counter(self.cause[self.excluded].tolist()).most_common())
 
     def having(self, column: str, *values: str) -> Flags:
-        return self.samples[column].isin(values).to_numpy() if values else np.zeros(len(self.samples), bool)
+        """The samples with any of these values in a column."""
+        if not values:
+            return np.zeros(len(self.samples), bool)
+        return self.samples[column].isin(values).to_numpy()
 
     def linked_to(self, chosen: Flags) -> Flags:
         """The chosen samples, and all others in their groups."""
         return np.isin(self.group, self.group[chosen])
 
     def put(self, chosen: Flags, place: int | Integers, reason: str | Reasons | None = None) -> None:
-        """Those of the chosen samples that are open go to `place`. Arrays have an entry for every sample."""
+        """Put those of the chosen samples that are open in `place`. Arrays have an entry for every sample."""
         chosen = chosen & self.open
         np.copyto(self.place, place, where=chosen)
         np.copyto(self.reason, np.asarray(reason, object), where=chosen)
 
     def exclude(self, chosen: Flags, cause: str, reason: str | Reasons) -> None:
+        """Exclude those of the chosen samples that are open."""
         self.cause[chosen & self.open] = cause
         self.put(chosen, EXCLUDED, reason)
 
     def count_as(self, chosen: Flags, cause: str) -> None:
         """Count those of the chosen samples that are excluded under another cause. Their reasons stay."""
-        self.cause[chosen & (self.place == EXCLUDED)] = cause
+        self.cause[chosen & self.excluded] = cause
 
     def exclude_each(self, reasons: dict[str, str], cause: str) -> None:
-        """`reasons` are by sample id."""
-        chosen, each = self.having("sample_id", *reasons), np.full(len(self.samples), None)
+        """Exclude samples by their ids, each for its own reason."""
+        chosen = self.having("sample_id", *reasons)
+        each = np.full(len(self.samples), None)
         each[chosen] = [reasons[sample] for sample in self.samples["sample_id"][chosen].tolist()]
         self.exclude(chosen, cause, each)
 
     def rows(self) -> pd.DataFrame:
         """The `part`, `fold` and `reason` of each sample, under its index."""
         folded = self.place >= 0
+        part = np.where(folded, TRAIN, self.place)
+        part_names = pd.array(list(PLACES), dtype="str")
         return self.samples[["sample_id"]].assign(
-            part=pd.array(list(PLACES), dtype="str").take(np.where(folded, TRAIN, self.place) - TRAIN),
+            part=part_names.take(part - TRAIN),
             fold=pd.arrays.IntegerArray(self.place.astype(np.int64), ~folded),
             reason=pd.array(self.reason, dtype="str"),
         )
@@ -109,6 +141,7 @@ def place_name(place: int) -> str:
 
 
 def codes(column: "pd.Series[str] | pd.Series[int] | Integers") -> Integers:
+    """Number the values from 0 as they appear. A missing value is one of them."""
     return pd.factorize(column, use_na_sentinel=False)[0]
 
 
@@ -118,6 +151,7 @@ def distinct(numbers: Integers) -> int:
 
 
 def _split_groups(sample_ids: "pd.Series[str]", groups: pd.DataFrame) -> "pd.Series[int]":
+    """Each sample's group in the audit's table, which must cover them all."""
     if pd.Index(sample_ids).equals(pd.Index(groups["sample_id"])):
         return groups["split_group"]
     found = sample_ids.map(groups.set_index("sample_id")["split_group"])
@@ -127,11 +161,3 @@ def _split_groups(sample_ids: "pd.Series[str]", groups: pd.DataFrame) -> "pd.Ser
             f"The audit does not cover {len(missing):,} of the samples, such as {missing.iloc[0]}. Run busdata audit."
         )
     return found
-
-
-def join_listed_groups(assignment: Assignment, listed_group: "pd.Series[int]") -> Assignment:
-    """The draft with its groups joined wherever a listed group spans them."""
-    known, count = listed_group.notna().to_numpy(), len(assignment.group)
-    joined = components(count + int(np.sum(known)), assignment.group[known], count + codes(listed_group[known]))
-    samples = assignment.samples.assign(listed_group=listed_group.array)
-    return replace(assignment, samples=samples, group=codes(joined[assignment.group]))

@@ -1,4 +1,4 @@
-"""Making a split from a previous one, by extending or rebuilding it, and dealing with the links found since."""
+"""Extend or rebuild a previous split, and handle the links between its parts that were found since."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from busdata.arrays import Integers
 from busdata.errors import BusdataError, LeakingSplit
 from busdata.splits.assignment import ERRORS, EXCLUDED, LINKED, OPEN, TEST, TRAIN, VAL, Assignment, Flags, place_name
 from busdata.splits.leaks import ROUTES, Leaks
-from busdata.splits.previous import Differences, PreviousSplit
+from busdata.splits.previous import Differences, PreviousSplit, first_few
 from busdata.splits.request import Rules, training_only
 from busdata.store.schemas import SPLIT
 from busdata.store.tables import DamagedTable, Table, read_table
@@ -27,19 +28,18 @@ class NewLink:
     samples: tuple[str, str]
     parts: tuple[str, str]
     route: str
-    through: tuple[str, ...]  # for a chain, the group's samples that the earlier split did not list
+    through: tuple[str, ...]  # for a chain, the group's samples that the previous split did not list
 
     def __str__(self) -> str:
-        ends = " and ".join(f"{sample} ({part})" for sample, part in zip(self.samples, self.parts, strict=True))
-        more = ", …" * (len(self.through) > NAMED)
-        return f"{ends}, " + (
-            f"through {', '.join(self.through[:NAMED])}{more}" if self.through else f"route {self.route}"
-        )
+        ends = f"{self.samples[0]} ({self.parts[0]}) and {self.samples[1]} ({self.parts[1]})"
+        if self.through:
+            return f"{ends}, through {first_few(self.through, NAMED)}"
+        return f"{ends}, route {self.route}"
 
 
 @dataclass(frozen=True)
 class BaseSplit:
-    """An earlier split, and how far the new one may depart from it."""
+    """The split to extend or rebuild, and how far the new one may depart from it."""
 
     name: str
     table: Table
@@ -62,18 +62,23 @@ class Changes:
 
 
 def inherit_rules(previous: PreviousSplit, asked: Rules, assignment: Assignment) -> Rules:
-    """The earlier split's rules and those now asked for. New datasets are chosen, unless some are named."""
-    before, known = previous.rules, set(assignment.samples["dataset"].unique())
-    rules = replace(
-        asked if asked.dedupe else replace(asked, dedupe=before.dedupe, conflicts=before.conflicts),
-        datasets=(*(before.datasets or previous.datasets), *(asked.datasets or known - previous.datasets)),
+    """Add the rules now asked for to the previous split's. New datasets are chosen, unless some are named."""
+    before = previous.rules
+    new_datasets = set(assignment.samples["dataset"].unique()) - previous.datasets
+    chosen_before = before.datasets or previous.datasets
+    chosen_now = asked.datasets or new_datasets
+    rules = Rules(
+        datasets=(*chosen_before, *chosen_now),
         holdout=before.holdout + asked.holdout,
         train_only=before.train_only + asked.train_only,
         boxes_train_only=before.boxes_train_only or asked.boxes_train_only,
         organ=asked.organ or before.organ,
+        dedupe=asked.dedupe or before.dedupe,
+        conflicts=asked.conflicts if asked.dedupe else before.conflicts,
     )
-    held, placed = assignment.having("dataset", *rules.holdout), previous.place != EXCLUDED
-    if asked.holdout and (held != (previous.place == TEST))[placed].any():
+    held_out = assignment.having("dataset", *rules.holdout)
+    would_move = previous.placed & (held_out != (previous.place == TEST))
+    if asked.holdout and would_move.any():
         raise BusdataError(
             "--holdout makes its datasets the only test part, which would move samples of the earlier split. "
             "Make a new split without --extend."
@@ -83,32 +88,41 @@ def inherit_rules(previous: PreviousSplit, asked: Rules, assignment: Assignment)
 
 def follow_groups(assignment: Assignment, previous: PreviousSplit, rules: Rules, grow_test: bool) -> None:
     """Send each open sample to the part that its group had, or exclude it if it may not go there."""
-    held = assignment.having("dataset", *rules.holdout)
     if not grow_test:
         reason = "It would join the test part, which grows only under --grow-test."
         assignment.exclude(assignment.having("dataset", *previous.rules.holdout), WAITING, reason)
-    anchors = previous.place != EXCLUDED
-    lowest, highest = np.full(len(held), np.iinfo(int).max), np.full(len(held), TRAIN - 1)
-    np.minimum.at(lowest, assignment.group[anchors], previous.place[anchors])
-    np.maximum.at(highest, assignment.group[anchors], previous.place[anchors])
-    returning, place = assignment.linked_to(anchors) & ~held, lowest[assignment.group]
+    held_out = assignment.having("dataset", *rules.holdout)
+    returning = assignment.linked_to(previous.placed) & ~held_out
+    place, in_several = _places_of_groups(assignment, previous)
+    reason = f"{LINKED} more than one part of the earlier split."
+    assignment.exclude(returning & in_several, "linked to several parts", reason)
 
-    torn = returning & (place != highest[assignment.group])
-    assignment.exclude(torn, "linked to several parts", f"{LINKED} more than one part of the earlier split.")
-    limited = np.zeros(len(held), bool)
-    for cause, chosen in training_only(assignment, rules).items():
-        reason = f"It may only train, as {cause}, but it is linked to an image that validates or tests."
+    may_only_train = np.zeros(len(place), bool)
+    for why, chosen in training_only(assignment, rules).items():
+        reason = f"It may only train, as {why}, but it is linked to an image that validates or tests."
         assignment.exclude(chosen & returning & (place != TRAIN), "unable to train", reason)
-        limited |= chosen & (assignment.place != EXCLUDED)
+        may_only_train |= chosen & ~assignment.excluded
     if not grow_test:
         reason = f"{LINKED} the test part, which grows only under --grow-test."
         assignment.exclude(returning & (place == TEST), WAITING, reason)
-    assignment.put(
-        returning & ~(assignment.linked_to(limited) & (place == TRAIN)), place
-    )  # those are kept to training next
+    # These stay open for the step that keeps samples to training, which gives them their reason.
+    to_be_kept = assignment.linked_to(may_only_train) & (place == TRAIN)
+    assignment.put(returning & ~to_be_kept, place)
+
+
+def _places_of_groups(assignment: Assignment, previous: PreviousSplit) -> tuple[Integers, Flags]:
+    """For each sample whose group had a place: that place, and whether the group had others too."""
+    group = assignment.group
+    placed_groups, places = group[previous.placed], previous.place[previous.placed]
+    lowest = np.full(len(group), np.iinfo(int).max)
+    highest = np.full(len(group), TRAIN - 1)
+    np.minimum.at(lowest, placed_groups, places)
+    np.maximum.at(highest, placed_groups, places)
+    return lowest[group], lowest[group] != highest[group]
 
 
 def read_shared(path: Path) -> Table:
+    """Read the file that --from names."""
     if not path.is_file():
         raise BusdataError(f"There is no file {path}. Give --from a copy of a workspace's splits/NAME.parquet.")
     try:
@@ -130,56 +144,66 @@ def accept_errors(assignment: Assignment, shared: PreviousSplit) -> PreviousSpli
 
 
 def rebuild(assignment: Assignment, shared: PreviousSplit, partial: bool) -> None:
-    """Without `partial`, every image in a part must be here with the same pixels, and usable."""
-    if (lacks := replace(shared.differences, reannotated=()).sentences()) and not partial:
+    """Give each sample the part that it has in the shared split, and exclude the others.
+
+    Without `partial`, every image in a part must be here with the same pixels, and usable.
+    """
+    lacks = replace(shared.differences, reannotated=()).sentences()
+    if lacks and not partial:
         raise BusdataError(
             f"The split cannot be rebuilt here. {' '.join(lacks)} Ingest or restore those files, or add --partial to "
             "rebuild it without them, under another fingerprint."
         )
     assignment.exclude(shared.repainted, "with other pixels", "Its pixels differ from those in the shared split.")
     shared.restore(assignment)
-    assignment.exclude(shared.listed & (shared.place == EXCLUDED), "as in the shared split", shared.reason)
+    assignment.exclude(shared.listed & ~shared.placed, "as in the shared split", shared.reason)
     assignment.exclude(assignment.open, "not in the shared split", "It is not in the shared split.")
-    used = assignment.samples["dataset"][shared.place != EXCLUDED].unique()
+    used = assignment.samples["dataset"][shared.placed].unique()
     unused = ~assignment.having("dataset", *used)  # their errors are no concern of this split
     assignment.count_as(unused & shared.listed, "as in the shared split")
     assignment.count_as(unused & ~shared.listed, "not in the shared split")
 
 
 def new_links(assignment: Assignment, leaks: Leaks, later: Flags) -> tuple[NewLink, ...]:
+    """Find the closest link for each group and pair of parts that leak. The `later` samples are new to the split."""
     ids = assignment.samples["sample_id"]
-    group = dict(zip(ids.tolist(), assignment.group.tolist(), strict=True))
-    bridges: dict[int, list[str]] = defaultdict(list)
+    group_of = dict(zip(ids.tolist(), assignment.group.tolist(), strict=True))
+    later_samples = defaultdict(list)
     for sample in ids[later].tolist():
-        bridges[group[sample]].append(sample)
-    found: dict[tuple[int, tuple[str, str]], NewLink] = {}
+        later_samples[group_of[sample]].append(sample)
+
+    links: dict[tuple[int, tuple[str, str]], NewLink] = {}
     for crossing in leaks.crossings:
-        first = (leak for leak in crossing.leaks if leak.part == crossing.parts[0])
-        for leak in sorted(first, key=lambda leak: ROUTES.index(leak.route)):
-            if (key := (group[leak.sample_id], crossing.parts)) not in found:
-                through = bridges[key[0]] if leak.route == "chain" else ()
-                found[key] = NewLink((leak.sample_id, leak.partner), crossing.parts, leak.route, tuple(through))
-    return tuple(found.values())
+        of_first_part = [leak for leak in crossing.leaks if leak.part == crossing.parts[0]]
+        for leak in sorted(of_first_part, key=lambda leak: ROUTES.index(leak.route)):
+            group = group_of[leak.sample_id]
+            if (group, crossing.parts) in links:
+                continue
+            through = tuple(later_samples[group]) if leak.route == "chain" else ()
+            links[group, crossing.parts] = NewLink((leak.sample_id, leak.partner), crossing.parts, leak.route, through)
+    return tuple(links.values())
 
 
-def refusal(source: str, links: tuple[NewLink, ...]) -> LeakingSplit:
-    listed = "; ".join(map(str, links[:NAMED])) + "; …" * (len(links) > NAMED)
+def leak_error(name: str, links: tuple[NewLink, ...]) -> LeakingSplit:
+    """The refusal to write a split, since the parts that it takes from the split `name` now leak."""
+    listed = first_few(links, NAMED, separator="; ")
     return LeakingSplit(
-        f"Nothing was written: the parts of {source} now leak by {counted(len(links), 'link')}: {listed}. Add "
+        f"Nothing was written: the parts of {name} now leak by {counted(len(links), 'link')}: {listed}. Add "
         "--exclude-leaks to exclude the training side of each, or reject a false pair in report.html."
     )
 
 
 def exclude_leaks(assignment: Assignment) -> None:
-    """A group stays in test, else in val, else in the fold that holds most of it. Its other samples are excluded."""
-    held = (
-        pd.DataFrame({"group": assignment.group, "place": assignment.place})[assignment.placed]
-        .value_counts()
-        .reset_index()
-    )
+    """Leave each group in one place, and exclude its other samples.
+
+    A group stays in test, else in val, else in the fold that holds most of it.
+    """
+    samples = pd.DataFrame({"group": assignment.group, "place": assignment.place})
+    held = samples[assignment.placed].value_counts().reset_index()
     held = held.assign(test=held["place"] == TEST, val=held["place"] == VAL, fold=held["place"] >= 0)
-    stays = held.sort_values(["test", "val", "fold", "count", "place"]).groupby("group")["place"].last()
-    place = stays.reindex(assignment.group, fill_value=EXCLUDED).to_numpy()
+    best_last = held.sort_values(["test", "val", "fold", "count", "place"])
+    place_of_group = best_last.groupby("group")["place"].last()
+    place = place_of_group.reindex(assignment.group, fill_value=EXCLUDED).to_numpy()
     leaking = assignment.placed & (assignment.place != place)
     assignment.place[leaking] = OPEN
     for other in np.unique(place[leaking]).tolist():

@@ -1,4 +1,4 @@
-"""The clean split that is nearest to a leaking one."""
+"""Find the clean split that is nearest to a leaking one."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -23,6 +23,8 @@ from busdata.store.tables import Table
 
 @dataclass(frozen=True)
 class FixedRows:
+    """A clean split's rows, and how many samples differ from the leaking one."""
+
     rows: pd.DataFrame  # sample_id, part, fold and reason, for every sample
     moved: int  # to another part or fold; a sample that was in two is moved out of one
     beside_test: int  # excluded, since they are linked to the test part
@@ -39,88 +41,119 @@ def nearest_clean(
     name: str,
     path: Path,
 ) -> tuple[Table, Fix]:
-    """The table of the clean split that is to be stored under `name` at `path`, and how it differs from `split`."""
+    """Make the table of the clean split that is to be stored under `name` at `path`, and say how it differs."""
     samples, stored = split.samples, split.stored
-    rows, note = as_one_split([stored.among(samples)] if stored else split.rounds)
-    fixed_rows = fix_rows(rows, linked_groups(samples, pairs), errors, excluded)
-    after = find_leaks(samples, pairs, fixed_rows.rows)
+    leaking_rows, note = as_one_split([stored.among(samples)] if stored else split.rounds)
+    fixed = fix_rows(leaking_rows, linked_groups(samples, pairs), errors, excluded)
+    after = find_leaks(samples, pairs, fixed.rows)
     if not after.clean:
         raise RuntimeError(f"The fixed split leaks {after.leaking} samples, which is a fault in busdata.")
-    used = samples["sample_id"].isin(rows["sample_id"][rows["part"] != "excluded"])
-    fixed, rules = fixed_rows.rows, asdict(Rules(tuple(samples["dataset"][used].unique())))
+
+    used_ids = leaking_rows["sample_id"][leaking_rows["part"] != "excluded"]
+    used_datasets = samples["dataset"][samples["sample_id"].isin(used_ids)].unique()
+    rules = asdict(Rules(datasets=tuple(used_datasets)))
+    rows = fixed.rows
     if stored:  # its own rules and reasons say what an extension may bring back
-        reasons = stored.rows[stored.rows["part"] == "excluded"].set_index("sample_id")["reason"]
-        fixed = fixed.assign(reason=fixed["sample_id"].map(reasons).astype("str").fillna(fixed["reason"]))
         rules = stored.parameters.get("rules", rules)
+        excluded_before = stored.rows[stored.rows["part"] == "excluded"]
+        old_reason = rows["sample_id"].map(excluded_before.set_index("sample_id")["reason"])
+        rows = rows.assign(reason=old_reason.astype("str").fillna(rows["reason"]))
     rounds = [one.round for one in split.rounds if one.round]
-    table = split_table(fixed, samples, inputs, {"fixes": Path(split.name).name, "rounds": rounds, "rules": rules})
-    return table, Fix(
-        name, path, after.parts, fixed_rows.moved, fixed_rows.beside_test, fixed_rows.faulty, fixed_rows.withdrawn, note
-    )
+    table = split_table(rows, samples, inputs, {"fixes": Path(split.name).name, "rounds": rounds, "rules": rules})
+    return table, Fix(name, path, after.parts, fixed.moved, fixed.beside_test, fixed.faulty, fixed.withdrawn, note)
 
 
 def as_one_split(rounds: Sequence[Split]) -> tuple[pd.DataFrame, str | None]:
-    """The rounds of a cross-validation as folds from 0, and a sentence on what that loses."""
+    """Turn the rounds of a cross-validation into folds from 0. Returns the rows, and a sentence on what that loses."""
     if len(rounds) == 1:
         rows = rounds[0].rows[["sample_id", "part", "fold"]]
-        return rows.assign(fold=(rows["fold"].rank(method="dense") - 1).astype("Int64")), None
-    tests = {frozenset(one.rows["sample_id"][one.rows["part"] == "test"]) for one in rounds}
-    held = "val" if len(tests) == 1 else "test"
+        from_zero = rows["fold"].rank(method="dense") - 1
+        return rows.assign(fold=from_zero.astype("Int64")), None
+
+    test_parts = {frozenset(one.rows["sample_id"][one.rows["part"] == "test"]) for one in rounds}
+    rotating_part = "val" if len(test_parts) == 1 else "test"
     rows = pd.concat([one.rows.assign(turn=turn) for turn, one in enumerate(rounds)], ignore_index=True)
-    turns, rest = rows[rows["part"] == held], rows[rows["part"] != held]
-    rest = rest[(rest["part"] == "test") | ~rest["sample_id"].isin(turns["sample_id"])]
-    divided = turns["sample_id"].is_unique and (held == "val" or (rest["part"] == "excluded").all())
-    if not divided or rows["fold"].notna().any() or len({one.scheme for one in rounds}) > 1:
-        schemes = [one.scheme for one in rounds if one.scheme]
-        names = dict.fromkeys(schemes if len(set(schemes)) > 1 else [one.round for one in rounds])
+    rotating = rows[rows["part"] == rotating_part]
+    rest = rows[rows["part"] != rotating_part]
+    rest = rest[(rest["part"] == "test") | ~rest["sample_id"].isin(rotating["sample_id"])]
+
+    all_take_turns = rotating_part == "val" or (rest["part"] == "excluded").all()
+    has_folds = rows["fold"].notna().any()
+    one_scheme = len({one.scheme for one in rounds}) == 1
+    if not rotating["sample_id"].is_unique or not all_take_turns or has_folds or not one_scheme:
         raise BusdataError(
             f"The {len(rounds)} rounds are not the folds of one cross-validation, so they make no single split. "
-            f"Choose what to fix with --round: {', '.join(names)}."
+            f"Choose what to fix with --round: {', '.join(_round_choices(rounds))}."
         )
-    folds = turns.assign(part="train", fold=turns["turn"].astype("Int64"))
-    inner = held == "test" and (rows["part"] == "val").any()
-    note = "The rounds' test parts became the folds, without their inner val parts; --round keeps one round whole."
-    return pd.concat([folds, rest]).drop(columns="turn").drop_duplicates(), note if inner else None
+    folds = rotating.assign(part="train", fold=rotating["turn"].astype("Int64"))
+    note = None
+    if rotating_part == "test" and (rows["part"] == "val").any():
+        note = "The rounds' test parts became the folds, without their inner val parts; --round keeps one round whole."
+    return pd.concat([folds, rest]).drop(columns="turn").drop_duplicates(), note
+
+
+def _round_choices(rounds: Sequence[Split]) -> list[str]:
+    """What --round may name: the schemes if there are several, and otherwise the rounds."""
+    schemes = list(dict.fromkeys(one.scheme for one in rounds if one.scheme))
+    if len(schemes) > 1:
+        return schemes
+    return list(dict.fromkeys(one.round for one in rounds))
 
 
 def fix_rows(
     split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame, excluded_by_user: Collection[str] = ()
 ) -> FixedRows:
-    """The test part stays as it is, and what is linked to it is excluded. The fewest of the others move.
+    """Make a split's rows clean. The test part stays, what is linked to it is excluded, and the fewest others move.
 
-    `groups` numbers the linked samples by their ids, and `errors` has a sample_id and a message for each error.
-    Only the `unwanted`, which the user has excluded and so are among the errors, leave the test part.
+    Args:
+        split: The sample_id, part and fold of each row.
+        groups: By sample id, a number that linked samples share.
+        errors: A sample_id and a message for each error.
+        excluded_by_user: These are among the errors, and are the only samples that leave the test part.
     """
-    used = split[split["part"] != "excluded"].assign(group=lambda rows: rows["sample_id"].map(groups))
-    tested = used[used["part"] == "test"]
-    leaving = tested["sample_id"].isin(list(excluded_by_user))
-    test, withdrawn = tested[~leaving], tested[leaving]
+    used = split[split["part"] != "excluded"]
+    used = used.assign(group=used["sample_id"].map(groups))
+    was_test = used[used["part"] == "test"]
+    not_test = used[used["part"] != "test"]
+    leaves_test = was_test["sample_id"].isin(list(excluded_by_user))
+    test, withdrawn = was_test[~leaves_test], was_test[leaves_test]
     if len(withdrawn) and test.empty:
         raise BusdataError("You have excluded the whole test part. Undo that, or make a new split with busdata split.")
-    others = used[(used["part"] != "test") & ~used["sample_id"].isin(tested["sample_id"])]
-    beside = others["group"].isin(test["group"])
-    faulty = ~beside & others["sample_id"].isin(errors["sample_id"])
-    kept = _gather_groups(others[~beside & ~faulty], set(_part_names(used[used["part"] != "test"])))
+
+    others = not_test[~not_test["sample_id"].isin(was_test["sample_id"])]
+    is_linked = others["group"].isin(test["group"])
+    has_error = others["sample_id"].isin(errors["sample_id"])
+    linked = others[is_linked]
+    unusable = others[~is_linked & has_error]
+    kept = _gather_groups(others[~is_linked & ~has_error], set(_part_names(not_test)))
+
     partners = test.sort_values("sample_id").groupby("group")["sample_id"].first()
     messages = errors.groupby("sample_id")["message"].first()
-    excluded = [
-        others[beside].assign(reason=[f"{LINKED} {partners[one]} in test." for one in others["group"][beside]]),
-        others[faulty].assign(reason=[messages[sample] for sample in others["sample_id"][faulty]]),
-        withdrawn.assign(reason=[messages[sample] for sample in withdrawn["sample_id"]]),
-        split.assign(reason=EXCLUDED_BY_AUTHOR),
-        pd.DataFrame({"sample_id": groups.index, "reason": "The split that was fixed does not list it."}),
+    candidates = [  # a sample's first row is the one that counts
+        test,
+        kept,
+        _excluded(linked, [f"{LINKED} {partners[group]} in test." for group in linked["group"]]),
+        _excluded(unusable, [messages[sample] for sample in unusable["sample_id"]]),
+        _excluded(withdrawn, [messages[sample] for sample in withdrawn["sample_id"]]),
+        _excluded(split, EXCLUDED_BY_AUTHOR),
+        _excluded(pd.DataFrame({"sample_id": groups.index}), "The split that was fixed does not list it."),
     ]
-    rows = pd.concat([test, kept, *(one.assign(part="excluded", fold=None) for one in excluded)])
-    rows = rows.drop_duplicates("sample_id").sort_values("sample_id", ignore_index=True)
-    decided = faulty & others["sample_id"].isin(list(excluded_by_user))
-    twice = test["sample_id"].isin(used["sample_id"][used["part"] != "test"])
+    rows = pd.concat(candidates).drop_duplicates("sample_id").sort_values("sample_id", ignore_index=True)
+
+    moved = kept["sample_id"][kept["reason"].notna()]
+    also_outside_test = test["sample_id"].isin(not_test["sample_id"])
+    by_user = unusable["sample_id"].isin(list(excluded_by_user))
     return FixedRows(
         rows[["sample_id", "part", "fold", "reason"]].astype({"fold": "Int64", "reason": "str"}),
-        moved=kept["sample_id"][kept["reason"].notna()].nunique() + int(twice.sum()),
-        beside_test=others["sample_id"][beside].nunique(),
-        faulty=others["sample_id"][faulty & ~decided].nunique(),
-        withdrawn=withdrawn["sample_id"].nunique() + others["sample_id"][decided].nunique(),
+        moved=moved.nunique() + int(also_outside_test.sum()),
+        beside_test=linked["sample_id"].nunique(),
+        faulty=unusable["sample_id"][~by_user].nunique(),
+        withdrawn=withdrawn["sample_id"].nunique() + unusable["sample_id"][by_user].nunique(),
     )
+
+
+def _excluded(rows: pd.DataFrame, reason: str | list[str]) -> pd.DataFrame:
+    return rows.assign(part="excluded", fold=None, reason=reason)
 
 
 def _part_names(rows: pd.DataFrame) -> list[str]:
@@ -128,37 +161,47 @@ def _part_names(rows: pd.DataFrame) -> list[str]:
 
 
 def _gather_groups(rows: pd.DataFrame, wanted: set[str]) -> pd.DataFrame:
-    """Each group in one of the parts, all of which stay."""
+    """Move each group into one part or fold, and leave none of the `wanted` ones empty."""
     rows = rows.sort_values(["part", "fold", "sample_id"], ignore_index=True)
     part, names = pd.factorize(pd.Series(_part_names(rows), dtype="str"))
-    group = np.unique(rows["group"], return_inverse=True)[1]
-    if len(names) < len(wanted) or len(np.unique(group)) < len(wanted):
+    group_numbers, group = np.unique(rows["group"], return_inverse=True)
+    if len(names) < len(wanted) or len(group_numbers) < len(wanted):
         raise BusdataError(
             f"No clean split is near this one: too little is left to fill {', '.join(sorted(wanted))} once linked "
             "images are together and apart from the test part. Make a new one with busdata split."
         )
-    single = ~rows["sample_id"].duplicated(keep=False).to_numpy()
+    listed_twice = rows["sample_id"].duplicated(keep=False).to_numpy()
+    weight = np.where(listed_twice, 1 / (len(rows) + 1), 1)  # a sample that is listed twice moves in any case
     staying = np.zeros((group.max() + 1, len(names)))
-    np.add.at(staying, (group, part), np.where(single, 1, 1 / (len(rows) + 1)))  # one listed twice moves in any case
-    goal = _destinations(staying)[group]
-    places = rows[["part", "fold"]].iloc[np.unique(part, return_index=True)[1][goal]].reset_index(drop=True)
-    reason = ("Moved from " + names[part].to_series(rows.index) + " to join what it is linked to.").where(goal != part)
-    return rows.assign(part=places["part"], fold=places["fold"], reason=reason).sort_values("reason")
+    np.add.at(staying, (group, part), weight)
+    destination = _destinations(staying)[group]
+
+    _, first_row_of_part = np.unique(part, return_index=True)
+    places = rows[["part", "fold"]].iloc[first_row_of_part[destination]].reset_index(drop=True)
+    reason = "Moved from " + names[part].to_series(rows.index) + " to join what it is linked to."
+    rows = rows.assign(part=places["part"], fold=places["fold"], reason=reason.where(destination != part))
+    return rows.sort_values("reason")
 
 
 def _destinations(staying: NDArray[np.float64]) -> Integers:
-    """For each group the part in which most of it stays, and of several the one that has lost most so far."""
-    best = staying == staying.max(axis=1, keepdims=True)
-    goal, tied = best.argmax(axis=1), best.sum(axis=1) > 1
+    """Choose each group's part: the one in which most of it stays, and of several the one that has lost most so far.
+
+    `staying[group, part]` is how much of a group is in a part.
+    """
+    parts = staying.shape[1]
+    most = staying.max(axis=1, keepdims=True)
+    is_best = staying == most
+    destination = is_best.argmax(axis=1)
+    tied = is_best.sum(axis=1) > 1
     sizes = staying.sum(axis=1)
-    gained = np.bincount(goal[~tied], sizes[~tied], staying.shape[1]) - staying[~tied].sum(axis=0)
+    gained = np.bincount(destination[~tied], sizes[~tied], parts) - staying[~tied].sum(axis=0)
     for group in np.flatnonzero(tied):
-        goal[group] = np.where(best[group], gained, np.inf).argmin()
+        destination[group] = np.where(is_best[group], gained, np.inf).argmin()
         gained -= staying[group]
-        gained[goal[group]] += sizes[group]
-    if len(np.unique(goal)) < staying.shape[1]:  # each part is then given the group that costs least to put there
+        gained[destination[group]] += sizes[group]
+    if len(np.unique(destination)) < parts:  # each part is then given the group that costs least to put there
         from scipy.optimize import linear_sum_assignment
 
-        groups, parts = linear_sum_assignment(staying.max(axis=1, keepdims=True) - staying)
-        goal[groups] = parts
-    return np.asarray(goal, np.intp)
+        chosen_groups, their_parts = linear_sum_assignment(most - staying)
+        destination[chosen_groups] = their_parts
+    return np.asarray(destination, np.intp)

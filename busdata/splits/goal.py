@@ -1,4 +1,4 @@
-"""How far a part is from being a small copy of the whole."""
+"""What the search aims for: how far a part is from being a small copy of the whole."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,8 @@ Integers = NDArray[np.intp]
 Reals = NDArray[np.float64]
 
 # The charge per image of a size's miss beyond the slack, beyond one point, and beyond two, which nothing is worth.
-SIZE_STEPS, SIZE_COSTS = np.array([0, TOLERANCE, 2 * TOLERANCE]), np.array([10, 100, 1e5])
+SIZE_STEPS = np.array([0, TOLERANCE, 2 * TOLERANCE])
+SIZE_COSTS = np.array([10, 100, 1e5])
 LABEL_COST = 8000.0  # on the fourth power of the worst label's miss: from about 20 points it is worth a second point
 STRICT_COST = 100.0  # per image of a label beyond one point: even a small fraction of one outweighs the chi-squared
 EMPTY_COST = 1e12  # above any error of balance
@@ -47,7 +48,8 @@ class Quota:
         def at_least(count: Reals) -> Reals:
             return np.asarray(np.ceil(np.maximum(count, several) - 1e-9).clip(max=spare))
 
-        return cls(due, at_least(due - leeway), np.floor(due + leeway + 1e-9), at_least(SCANT * due))
+        most = np.floor(due + leeway + 1e-9)
+        return cls(due, fewest=at_least(due - leeway), most=most, essential=at_least(SCANT * due))
 
     def excess(self, groups: Reals | Integers, part: int | slice = slice(None)) -> Reals:
         """By how many groups each count lies outside the fair range."""
@@ -75,10 +77,14 @@ class Goal:
 
     @classmethod
     def of(cls, wanted: Reals, labels: int, group_sizes: Reals) -> Self:
-        """Small groups allow sizes that are exact but for rounding. Large ones get up to a point of slack."""
+        """A goal with the slack that the groups need.
+
+        Small groups allow sizes that are exact but for rounding. Large ones get up to a point of slack.
+        """
         sizes = wanted[:, 0]
         coarseness = np.quantile(group_sizes, SMALL_GROUPS, method="lower") - 1
-        return cls(wanted, labels, max(_rounding(sizes), min(coarseness, TOLERANCE * sizes.sum())))
+        one_point = TOLERANCE * sizes.sum()
+        return cls(wanted, labels, slack=max(_rounding(sizes), min(coarseness, one_point)))
 
     def met(self, loads: Reals) -> bool:
         """Whether each part's size is within the slack, its labels within one point, and its groups within quota."""
@@ -90,7 +96,7 @@ class Goal:
         return self.quota is None or not self.quota.excess(loads[:, GROUPS]).any()
 
     def cost(self, loads: Reals, part: int | slice = slice(None)) -> Reals:
-        """What the search lowers."""
+        """The cost of each load, which the search lowers."""
         counts, groups = loads[:, :GROUPS], loads[:, GROUPS]
         after_first = np.arange(len(self.wanted))[part] > 0
         cost = self._imbalance(counts, part) + BULKY_COST * after_first * loads[:, BULKY]
@@ -105,23 +111,26 @@ class Goal:
         return np.asarray(cost)
 
     def _imbalance(self, loads: Reals, part: int | slice) -> Reals:
-        """Chi-squared, so that small strata and small parts count too, and charges for the worst misses."""
+        """The chi-squared, by which small strata and small parts count too, plus charges for the worst misses."""
         wanted = self.wanted[part]
         surplus = _surplus(loads, wanted)
         errors = surplus**2 / wanted
         errors[:, 0] = (loads[:, 0] - wanted[..., 0]) ** 2 / wanted[..., 0]
-        label_miss = abs(surplus[:, 1 : 1 + self.labels]).max(axis=1) / np.maximum(loads[:, 0], 1)
-        charges = self._size_excess(loads, wanted) @ SIZE_COSTS + LABEL_COST * wanted[..., 0] * label_miss**4
+        worst_label = abs(surplus[:, 1 : 1 + self.labels]).max(axis=1)
+        label_miss = worst_label / np.maximum(loads[:, 0], 1)
+        charges = self._size_excess(loads, wanted) @ SIZE_COSTS
+        charges += LABEL_COST * wanted[..., 0] * label_miss**4
         if self.strict:
             charges += STRICT_COST * self._label_excess(loads, wanted)
         return np.asarray(errors.sum(axis=1) + charges + EMPTY_COST * (loads[:, 0] == 0))
 
     def _size_excess(self, loads: Reals, wanted: Reals) -> Reals:
-        """A column for each step."""
+        """By how many images each size misses beyond each of the `SIZE_STEPS`, with a column for each step."""
         steps = np.maximum(SIZE_STEPS * self.wanted[:, 0].sum(), self.slack)
         return np.asarray(abs(loads[:, :1] - wanted[..., :1]) - steps).clip(0)
 
     def _label_excess(self, loads: Reals, wanted: Reals) -> Reals:
+        """By how many images the labels of each load miss beyond one point, in all."""
         surplus = _surplus(loads, wanted)[:, 1 : 1 + self.labels]
         return np.asarray((abs(surplus) - TOLERANCE * loads[:, :1]).clip(0).sum(axis=1))
 
@@ -134,4 +143,5 @@ def _surplus(loads: Reals, wanted: Reals) -> Reals:
 def _rounding(sizes: Reals) -> float:
     """The worst miss when the sizes are made whole as closely as they can be, keeping their sum."""
     remainders = np.sort(sizes % 1)[::-1]
-    return float(abs(remainders - (np.arange(len(sizes)) < round(remainders.sum()))).max())
+    rounded_up = np.arange(len(sizes)) < round(remainders.sum())
+    return float(abs(remainders - rounded_up).max())

@@ -1,4 +1,4 @@
-"""Reading the parts of a split that anybody may have written, and refusing one that cannot be checked."""
+"""Read the parts of a split that anybody may have written, and refuse one that cannot be checked."""
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ def read_parts(samples: pd.DataFrame, split: pd.DataFrame) -> dict[str, NDArray[
     _refuse(split, ~known, "has an unknown part", "Use train, val, test or excluded.", show="part")
 
     placed = (split["part"] != "excluded").to_numpy(bool)
-    rows, position = split[placed], position[placed]
+    rows = split[placed]
+    position = position[placed]
     unreadable = samples["pixel_hash"].isna().to_numpy()[position]
     _refuse(rows, unreadable, "uses an unreadable image, which cannot be checked", "Repair the file or exclude it.")
 
@@ -40,7 +41,8 @@ def part_name(part: str, fold: float) -> str:
 
 def _folds(rows: pd.DataFrame) -> NDArray[np.float64]:
     """Each row's fold, or NaN."""
-    given, training = rows["fold"].notna().to_numpy(), (rows["part"] == "train").to_numpy(bool)
+    given = rows["fold"].notna().to_numpy()
+    training = (rows["part"] == "train").to_numpy(bool)
     folds = pd.to_numeric(rows["fold"], errors="coerce").to_numpy(float, na_value=np.nan)
     whole = np.isfinite(folds) & (folds >= 0) & (folds == np.floor(folds))
     _refuse(rows, given & ~whole, "has a fold that is not a whole number", "Number the folds from 0.", show="fold")
@@ -51,9 +53,11 @@ def _folds(rows: pd.DataFrame) -> NDArray[np.float64]:
 def _refuse(
     rows: pd.DataFrame, bad: "pd.Series[bool] | NDArray[np.bool_]", cause: str, fix: str, show: str | None = None
 ) -> None:
+    """Refuse the split if any row is `bad`. The message names the first, with its value in the column `show`."""
     if not bad.any():
         return
-    first, others = rows[bad].iloc[0], int(bad.sum()) - 1
+    first = rows[bad].iloc[0]
+    others = int(bad.sum()) - 1
     value = f"'{first[show]}' for " if show else ""
     more = f" and {others:,} more" if others else ""
     raise BusdataError(f"The split {cause}: {value}{first['sample_id']}{more}. {fix}")

@@ -1,4 +1,4 @@
-"""What the user asks of a split."""
+"""What the user asks of a split: the shares of its parts, and the rules on which samples may go where."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from busdata.arrays import Integers
+from busdata.arrays import Floats, Integers
 from busdata.errors import BusdataError
 from busdata.splits.assignment import (
     EXCLUDED,
@@ -30,7 +30,7 @@ HOW = "Write train/val/test or train/test, such as 70/15/15, 0.7/0.15/0.15 or 80
 
 @dataclass(frozen=True)
 class Target:
-    """A part or a fold, and the share of the dealt samples that it should hold."""
+    """A part or a fold, and the share of the samples that it should hold."""
 
     place: int
     share: float
@@ -42,7 +42,10 @@ class Target:
 
 @dataclass(frozen=True)
 class Request:
-    """`ratios` are the shares of train, val and test. Under `folds`, all but the test part is folded."""
+    """The parts to fill, and the seed.
+
+    `ratios` are the shares of train, val and test. Under `folds`, all but the test part is folded.
+    """
 
     ratios: tuple[float, float, float] = DEFAULT_RATIOS
     folds: int | None = None
@@ -50,6 +53,7 @@ class Request:
 
     @classmethod
     def parse(cls, ratios: str | Sequence[float] | None = None, folds: int | None = None, seed: int = 0) -> Self:
+        """Check the user's options, and make a request of them."""
         if folds is not None and folds < 2:
             raise BusdataError(f"Cross-validation needs at least 2 folds, not {folds}. Try --folds 5.")
         if seed < 0:
@@ -61,7 +65,7 @@ class Request:
 
     @classmethod
     def beside_holdout(cls, ratios: str | Sequence[float] | None, folds: int | None, seed: int) -> Self:
-        """The held-out datasets are the test part, so the ratios are those of train and val."""
+        """As `parse`, where held-out datasets are the test part, so that the ratios are those of train and val."""
         request = cls.parse(None, folds, seed)
         if ratios is None:
             return request if folds else replace(request, ratios=HOLDOUT_RATIOS)
@@ -77,10 +81,13 @@ class Request:
 
     @classmethod
     def of_places(cls, places: Integers) -> Self:
-        """For a split that was not dealt, such as a mended one of somebody else's."""
+        """The request that these places meet, for a split that stores none, such as a fixed one."""
         places = places[places != EXCLUDED]
-        val, test = float(np.mean(places == VAL)), float(np.mean(places == TEST))
-        return cls((round(1 - val - test, 12), val, test), int(places.max()) + 1 if places.max() >= 0 else None)
+        val = float(np.mean(places == VAL))
+        test = float(np.mean(places == TEST))
+        last_fold = int(places.max())
+        folds = last_fold + 1 if last_fold >= 0 else None
+        return cls((round(1 - val - test, 12), val, test), folds)
 
     def without_test(self) -> Self:
         train, val, _ = self.ratios
@@ -96,15 +103,27 @@ class Request:
             targets = [Target(fold, (train + val) / self.folds) for fold in range(self.folds)]
         return tuple(target for target in [*targets, Target(TEST, test)] if target.share)
 
+    @property
+    def places(self) -> Integers:
+        return np.array([target.place for target in self.targets])
+
+    @property
+    def shares(self) -> Floats:
+        return np.array([target.share for target in self.targets])
+
     def __str__(self) -> str:
         if self.folds is None:
             return "/".join(f"{100 * share:.4g}" for share in self.ratios)
         test = self.ratios[2]
-        return f"{self.folds} folds" + (f" and a {100 * test:.4g}% test part" if test else "")
+        if test:
+            return f"{self.folds} folds and a {100 * test:.4g}% test part"
+        return f"{self.folds} folds"
 
 
 @dataclass(frozen=True)
 class Rules:
+    """Which samples may go where. The names of datasets are kept sorted, and each once."""
+
     datasets: tuple[str, ...] = ()  # all, if none
     holdout: tuple[str, ...] = ()
     train_only: tuple[str, ...] = ()
@@ -116,7 +135,8 @@ class Rules:
     def __post_init__(self) -> None:
         for name in ("datasets", "holdout", "train_only"):
             object.__setattr__(self, name, tuple(sorted(set(getattr(self, name)))))
-        if both := set(self.holdout) & set(self.train_only):
+        both = set(self.holdout) & set(self.train_only)
+        if both:
             raise BusdataError(f"{min(both)} cannot be both --holdout and --train-only. Choose one.")
         if self.conflicts not in get_args(Conflicts):
             raise BusdataError(f"There is no policy '{self.conflicts}' for conflicting labels. Choose exclude or keep.")
@@ -124,7 +144,7 @@ class Rules:
             raise BusdataError("--conflicts says which copies --dedupe keeps. Add --dedupe, or omit it.")
 
     def renamed(self, names: dict[str, str]) -> Self:
-        """For a workspace that knows the datasets by other `names`."""
+        """The same rules for a workspace that knows the datasets by other `names`."""
 
         def here(datasets: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(names.get(dataset, dataset) for dataset in datasets)
@@ -148,6 +168,7 @@ def training_only(assignment: Assignment, rules: Rules) -> dict[str, Flags]:
 
 
 def _shares(ratios: str | Sequence[float], holdout: bool = False) -> tuple[float, float, float]:
+    """The shares of train, val and test. Two numbers are train/test, or train/val beside a `holdout`."""
     fields = ratios.split("/") if isinstance(ratios, str) else ratios
 
     def refusal(cause: str) -> BusdataError:
@@ -161,7 +182,8 @@ def _shares(ratios: str | Sequence[float], holdout: bool = False) -> tuple[float
         raise refusal("hold a value that is negative or not a finite number")
     if len(numbers) > 3:
         raise refusal(f"name {len(numbers)} parts, and a split has at most 3")
-    if sum(number > 0 for number in numbers) + holdout < 2:
+    filled = sum(number > 0 for number in numbers)
+    if filled < (1 if holdout else 2):
         raise refusal("fill fewer than two parts")
     total = sum(numbers)
     if not any(math.isclose(total, whole, rel_tol=ROUNDING) for whole in (1, 100)):

@@ -47,7 +47,7 @@ class SplitSummary:
 
 
 def name_of(split: SplitSummary | Given, manifests: StrPath) -> str | Given:
-    """A result of `split` stands for its name, but only in its own workspace."""
+    """Turn a result of `split` into its name, which holds only in its own workspace. Anything else stays as it is."""
     if not isinstance(split, SplitSummary):
         return split
     if split.path.resolve() != Store(Path(manifests)).path(SPLIT, split.name).resolve():
@@ -69,7 +69,7 @@ def require_split(store: Store, name: str) -> None:
 
 
 def require_split_name(store: Store, name: str) -> None:
-    """Refuses a name for a new split before the slow part. One with a slash is a path or ratios given by mistake."""
+    """Refuse a bad name for a new split before the slow part. One with a slash is a path or ratios, by mistake."""
     store.path(SPLIT, name)
     if name == OFFICIAL:
         raise BusdataError("The name official stands for the publishers' splits. Choose another.")
@@ -101,7 +101,7 @@ def write_split(store: Store, name: str, table: Table, force: bool) -> Path:
 def split_table(
     rows: pd.DataFrame, samples: pd.DataFrame, inputs: Mapping[str, str], parameters: Mapping[str, Any]
 ) -> Table:
-    """`rows` have a `sample_id`, `part`, `fold` and `reason`. This adds their hashes and the split's fingerprint."""
+    """Make a split's table of rows with a `sample_id`, `part`, `fold` and `reason`. Adds hashes and a fingerprint."""
     rows = rows[["sample_id", "part", "fold", "reason"]].reset_index(drop=True)
     samples = samples.reset_index(drop=True)
     if not samples["sample_id"].equals(rows["sample_id"]):
@@ -112,18 +112,24 @@ def split_table(
 
 
 def fingerprint(rows: pd.DataFrame) -> str:
-    """Of which pixels are in which part and fold. Names, ids, annotations and excluded samples do not change it."""
+    """Digest which pixels are in which part and fold. Names, ids, annotations and excluded samples do not count."""
     placed = rows.loc[rows["part"] != "excluded", ["pixel_hash", "part", "fold"]]
-    lines = (
-        placed["pixel_hash"].fillna("") + "," + placed["part"] + "," + placed["fold"].astype("str").fillna("") + "\n"
-    )
+    pixels = placed["pixel_hash"].fillna("")
+    folds = placed["fold"].astype("str").fillna("")
+    lines = pixels + "," + placed["part"] + "," + folds + "\n"
     return digest("".join(sorted(lines.tolist())).encode())[:16]
 
 
 def listed_groups(sample_ids: "pd.Series[str]", links: list[tuple[str, str]]) -> "pd.Series[int]":
-    """`links` are a sample and an id that the table gives it. Groups are numbered as they appear in `sample_ids`."""
+    """Number the samples that the patients and series of a split's own table join, for the column `listed_group`.
+
+    These links bind that split and every one made from it, though no id is kept. `links` are a sample and an id that
+    the table gives it. Groups are numbered as they appear in `sample_ids`.
+    """
     table = pd.DataFrame(links, columns=["sample_id", "id"])
-    rows = pd.Index(sample_ids).get_indexer(pd.Index(table["sample_id"]))
-    ids, rows = codes(table["id"])[rows >= 0], rows[rows >= 0]
-    group = components(len(sample_ids) + len(table), rows, len(sample_ids) + ids)[: len(sample_ids)]
+    count = len(sample_ids)
+    sample_nodes = pd.Index(sample_ids).get_indexer(pd.Index(table["sample_id"]))
+    id_nodes = count + codes(table["id"])
+    known = sample_nodes >= 0
+    group = components(count + len(table), sample_nodes[known], id_nodes[known])[:count]
     return pd.Series(codes(group), sample_ids.index, "Int64").where(sample_ids.isin(table["sample_id"]))

@@ -1,4 +1,4 @@
-"""Dealing the open samples: whole groups only, stratified by dataset and label."""
+"""Divide the open samples among the parts: whole groups only, stratified by dataset and label."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,10 @@ import pandas as pd
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
-from busdata.splits.assignment import EXCLUDED, KEPT, OPEN, TRAIN, UNCHOSEN, Assignment, Flags, codes, distinct
+from busdata.splits.assignment import OPEN, TRAIN, UNCHOSEN, Assignment, Flags, codes, distinct
 from busdata.splits.goal import Quota
 from busdata.splits.request import Request
-from busdata.splits.search import MOVABLE, Placement
+from busdata.splits.search import MOVABLE, Search
 from busdata.wording import counts
 
 GROSS_FACTOR = 2  # a part with under half or over twice its share is not the part that was asked for
@@ -35,21 +35,25 @@ class Counted:
 
 
 def stratify(assignment: Assignment, request: Request) -> None:
-    """Settle every open sample. Those that the request's parts already hold count towards their shares.
+    """Give every open sample a part. Those that the request's parts already hold count towards their shares.
 
     The groups with masks are placed first, by their masks alone. Those with boxes follow, and then all the others.
     """
-    places = [target.place for target in request.targets]
-    shared = assignment.open | (np.isin(assignment.place, places) & ~kept_to_training(assignment))
-    anew = bool(assignment.open[shared].all())
-    best, *others = (counted for counted in by_annotation(assignment, shared) if not counted.too_few_for(request))
-    if anew:
-        _require_enough(assignment, best, request)
+    shared = assignment.open | in_shares(assignment, request)
+    is_new = bool(assignment.open[shared].all())
+    best, *others = [counted for counted in by_annotation(assignment, shared) if not counted.too_few_for(request)]
+    if is_new:
+        _require_enough_groups(assignment, best, request)
     bulky = _bulky_groups(assignment, shared, best.flags, request)
-    _place(assignment, best, bulky, request, refuse=anew and not best.rare)
+    _place(assignment, best, bulky, request, refuse=is_new and not best.rare)
     assignment.put(bulky[assignment.group], TRAIN)
     for counted in others:
         _place(assignment, counted, bulky, request, refuse=False)
+
+
+def in_shares(assignment: Assignment, request: Request) -> Flags:
+    """The samples in the request's parts, apart from those that a rule keeps to training."""
+    return np.isin(assignment.place, request.places) & ~assignment.kept_to_training
 
 
 def by_annotation(assignment: Assignment, shared: Flags) -> list[Counted]:
@@ -63,7 +67,8 @@ def by_annotation(assignment: Assignment, shared: Flags) -> list[Counted]:
         groups = distinct(assignment.group[shared & anywhere])
         return Counted(noun, shared & anywhere, anywhere, groups, rare=groups < RARE * all_groups)
 
-    masks, boxes = assignment.having("supervision", "mask"), assignment.having("supervision", "box")
+    masks = assignment.having("supervision", "mask")
+    boxes = assignment.having("supervision", "box")
     sets = []
     if masks[shared].any() and not masks[shared].all():
         sets.append(described("images with masks", masks))
@@ -77,44 +82,43 @@ def group_quota(assignment: Assignment, counted: Counted, request: Request) -> Q
     known = assignment.samples["patient_id"].notna() | assignment.samples["series_id"].notna()
     if not known[counted.flags].any():
         return None
-    shares = np.array([target.share for target in request.targets])
-    return Quota.of(shares, counted.groups)
+    return Quota.of(request.shares, counted.groups)
 
 
 def _bulky_groups(assignment: Assignment, shared: Flags, counted: Flags, request: Request) -> Flags:
     """For each group, whether it is better kept in training, as its uncounted samples alone would fill another part."""
     uncounted = np.bincount(assignment.group, shared & ~counted)
-    largest = max(request.targets, key=lambda target: target.share)
-    if largest.place != TRAIN:
+    largest_part = request.places[request.shares.argmax()]
+    if largest_part != TRAIN:
         return np.zeros(len(uncounted), bool)
-    smallest_share = min(target.share for target in request.targets)
-    return np.asarray(uncounted > smallest_share * shared.sum())
+    return np.asarray(uncounted > request.shares.min() * shared.sum())
 
 
 def _place(assignment: Assignment, counted: Counted, bulky: Flags, request: Request, refuse: bool) -> None:
-    """Settle the groups that have an open sample among the counted. With `refuse`, a gross miss is an error."""
+    """Place the groups that have an open sample among the counted. With `refuse`, a gross miss is an error."""
     if not assignment.open[counted.flags].any():
         return
-    places = np.array([target.place for target in request.targets])
-    shares = np.array([target.share for target in request.targets])
     samples = assignment.samples[["dataset", "label"]][counted.flags]
-    group, numbers = pd.factorize(assignment.group[counted.flags])
-    fixed = np.full(len(numbers), MOVABLE)
-    for part, place in enumerate(places):
-        fixed[group[assignment.place[counted.flags] == place]] = part
+    group, group_numbers = pd.factorize(assignment.group[counted.flags])
+    present_place = assignment.place[counted.flags]
+    fixed = np.full(counted.groups, MOVABLE)
+    for part, place in enumerate(request.places):
+        fixed[group[present_place == place]] = part
 
     dataset, label = codes(samples["dataset"]), codes(samples["label"])
-    placement = Placement(group, dataset, label, shares, request.seed, fixed, bulky[numbers])
-    parts = closest = placement.by_samples()
+    search = Search(group, dataset, label, request.shares, request.seed, fixed, bulky[group_numbers])
+    parts = closest = search.by_samples()
     quota = group_quota(assignment, counted, request)
-    if quota and quota.excess(np.bincount(parts, minlength=len(places))).any():
-        parts = placement.within(quota, start=closest)
+    groups_per_part = np.bincount(closest, minlength=len(request.targets))
+    if quota and quota.excess(groups_per_part).any():
+        parts = search.within(quota, start=closest)
     if refuse and not _outweighed_by_a_series(assignment, counted.flags, group, parts):
-        _require_close(closest[group], group, assignment, counted, request)
+        _require_close_sizes(assignment, counted, request, group, closest)
 
     place_of_group = np.full(len(bulky), OPEN)
-    place_of_group[numbers] = places[parts]
-    assignment.put(place_of_group[assignment.group] != OPEN, place_of_group[assignment.group])
+    place_of_group[group_numbers] = request.places[parts]
+    new_place = place_of_group[assignment.group]
+    assignment.put(new_place != OPEN, new_place)
 
 
 def _outweighed_by_a_series(assignment: Assignment, counted: Flags, group: Integers, parts: Integers) -> bool:
@@ -124,27 +128,23 @@ def _outweighed_by_a_series(assignment: Assignment, counted: Flags, group: Integ
     return bool(in_series[in_largest].any() and np.bincount(parts).min() > 1)
 
 
-def kept_to_training(assignment: Assignment) -> Flags:
-    kept = (assignment.place == TRAIN) & pd.notna(assignment.reason)
-    kept[kept] = [reason.startswith(KEPT) for reason in assignment.reason[kept].tolist()]
-    return np.asarray(kept)
-
-
-def _require_enough(assignment: Assignment, counted: Counted, request: Request) -> None:
-    count, needed = counted.groups, len(request.targets)
-    if count >= needed:
+def _require_enough_groups(assignment: Assignment, counted: Counted, request: Request) -> None:
+    """Refuse a request with more parts than there are groups."""
+    needed = len(request.targets)
+    if counted.groups >= needed:
         return
-    kept = int(kept_to_training(assignment).sum())
-    if kept and request.ratios[0] == 1 and not request.folds:
+    kept = int(assignment.kept_to_training.sum())
+    only_train = request.ratios[0] == 1 and not request.folds
+    if kept and only_train:
         return
     if kept:
-        of_what = "" if counted.noun == ALL else f" of {counted.noun}"
+        groups = "groups" if counted.noun == ALL else f"groups of {counted.noun}"
         raise BusdataError(
             f"Cannot split into {request}: {kept:,} images may only train or are linked to one that does, which "
-            f"leaves {count:,} of the {needed:,} groups{of_what} that it takes. Keep less to training, or add data."
+            f"leaves {counted.groups:,} of the {needed:,} {groups} that it takes. Keep less to training, or add data."
         )
-    if not count:
-        reasons = assignment.reason[(assignment.place == EXCLUDED) & (assignment.cause != UNCHOSEN)]
+    if not counted.groups:
+        reasons = assignment.reason[assignment.excluded & (assignment.cause != UNCHOSEN)]
         example = f" For one: {reasons[0]}" if len(reasons) else ""
         excluded = f"excluded: {counts(assignment.exclusions)}" if assignment.exclusions else "0 excluded"
         raise BusdataError(
@@ -153,31 +153,32 @@ def _require_enough(assignment: Assignment, counted: Counted, request: Request) 
         )
     raise BusdataError(
         f"Cannot split into {request}: that takes {needed:,} groups, and the {counted.flags.sum():,} usable "
-        f"{counted.noun} form only {count:,}. Duplicates and the images of one patient or series stay together. "
-        f"{_way_out(count)}"
+        f"{counted.noun} form only {counted.groups:,}. Duplicates and the images of one patient or series stay "
+        f"together. {_advice(counted.groups)}"
     )
 
 
-def _require_close(
-    chosen: Integers, group: Integers, assignment: Assignment, counted: Counted, request: Request
+def _require_close_sizes(
+    assignment: Assignment, counted: Counted, request: Request, group: Integers, parts: Integers
 ) -> None:
-    targets = request.targets
-    wanted = np.array([target.share for target in targets])
-    held = np.bincount(chosen, minlength=len(targets))
-    shares = held / len(chosen)
+    """Refuse the groups' `parts` if one's size is grossly off. `group` is that of each counted sample."""
+    wanted = request.shares
+    held = np.bincount(parts[group], minlength=len(wanted))
+    shares = held / len(group)
     factors = np.maximum(shares / wanted, wanted / shares)
     if factors.max() <= GROSS_FACTOR or abs(shares - wanted).max() <= GROSS_MISS:
         return
-    worst, sizes = int(factors.argmax()), np.bincount(group)
-    member = assignment.samples["sample_id"][counted.flags][group == sizes.argmax()].iloc[0]
+    worst = int(factors.argmax())
+    sizes = np.bincount(group)
+    in_largest = assignment.samples["sample_id"][counted.flags][group == sizes.argmax()]
     raise BusdataError(
-        f"Cannot split into {request}: {targets[worst].name} would hold {held[worst]:,} of {len(group):,} "
+        f"Cannot split into {request}: {request.targets[worst].name} would hold {held[worst]:,} of {len(group):,} "
         f"{counted.noun} ({shares[worst]:.1%}, not {wanted[worst]:.1%}). They form {len(sizes):,} groups that must "
-        f"stay whole, and the largest, with {member}, holds {sizes.max():,} ({sizes.max() / len(group):.1%}). "
-        f"{_way_out(len(sizes))}"
+        f"stay whole, and the largest, with {in_largest.iloc[0]}, holds {sizes.max():,} "
+        f"({sizes.max() / len(group):.1%}). {_advice(len(sizes))}"
     )
 
 
-def _way_out(groups: int) -> str:
+def _advice(groups: int) -> str:
     other = "ask for fewer parts or other ratios, " if groups > 1 else ""
     return f"Add data, {other}or check the patient ids and the groups in report.html."

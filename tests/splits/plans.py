@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from busdata.duplicates.groups import find_groups
-from busdata.splits.assign import Plan, start_assignment
+from busdata.splits.assign import make_split, start_assignment
 from busdata.splits.extend import BaseSplit
 from busdata.splits.request import Request, Rules
 from busdata.splits.stratify import stratify
@@ -35,11 +35,11 @@ def make(rows, pairs=(), errors=(), ratios=None, folds=None, seed=0, source=None
     request = (Request.beside_holdout if rules.get("holdout") else Request.parse)(ratios, folds, seed)
     findings = findings_of(*[("error", sample, "Broken.") for sample in errors])
     assignment = start_assignment(samples, find_groups(samples, pairs), findings)
-    return Plan(request, Rules(**rules), source).make(assignment, pairs, np.asarray, {})
+    return make_split(assignment, pairs, np.asarray, {}, request, Rules(**rules), source)
 
 
 def assign(samples, groups, findings, request):
-    """The rows that dealing gives under no rules, in the order and with the index of `samples`."""
+    """The rows that stratifying gives under no rules, in the order and with the index of `samples`."""
     assignment = start_assignment(samples.reset_index(drop=True), groups, findings)
     stratify(assignment, request)
     return assignment.rows().sort_index().set_axis(samples.index)
