@@ -28,7 +28,8 @@ from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import Arrival, StoredDatasets, digests_of, samples_of
 from busdata.priors.record import Prior
 from busdata.priors.stored import StoredPrior, pictures, stored_priors
-from busdata.questions import OpenQuestions
+from busdata.questions import OpenQuestions, Question
+from busdata.splits.doubts import OpenColumnQuestions, as_questions, doubted_pairs, open_doubts
 from busdata.splits.leaks import Leaks, linked_groups
 from busdata.splits.split import OFFICIAL, Resolved, Split
 from busdata.splits.stored import require_split, write_split
@@ -226,12 +227,26 @@ class Workspace:
         whole, each = judge(split.samples, self.audit().pairs, rounds)
         if whole.clean:
             self.require_answers()
+            if split.doubts:  # they matter only if some answer would make it leak
+                at_worst, _ = judge(split.samples, pd.concat([self.audit().pairs, doubted_pairs(split.doubts)]), rounds)
+                if not at_worst.clean:
+                    self.require_answers(split)
         return whole, each
 
-    def require_answers(self) -> None:
+    def questions(self, split: Resolved | None = None) -> tuple[Question, ...]:
+        """The open questions about patients: the workspace's, or if it has none, those about the split's columns."""
+        if self.audit().questions or not (split and split.doubts):
+            return self.audit().questions
+        groups = linked_groups(split.samples, self.audit().pairs)
+        return as_questions(open_doubts(split.doubts, dict(zip(groups.index, groups, strict=True))))
+
+    def require_answers(self, split: Resolved | None = None) -> None:
         """Refuse to go on while a question about patients is open."""
         if self.audit().questions:
             raise OpenQuestions(self.audit().questions)
+        questions = self.questions(split)
+        if questions:
+            raise OpenColumnQuestions(questions)
 
     def certify(self, name: str) -> Split:
         """A stored split that is fit to train on. One that is stale or leaks is refused."""
@@ -264,20 +279,13 @@ class Workspace:
         return Resolved([split], split.with_listed_groups(self._linkable_samples()))
 
     def _resolve_listing(self, listing: "Listing", datasets: Sequence[str]) -> Resolved:
-        from busdata.splits.external.rounds import listed_rounds, with_listed_ids
         from busdata.splits.resolve import ingest_folders, match_listing
 
-        new, masks = ingest_folders(listing, self._datasets, self.store)
-        self._forget()
-        chosen = self._chosen_readings(datasets)
-        entries, matches, copies = match_listing(listing, chosen, masks, self.store, self.cache)
-        return Resolved(
-            rounds=listed_rounds(listing.title, entries, matches),
-            samples=with_listed_ids(self._linkable_samples(), entries, matches),
-            read=listing.read,
-            ingested=tuple(reading.dataset.name for reading in new),
-            copies=copies,
-        )
+        new, masks = ingest_folders(listing, self._datasets, self.store, lambda: self.audit().groups)
+        if new:
+            self._forget()
+        resolved = match_listing(listing, self._chosen_readings(datasets), self._linkable_samples(), masks, self.cache)
+        return replace(resolved, ingested=tuple(reading.dataset.name for reading in new))
 
     def _chosen_readings(self, datasets: Sequence[str]) -> list[Reading]:
         chosen = self.store.choose_datasets(datasets)

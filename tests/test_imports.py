@@ -25,7 +25,8 @@ busdata.workspace
 busdata.auditing
 busdata.report
 busdata.priors busdata.decisions
-busdata.splits busdata.checks
+busdata.splits
+busdata.checks
 busdata.ingestion
 busdata.duplicates busdata.sources
 busdata.media busdata.parallel

@@ -8,11 +8,13 @@ from busdata_trainers.extra import train_extra
 
 from busdata.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
+from busdata.ingestion.statements import Assignments
 from busdata.scoring.comparison import Comparison, side_by_side
 from busdata.scoring.evaluation import SUMMARY, TABLE, Evaluation
 from busdata.scoring.run import checked_runs, find_runs
 from busdata.scoring.selection import Choice
 from busdata.scoring.task import Task
+from busdata.splits.doubts import Command
 from busdata.splits.stored import SplitSummary, name_of
 
 
@@ -23,6 +25,7 @@ def compare(
     part: str | None = None,
     datasets: Sequence[str] = (),
     round: str | None = None,
+    column: Assignments = (),
     manifests: StrPath = "manifests",
     device: str = "auto",
     micro_batch: int | None = None,
@@ -35,6 +38,7 @@ def compare(
         part: "test", "val", "train" or "all"; by default test, or val where there is none.
         datasets: Score only these. One that lies outside the split is scored whole.
         round: Only this one of the split's rounds or schemes.
+        column: The header of a field in the split's tables, such as {"patient": "Hosp No"}; empty if none has it.
         manifests: The workspace.
         device: "cuda" or "cpu"; by default CUDA where there is one.
         micro_batch: Samples in one forward pass; fewer need less memory.
@@ -42,7 +46,20 @@ def compare(
     given = [Path(one).expanduser() for one in as_paths(folders)]
     if len(given) < 2:
         raise BusdataError("A comparison needs at least two runs or evaluations. For one, use busdata evaluate.")
-    choice = Choice.of(manifests, name_of(split, manifests), part, datasets, round)
+    paths = [] if split is None else as_paths(name_of(split, manifests))
+    command = Command.of(
+        "compare",
+        given,
+        column,
+        manifests,
+        split=paths,
+        part=part,
+        dataset=datasets,
+        round=round,
+        device=None if device == "auto" else device,
+        micro_batch=micro_batch,
+    )
+    choice = Choice.of(manifests, paths, part, datasets, round, command)
     evaluations = {folder: Evaluation.read(folder) for folder in given if _is_evaluation(folder)}
     runs = {folder: checked_runs(folder) for folder in given if folder not in evaluations}
     if not runs and (choice.split or part or datasets or round):

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from busdata_trainers.extra import train_extra
 
-from busdata.arguments import Paths, StrPath
+from busdata.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
+from busdata.ingestion.statements import Assignments
 from busdata.scoring.evaluation import Evaluation
 from busdata.scoring.run import checked_runs
 from busdata.scoring.selection import Choice
 from busdata.scoring.task import Task, evaluate_predictions
+from busdata.splits.doubts import Command
 from busdata.splits.stored import SplitSummary, name_of
 
 
@@ -22,6 +24,7 @@ def evaluate(
     part: str | None = None,
     datasets: Sequence[str] = (),
     round: str | None = None,
+    column: Assignments = (),
     threshold: float | None = None,
     manifests: StrPath = "manifests",
     out: StrPath | None = None,
@@ -37,13 +40,30 @@ def evaluate(
         part: "test", "val", "train" or "all"; by default test, or val where there is none.
         datasets: Score only these. One that lies outside the split is scored whole.
         round: Only this one of the split's rounds or schemes.
+        column: The header of a field in the split's tables, such as {"patient": "Hosp No"}; empty if none has it.
         threshold: The value above which a pixel of the `predictions` is a lesion's, where they do not tell.
         manifests: The workspace.
         out: The evaluation's folder; by default under the run's or the workspace's `evaluations/`.
         device: "cuda" or "cpu"; by default CUDA where there is one.
         micro_batch: Samples in one forward pass; fewer need less memory.
     """
-    choice = Choice.of(manifests, name_of(split, manifests), part, datasets, round)
+    paths = [] if split is None else as_paths(name_of(split, manifests))
+    command = Command.of(
+        "evaluate",
+        [] if run is None else [run],
+        column,
+        manifests,
+        predictions=predictions,
+        split=paths,
+        part=part,
+        dataset=datasets,
+        round=round,
+        threshold=threshold,
+        out=out,
+        device=None if device == "auto" else device,
+        micro_batch=micro_batch,
+    )
+    choice = Choice.of(manifests, paths, part, datasets, round, command)
     target = None if out is None else Path(out).expanduser()
     if predictions is not None and run is None:
         return evaluate_predictions(Path(predictions), choice, threshold, target)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from busdata.arguments import Paths, StrPath, as_paths
+from busdata.ingestion.statements import Assignments
 from busdata.report.leaks import render_leaks
+from busdata.splits.doubts import Command
 from busdata.splits.fix import nearest_clean
 from busdata.splits.resolve import find_split
 from busdata.splits.stored import SplitSummary, name_of, require_split_name
@@ -23,6 +25,7 @@ def leaks(
     manifests: StrPath = "manifests",
     datasets: Sequence[str] = (),
     round: str | None = None,
+    column: Assignments = (),
     fix: str | None = None,
     force: bool = False,
 ) -> Verdict:
@@ -33,16 +36,22 @@ def leaks(
         manifests: The workspace.
         datasets: Those that the split speaks of; by default all.
         round: Check only this one of its rounds or schemes.
+        column: The header of a field in the split's tables, such as {"patient": "Hosp No"}; empty if none has it.
         fix: Write the nearest clean split under this name.
         force: Let `fix` replace a different split of that name.
     """
     store = Store(Path(manifests))
-    given = find_split(store, as_paths(name_of(split, manifests)), datasets)
+    paths = as_paths(name_of(split, manifests))
+    command = Command.of("leaks", paths, column, manifests, dataset=datasets, round=round, fix=fix, force=force)
+    given = find_split(store, paths, datasets, command)
     if fix is not None:
         require_split_name(store, fix)
     with Workspace.open(manifests, create=True) as workspace:
         resolved = workspace.resolve(given, datasets, round)
         whole, rounds = workspace.judge(resolved)
+        if whole.clean and fix is not None:
+            workspace.require_answers(resolved)
+        questions = () if whole.clean else workspace.questions(resolved)
         audit, excluded, stored = workspace.audit(), workspace.excluded(), resolved.stored
         changed = {*stored.changed(audit.samples), *stored.withdrawn(excluded)} if stored else set()
         verdict = Verdict(
@@ -51,14 +60,15 @@ def leaks(
             changed=tuple(sorted(changed)),
             rounds=rounds,
             rejected=len(audit.rejected),
-            questions=audit.questions,
+            questions=questions,
             read=resolved.read,
             ingested=resolved.ingested,
             copies=resolved.copies_of(whole.leaking_ids()),
+            notes=resolved.notes,
             page=store.root / "leaks.html",
             fix=None,
         )
-        if fix is not None and not audit.questions:
+        if fix is not None and not questions:
             path, inputs = store.path(SPLIT, fix), workspace.digests()
             table, fixed = nearest_clean(resolved, audit.pairs, audit.errors, excluded, inputs, fix, path)
             workspace.save_split(fix, table, force)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import busdata
+from busdata.cli.leaks import Columns, run_on_split
 from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch, known_run
-from busdata.cli.output import run, say, table
+from busdata.cli.output import say, table
 from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def evaluate(
     part: Part = None,
     dataset: Datasets = None,
     turn: Round = None,
+    column: Columns = None,
     threshold: Annotated[float | None, Option(metavar="X", help="Predicted values above it mark a lesion.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="By default under the run's evaluations/.")] = None,
     device: Device = "auto",
@@ -65,7 +67,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score a run or anybody's masks, with the samples that the model has seen apart."""
-    run(
+    run_on_split(
         lambda: busdata.evaluate(
             folder and known_run(folder, manifests),
             predictions=predictions,
@@ -73,6 +75,7 @@ def evaluate(
             part=part,
             datasets=dataset or (),
             round=turn,
+            column=column or (),
             threshold=threshold,
             manifests=manifests,
             out=out,

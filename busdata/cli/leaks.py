@@ -1,13 +1,14 @@
 """busdata leaks"""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests
-from busdata.cli.output import caveat, run, say, show_questions
+from busdata.cli.output import caveat, printable, run, say, show_questions
 from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 
 EXAMPLES = 5  # for each two parts
 ALL_EXAMPLES = 15
+
+Result = TypeVar("Result")
+Columns = Annotated[
+    list[str] | None, Option("--column", metavar="FIELD=HEADER", help="A column of the split, as in patient='Hosp No'.")
+]
 
 
 def leaks(
@@ -26,6 +32,7 @@ def leaks(
     force: Annotated[bool, Option("--force", help="Let --fix replace a split of that name.")] = False,
     dataset: Annotated[list[str] | None, Option(help="The dataset that the split is of; may be repeated.")] = None,
     turn: Annotated[str | None, Option("--round", metavar="NAME", help="Only this round or scheme.")] = None,
+    column: Columns = None,
     manifests: Manifests = WORKSPACE,
     json: Json = False,
 ) -> None:
@@ -39,12 +46,29 @@ def leaks(
         elif not (result.clean or result.fix):
             say("Add --fix NAME to write the nearest clean split.")
 
-    verdict = run(
-        lambda: busdata.leaks(split, manifests=manifests, datasets=dataset or (), round=turn, fix=fix, force=force),
+    verdict = run_on_split(
+        lambda: busdata.leaks(
+            split, manifests=manifests, datasets=dataset or (), round=turn, column=column or (), fix=fix, force=force
+        ),
         show,
         json,
     )
     raise typer.Exit(int(not verdict.clean))
+
+
+def run_on_split(function: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> Result:
+    """As `run`, but a question about a split's columns is only printed, since there is no answer to store."""
+
+    def without_asking() -> Result:
+        from busdata.splits.doubts import OpenColumnQuestions
+
+        try:
+            return function()
+        except OpenColumnQuestions as error:
+            typer.echo("Error: " + "\n".join(map(printable, error.lines())), err=True)
+            raise typer.Exit(2) from None
+
+    return run(function if as_json else without_asking, show, as_json)
 
 
 def show_verdict(result: "Verdict") -> None:

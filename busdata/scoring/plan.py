@@ -101,7 +101,7 @@ def _plan(
     left_out: dict[str, int],
     notes: list[str],
 ) -> Plan:
-    workspace.require_answers()  # or a sample could pass for unseen
+    workspace.require_answers(split)  # or a sample could pass for unseen
     samples = split.samples.assign(unit=unit_ids(split.samples))
     rows = exposures.astype({"fold": "Int64"}).merge(samples).sort_values(["sample_id", "fold"], ignore_index=True)
     groups = pd.factorize(rows["sample_id"].map(links.groups()))[0]
@@ -153,6 +153,7 @@ def _of_a_run(run: Run, seen: Seen, split: Resolved) -> Iterator[str]:
 
 
 def _cautions(split: Resolved, audit: Audit, rows: pd.DataFrame) -> Iterator[str]:
+    yield from split.notes
     if split.ingested:
         yield f"Ingested into the workspace: {', '.join(split.ingested)}."
     changed = split.stored.among(rows).changed(split.samples) if split.stored else []

@@ -10,6 +10,7 @@ import pandas as pd
 from busdata.arguments import Paths, StrPath, as_names, as_paths
 from busdata.errors import BusdataError
 from busdata.findings import CHECKS
+from busdata.splits.doubts import Command
 from busdata.splits.external.rounds import choose_rounds
 from busdata.splits.resolve import find_split
 from busdata.splits.split import Resolved, Split
@@ -33,15 +34,24 @@ class Choice:
     part: str | None
     datasets: Sequence[str]
     round: str | None
+    command: Command  # that chose them
 
     @classmethod
     def of(
-        cls, manifests: StrPath, split: Paths | None, part: str | None, datasets: Sequence[str], round: str | None
+        cls,
+        manifests: StrPath,
+        split: Paths | None,
+        part: str | None,
+        datasets: Sequence[str],
+        round: str | None,
+        command: Command | None = None,
     ) -> "Choice":
         if part not in (None, *PARTS):
             raise BusdataError(f"There is no part '{part}'. Choose from {', '.join(PARTS)}.")
-        given = [] if split is None else as_paths(split)
-        return cls(Store(Path(manifests)), given, part, as_names(datasets), round)
+        given, command = [] if split is None else as_paths(split), command or Command()
+        if command.columns and not given:
+            raise BusdataError("--column describes the table of a split. Give that with --split, or omit it.")
+        return cls(Store(Path(manifests)), given, part, as_names(datasets), round, command)
 
     @property
     def title(self) -> str:
@@ -61,7 +71,9 @@ class Turn:
 def resolve(choice: Choice, workspace: Workspace) -> Resolved:
     """The chosen split as `busdata leaks` reads it, which may leak; or else one that lists no sample."""
     if choice.split:
-        return workspace.resolve(find_split(workspace.store, choice.split), choice.datasets, choice.round)
+        return workspace.resolve(
+            find_split(workspace.store, choice.split, (), choice.command), choice.datasets, choice.round
+        )
     workspace.store.choose_datasets(choice.datasets)
     nothing = Split("", Table.of(SPLIT, []).rows)
     return Resolved(choose_rounds([nothing], choice.round), workspace.samples()[list(SAMPLES.columns)])

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from busdata.errors import BusdataError
+from busdata.splits.doubts import ColumnDoubt
 from busdata.store.digests import table_digest
 from busdata.store.key import FROM_PATTERN
 from busdata.store.schemas import SAMPLES, TEXT
@@ -148,6 +149,8 @@ class Resolved:
     read: tuple[str, ...] = ()  # the files and folders that gave it
     ingested: tuple[str, ...] = ()  # the datasets that its folders became
     copies: dict[Path, tuple[str, ...]] = field(default_factory=dict)  # files with the pixels of samples
+    doubts: tuple[ColumnDoubt, ...] = ()  # the columns of its tables that may link more
+    notes: tuple[str, ...] = ()  # on what in its tables was not used
 
     @property
     def name(self) -> str:

@@ -45,6 +45,7 @@ class Verdict(Leaks):
     read: tuple[str, ...]  # the files and folders that gave the split
     ingested: tuple[str, ...]  # the datasets that its folders became
     copies: dict[str, list[str]]  # by leaking sample, the split's files that stand for it by having its pixels
+    notes: tuple[str, ...]  # on what in the split's tables was not used
     page: Path
     fix: Fix | None
 
@@ -67,7 +68,7 @@ class Verdict(Leaks):
             f"{min(self.changed, default='')}.": len(self.changed),
             f"In no part: {counted(self.unassigned, 'sample')} that the split does not list.": self.unassigned,
         }
-        return [text for text, count in cautions.items() if count]
+        return [text for text, count in cautions.items() if count] + list(self.notes)
 
 
 def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Split]) -> tuple[Leaks, tuple[RoundLeaks, ...]]:

@@ -24,6 +24,7 @@ from busdata.splits.external.reading import read_listing
 from busdata.splits.external.rounds import listed_rounds
 from busdata.store.cache import open_cache
 from busdata.store.folder import Store
+from busdata.workspace import Workspace
 from tests.faults.mutations import fuzz
 from tests.media.folders import LESION, NIPPLE, VOLUME
 from tests.scenes import save, save_all
@@ -172,7 +173,8 @@ def test_a_changed_archive_never_gives_other_pixels(data, ingest, ends):
 
 def test_foreign_splits(study, tmp_path, ends):
     workspace, samples = Store(study.manifests), study.call("audit").samples
-    index = Index(samples, [Dataset(name, "folder", str(study.root / name)) for name in ("open", "ward")], lambda: b"")
+    with Workspace.open(study.manifests) as opened:
+        index = Index(list(opened.readings().values()))
     paths = [write(tmp_path / name, content) for name, content in SPLITS.items()]
     write_workbook(tmp_path / "s.xlsx", [["image", "split"], ["000.png", "train"], ["001.png", "test"]])
     pd.read_parquet(workspace.root / "splits/main.parquet").to_parquet(tmp_path / "s.parquet", compression=None)

@@ -1,6 +1,7 @@
 """Which columns of a table name the samples, and which place them."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from busdata.names import words
 from busdata.sources import columns
@@ -26,6 +27,13 @@ def is_header(cell: str) -> bool:
 
 def name_column(table: Table) -> tuple[int, Kind | None] | None:
     """The column that names the samples most exactly, and what it lists."""
+    if table.stated.get("file") is not None:
+        return columns.candidates(table, "file")[0], "file"
+    unstated = {field: column for field, column in table.stated.items() if field not in ("patient", "series")}
+    return _name_column(replace(table, stated=unstated)) or _name_column(table)
+
+
+def _name_column(table: Table) -> tuple[int, Kind | None] | None:
     masks = columns.mask_columns(table)
     ids = [at for at, header in enumerate(table.columns) if header == "sample_id"]
     gapped = [at for at in ids if not all(row.cells[at] for row in table.rows)]  # a hospital's export blanks them
@@ -65,6 +73,22 @@ def round_columns(table: Table, names: int) -> list[int]:
     """Only those across whose values most names recur: a screening round or a repeat visit divides nothing anew."""
     headed = (at for at, header in enumerate(table.columns) if compact(header) in _ROUND_HEADERS)
     return [at for at in headed if _names_recur(table, names, at)]
+
+
+def placing_columns(table: Table) -> set[int]:
+    return {*part_columns(table), *fold_columns(table), *flag_columns(table)}
+
+
+def hint_columns(table: Table) -> list[int]:
+    """Those that may choose among files of one name."""
+    return origin_columns(table) + columns.candidates(table, "label")
+
+
+def dataset_column(table: Table) -> int | None:
+    """The column within whose values the table's ids are unique."""
+    if "dataset" in table.stated:
+        return table.stated["dataset"]
+    return next((at for at in origin_columns(table) if table.columns[at].lower().startswith("dataset")), None)
 
 
 def origin_columns(table: Table) -> list[int]:

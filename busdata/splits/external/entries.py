@@ -1,10 +1,16 @@
 """What every reader of a split yields."""
 
 import os
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from busdata.sources.table import Table
+
 Kind = Literal["file", "series", "patient"]
+Seems = Literal["image", "mask", "unknown"]
+Columns = Mapping[str, str]  # a header by its field, as --column gives them
 
 
 class Place(NamedTuple):
@@ -30,10 +36,22 @@ class Name(NamedTuple):
         return Path(os.path.normpath(self.folder / self.spellings[-1].replace("\\", "/")))
 
 
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """What a file says of its names, as a table: be it one, a list with several fields, or objects in JSON."""
+
+    table: Table
+    folder: Path
+    names: int = 0  # the column that holds them
+
+
 class Entry(NamedTuple):
+    """A name in its place."""
+
     name: Name
     place: Place
     where: str  # the file and line, for messages
-    patient: str | None = None  # as the split's own table gives them
-    series: str | None = None
-    seems: Literal["image", "mask"] | None = None  # by its name, for a file that was found in a part's folder
+    sheet: Sheet | None = None
+    cells: tuple[str, ...] = ()  # of its row in the sheet
+    seems: Seems | None = None  # by its name, for a file that was found in a part's folder
+    further: bool = False  # whether it is from a further column of images

@@ -9,7 +9,7 @@ from busdata.names import extension, stem
 from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS
 from busdata.sources.tree import Tree
 from busdata.splits.external.datalists import NNUNET, read_datalist
-from busdata.splits.external.entries import Entry, Place
+from busdata.splits.external.entries import Columns, Entry, Place
 from busdata.splits.external.folders import read_folder
 from busdata.splits.external.lists import has_header, read_list
 from busdata.splits.external.part_names import fold_called, is_trainval, part_in, place_of
@@ -19,9 +19,9 @@ from busdata.splits.external.unread import short_name
 TABLES = {*WORKBOOKS, *UNREAD_WORKBOOKS, *PARQUET}
 
 
-def read_files(paths: list[Path]) -> list[Entry]:
+def read_files(paths: list[Path], stated: Columns) -> list[Entry]:
     places = {path: place_of(levels_of(path)) for path in paths}
-    read = _without_repeats({path: read_file(path, place) for path, place in places.items()})
+    read = _without_repeats({path: read_file(path, place, stated) for path, place in places.items()})
     for path, entries in read.items() if len(paths) > 1 else ():
         _require_agreement(path, places[path], entries)
     turns = _numbered_rounds(read)
@@ -42,12 +42,12 @@ def _without_repeats(read: dict[Path, list[Entry]]) -> dict[Path, list[Entry]]:
     return read | {path: [entry for entry in read[path] if short_name(entry) not in divided] for path in joint}
 
 
-def read_file(path: Path, place: Place | None) -> list[Entry]:
+def read_file(path: Path, place: Place | None, stated: Columns) -> list[Entry]:
     if extension(path.name) == "json":
-        return _with_nnunet_images(path, read_datalist(path, place))
-    if place and extension(path.name) not in TABLES and not has_header(path):
-        return read_list(path, place)
-    return read_table_file(path, place)
+        return _with_nnunet_images(path, read_datalist(path, place, stated))
+    if place and extension(path.name) not in TABLES and not has_header(path, stated):
+        return read_list(path, place, stated)
+    return read_table_file(path, place, stated)
 
 
 def _require_agreement(path: Path, named: Place | None, entries: list[Entry]) -> None:

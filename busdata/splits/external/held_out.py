@@ -7,7 +7,7 @@ from busdata.splits.external.part_names import may_be_test
 
 def separate_held_out(entries: list[Entry]) -> list[Entry]:
     """Beside another val part, `eval` or `external validation` is the test part. Any other two are refused."""
-    places = {entry.place for entry in entries if entry.seems != "mask"}
+    places = {entry.place for entry in entries if entry.seems in (None, "image")}
     moved = {place for found in _rounds(places) for place in _meant_as_test(found)}
     for found in _rounds(places):
         for part in ("val", "test"):

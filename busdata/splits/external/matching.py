@@ -1,5 +1,6 @@
 """Give each name of a split its samples, or refuse the split."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
@@ -51,10 +52,19 @@ def _refusal(failed: list[Entry], matches: Matches, outside: Mapping[Name, Sampl
     if found := matches[entry.name]:
         cause = f"fits {len(found):,} samples, such as {found[0][0]} and {found[1][0]}"
         fix = "Write more of its path, or choose a dataset with --dataset"
+    elif entry.seems == "mask":
+        cause = "is named like a mask, but holds a scan or cannot be read"
+        fix = "Rename it if it is an image, and otherwise repair it or move it away"
+    elif entry.seems == "unknown":
+        cause = "may hold images, but is not read"
+        fix = "Unpack it, give it the extension of its format, or move it away"
     elif entry.name in outside:
         cause = "is a file that is no sample, nor a copy of one"
         fix = "Ingest its folder with busdata ingest, which says why if it leaves the file out"
     else:
         cause, fix = "fits no sample", "Correct or remove the name, or ingest its dataset"
+    if entry.sheet and entry.further:
+        option = shlex.quote(f"image={entry.sheet.table.columns[entry.sheet.names]}")
+        fix += f". If the model does not see that column's files, add --column {option}"
     more = f"; {len(failed):,} names fail in all" * (len(failed) > 1)
     return BusdataError(f"{entry.where}: '{entry.name.spellings[-1]}' {cause}{more}. {fix}.")

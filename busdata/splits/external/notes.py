@@ -24,7 +24,7 @@ def is_report(path: Path) -> bool:
     """`train_log.txt` is named like a part but is none. `test_results.csv` is one if it names images."""
     if extension(path.name) in ("txt", "csv", "tsv", "json") and not _REPORTS.isdisjoint(words(path.stem)):
         with suppress(BusdataError):
-            return not has_header(path) and not any(map(is_media, re.findall(r"\w\.\w+", read_text(path))))
+            return not has_header(path, {}) and not any(map(is_media, re.findall(r"\w\.\w+", read_text(path))))
     return False
 
 

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from busdata.errors import BusdataError
-from busdata.sources.table import Row, Table, known
+from busdata.sources.table import Table, TableRow, known
 from busdata.splits.external.columns import FLAGS, flag_columns, fold_columns, part_columns, round_columns
 from busdata.splits.external.entries import Place
 from busdata.splits.external.part_names import fold_called, part_called, part_in, place_called, round_of
 
-Placed = Iterator[tuple[Row, Place]]
-Scheme = list[tuple[Row, Place]]
+Placed = Iterator[tuple[TableRow, Place]]
+Scheme = list[tuple[TableRow, Place]]
 
 _EXCLUDED = Place("excluded")
 _NO_FOLD = ("-1", "-1.0")
@@ -58,13 +58,13 @@ def _by_parts(table: Table, column: int) -> Scheme:
     return [(row, _part(table, row, column)) for row in table.rows]
 
 
-def _part(table: Table, row: Row, column: int) -> Place:
+def _part(table: Table, row: TableRow, column: int) -> Place:
     if place := place_called(row.cells[column]):
         return place
     raise _unknown(table, row, column, "part. Write train, val, test or excluded")
 
 
-def _fold(table: Table, row: Row, column: int, without: Place | None) -> Place:
+def _fold(table: Table, row: TableRow, column: int, without: Place | None) -> Place:
     """`without` is the place of a row that has no fold."""
     cell = row.cells[column]
     if (fold := fold_called(cell)) is not None:
@@ -132,5 +132,5 @@ def _numbers_rounds(parts: Scheme, names: int, folds: int) -> bool:
     return all(len(found) > 1 for found in inside.values()) and 2 * repeated > len(turns)
 
 
-def _unknown(table: Table, row: Row, column: int, fix: str) -> BusdataError:
+def _unknown(table: Table, row: TableRow, column: int, fix: str) -> BusdataError:
     return BusdataError(f"{table.where(row)}: '{row.cells[column]}' under {table.columns[column]} is no {fix}.")

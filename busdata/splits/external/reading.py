@@ -2,21 +2,23 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from busdata.errors import BusdataError
 from busdata.names import bare, basename, extension, parent, stem, words
-from busdata.sources.exported import SHEET, exported_files
+from busdata.sources.contents import SHEET, exported_files
 from busdata.sources.tree import Tree
+from busdata.splits.doubts import Command
+from busdata.splits.external.columns import placing_columns
 from busdata.splits.external.datalists import NNUNET
-from busdata.splits.external.entries import Entry, Place
+from busdata.splits.external.entries import Columns, Entry, Place, Sheet
 from busdata.splits.external.files import TABLES, levels_of, read_file, read_files
-from busdata.splits.external.folders import images_in, read_folder, require_parts
+from busdata.splits.external.folders import images_in, read_folder, require_nothing_packed, require_parts
 from busdata.splits.external.held_out import separate_held_out
 from busdata.splits.external.notes import is_note, is_report
-from busdata.splits.external.part_names import fold_in, is_trainval, place_of
-from busdata.splits.external.sidecars import with_listed
+from busdata.splits.external.part_names import fold_in, is_trainval, part_called, place_of
+from busdata.splits.external.sidecars import datalists_in, require_same_split, tables_in
 from busdata.splits.external.unread import require_every_part, require_no_other_list
 
 _TEXTS = {"txt", "lst", "list"}
@@ -30,21 +32,79 @@ class Listing:
     entries: list[Entry]
     read: tuple[str, ...]  # the files and folders that gave them
     folders: tuple[Tree, ...] = ()  # whose images are the split's own, and may be new to the workspace
+    beside: tuple[Sheet, ...] = ()  # the other tables in its folders, which may have its patients
     title: str = ""  # the paths as the user gave them
+    command: Command = field(default_factory=Command)
 
 
-def read_listing(paths: Sequence[Path]) -> Listing:
+def read_listing(paths: Sequence[Path], command: Command | None = None) -> Listing:
     """One folder holds a whole split, and one of several paths is a part of it."""
-    listing = _listing([path.expanduser().absolute() for path in paths])
-    return replace(listing, entries=_as_folds(separate_held_out(listing.entries)))
-
-
-def _listing(paths: list[Path]) -> Listing:
+    command = command or Command()
+    paths = [path.expanduser().absolute() for path in paths]
     folders = [path for path in paths if path.is_dir() or extension(path.name) == "zip"]
     if len(paths) == 1 and folders:
-        return _whole_folder(Tree.scan(paths[0]))
+        tree = Tree.scan(paths[0])
+        listing = _whole_folder(tree, command.columns)
+        beside = _tables_inside([tree], listing, command.columns)
+    else:
+        listing = _parts(paths, folders, command.columns)
+        beside = _tables_inside(listing.folders, listing, command.columns)
+        beside += _tables_next_to(paths, listing, command.columns)
+    entries = _as_folds(separate_held_out(listing.entries))
+    _require_stated_columns([*_sheets(entries), *beside], command.columns)
+    return replace(listing, entries=entries, beside=tuple(beside), command=command)
+
+
+def _sheets(entries: Sequence[Entry]) -> list[Sheet]:
+    return list(dict.fromkeys(entry.sheet for entry in entries if entry.sheet))
+
+
+def _read_whole(listing: Listing) -> set[Path]:
+    """The files that gave the split. Of trainval.csv, the rows that train.csv and val.csv repeat were dropped."""
+    paths = map(Path, listing.read)
+    return {spelling for path in paths if not is_trainval(path.stem) for spelling in (path, path.resolve())}
+
+
+def _tables_inside(trees: Sequence[Tree], listing: Listing, stated: Columns) -> list[Sheet]:
+    sheets: list[Sheet] = []
+    for tree in trees:
+        sheets += tables_in(tree, _read_whole(listing), stated)
+        sheets += datalists_in(tree, _read_whole(listing), stated)
+    return sheets
+
+
+def _tables_next_to(paths: Sequence[Path], listing: Listing, stated: Columns) -> list[Sheet]:
+    """Those in the folders that hold the paths, or their part or fold. Beside a split's table, not other splits."""
+    folders = set()
+    for path in paths:
+        for folder in path.parents:
+            folders.add(folder)
+            if not (part_called(folder.name) or fold_in(folder.name) is not None):
+                break
+    sheets: list[Sheet] = []
+    for folder in sorted(folders):
+        with suppress(OSError):
+            names = sorted(path.name for path in folder.glob("[!.~]*") if extension(path.name) in _LISTS)
+            files = tuple(name for name in names if (folder / name).is_file())
+            sheets += tables_in(Tree(folder, files), _read_whole(listing), stated)
+    if len(paths) == 1 and extension(paths[0].name) != "json":
+        return [sheet for sheet in sheets if not placing_columns(sheet.table)]
+    return sheets
+
+
+def _require_stated_columns(sheets: Sequence[Sheet], stated: Columns) -> None:
+    for name, header in stated.items():
+        if header and all(sheet.table.find(header) is None for sheet in sheets):
+            found = (f"{basename(sheet.table.name)} has {', '.join(sheet.table.columns)}" for sheet in sheets)
+            raise BusdataError(
+                f"No table has the column '{header}' that --column {name} names: "
+                f"{'; '.join(dict.fromkeys(found)) or 'there is no table'}. Correct it, or omit it."
+            )
+
+
+def _parts(paths: list[Path], folders: list[Path], stated: Columns) -> Listing:
     trees = tuple(map(Tree.scan, folders))
-    entries = read_files([path for path in paths if path not in folders])
+    entries = read_files([path for path in paths if path not in folders], stated)
     for path, tree in zip(folders, trees, strict=True):
         if not (found := read_folder(tree, levels_of(path))):
             raise BusdataError(f"{path} is no part with images. Give folders named like train, val, test or fold0.")
@@ -53,17 +113,19 @@ def _listing(paths: list[Path]) -> Listing:
     return Listing(entries, tuple(map(str, paths)), trees)
 
 
-def _whole_folder(tree: Tree) -> Listing:
+def _whole_folder(tree: Tree, stated: Columns) -> Listing:
     if folds := _nnunet_folds(tree):
-        return _listed_in(tree, folds)
+        return _listed_in(tree, folds, stated)
     entries = read_folder(tree)
     pictured = {entry.name.path: entry.place for entry in entries if entry.seems == "image"}
     if len(set(pictured.values())) > 1:
         require_parts(tree, entries)
         require_every_part(entries, _placed_documents(tree))
-        return Listing(with_listed(entries, _told_beside(tree)), (f"the folders in {tree.root}",), (tree,))
+        require_nothing_packed(tree)
+        require_same_split(entries, _told_beside(tree, stated))
+        return Listing(entries, (f"the folders in {tree.root}",), (tree,))
     if SHEET in exported_files(tree):
-        return _exported(tree)
+        return _exported(tree, stated)
     named = (name for name in tree.files if extension(name) in _LISTS and place_of([stem(name)]))
     lists = [name for name in named if not is_report(tree.path(name))]
     if not lists:
@@ -71,9 +133,9 @@ def _whole_folder(tree: Tree) -> Listing:
             f"{tree.root} holds no split. It needs two folders of images such as train and test, or lists such as "
             "train.txt and test.txt. For a table or a JSON file, give the file itself."
         )
-    listing = _listed_in(tree, lists)
+    listing = _listed_in(tree, lists, stated)
     require_every_part(listing.entries, pictured | _placed_documents(tree, lists))
-    require_no_other_list(listing.entries, _beside(tree, lists))
+    require_no_other_list(listing.entries, _beside(tree, lists, stated))
     return listing
 
 
@@ -86,15 +148,15 @@ def _nnunet_folds(tree: Tree) -> list[str]:
     return nested * (alone and any(name.startswith(f"{parent(nested[0])}/imagesTr/") for name in tree.files))
 
 
-def _exported(tree: Tree) -> Listing:
+def _exported(tree: Tree, stated: Columns) -> Listing:
     """By the files that its consumer reads, which somebody may have edited. The sheet names the samples themselves."""
     jsons = (name for name in tree.files if extension(name) == "json")
     if own := [name for name in jsons if name == "datalist.json" or parent(name) == "annotations"]:
-        return _listed_in(tree, own)
-    return _listing([tree.path(SHEET)])
+        return _listed_in(tree, own, stated)
+    return _parts([tree.path(SHEET)], [], stated)
 
 
-def _told_beside(tree: Tree) -> Iterator[Entry]:
+def _told_beside(tree: Tree, stated: Columns) -> Iterator[Entry]:
     """What the tables and lists among part folders say. The rows of one that gives no parts count as excluded."""
     for name in (name for name in tree.files if not is_report(tree.path(name))):
         of_split, kind = not {"split", "splits"}.isdisjoint(words(stem(name))), extension(name)
@@ -102,7 +164,7 @@ def _told_beside(tree: Tree) -> Iterator[Entry]:
             place = place_of(bare(name).split("/"))
             for given in [place] if place or of_split else [None, Place("excluded")]:
                 with nullcontext() if of_split and not is_note(name) else suppress(BusdataError):
-                    yield from read_file(tree.path(name), given)
+                    yield from read_file(tree.path(name), given, stated)
                     break
 
 
@@ -126,23 +188,23 @@ def _place_named(name: str) -> Place | None:
     return place_of(bare(name).split("/")) or (Place("train", 0) if of_folds else None)
 
 
-def _beside(tree: Tree, lists: list[str]) -> dict[Path, list[Entry] | None]:
+def _beside(tree: Tree, lists: list[str], stated: Columns) -> dict[Path, list[Entry] | None]:
     """What the other lists and tables in their folders would name. A table that gives no names is left out."""
     folders, others = set(map(parent, lists)), dict[Path, list[Entry] | None]()
     for name in tree.files:
         if extension(name) in _LISTS and parent(name) in folders and name not in lists:
             try:
-                others[tree.path(name)] = read_file(tree.path(name), Place("excluded"))
+                others[tree.path(name)] = read_file(tree.path(name), Place("excluded"), stated)
             except BusdataError:
                 if extension(name) in _TEXTS and tree.size(name):
                     others[tree.path(name)] = None
     return others
 
 
-def _listed_in(tree: Tree, lists: list[str]) -> Listing:
+def _listed_in(tree: Tree, lists: list[str], stated: Columns) -> Listing:
     """The folder's images are the split's own if there are enough of them; a plot beside the lists is not."""
     paths = list(map(tree.path, lists))
-    entries = read_files(paths)
+    entries = read_files(paths, stated)
     own = 2 * len(images_in(tree)) >= len({entry.name for entry in entries})
     return Listing(entries, tuple(map(str, paths)), (tree,) * own)
 

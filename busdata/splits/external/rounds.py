@@ -9,7 +9,6 @@ from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
 from busdata.splits.external.entries import Entry, Name
 from busdata.splits.external.index import SampleIds
-from busdata.splits.listed import listed_groups
 from busdata.splits.split import OFFICIAL, Split
 
 
@@ -56,30 +55,6 @@ def choose_rounds(rounds: list[Split], wanted: str | None) -> list[Split]:
 def round_names(rounds: Sequence[Split]) -> str:
     """All that --round can choose, for a message."""
     return ", ".join(dict.fromkeys(name for one in rounds for name in (one.scheme, one.round) if name))
-
-
-def with_listed_ids(samples: pd.DataFrame, entries: Sequence[Entry], matches: Mapping[Name, SampleIds]) -> pd.DataFrame:
-    """The patients and series that a split's own table gives bind too, beside those that the workspace knows."""
-    patients, series, given = defaultdict(list), {}, []
-    for entry in entries:
-        for sample in matches.get(entry.name, ()) if entry.patient or entry.series else ():
-            if entry.patient:
-                patients[sample].append(f"listed:{entry.patient}")
-                given.append((sample, f"patient:{entry.patient}"))
-            if entry.series:
-                series[sample] = f"listed:{entry.series}"
-                given.append((sample, f"series:{entry.series}"))
-    if not patients and not series:
-        return samples
-    ids = samples["sample_id"]
-    links = [[*known, *patients.get(sample, ())] for sample, known in zip(ids, samples["links"], strict=True)]
-    first = {sample: found[0] for sample, found in patients.items()}
-    return samples.assign(
-        patient_id=samples["patient_id"].fillna(ids.map(first).astype("str")),
-        series_id=samples["series_id"].fillna(ids.map(series).astype("str")),
-        links=pd.Series(links, samples.index),
-        listed_group=listed_groups(ids, given),
-    )
 
 
 def _table(rows: Sequence[Sequence[object]]) -> pd.DataFrame:

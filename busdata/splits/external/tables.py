@@ -7,21 +7,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from busdata.errors import BusdataError
-from busdata.names import extension, fold, is_media
-from busdata.names import loose_id as loosely
-from busdata.sources.columns import candidates, patient_column
-from busdata.sources.table import Row, Table, known, read_given
-from busdata.splits.external.columns import fold_columns, is_header, name_column, origin_columns, part_columns
-from busdata.splits.external.entries import Entry, Kind, Name, Place
+from busdata.names import extension, is_media
+from busdata.sources.columns import with_stated
+from busdata.sources.table import Table, TableRow, compact, known, read_given
+from busdata.splits.external.columns import fold_columns, hint_columns, is_header, name_column, part_columns
+from busdata.splits.external.entries import Columns, Entry, Kind, Name, Place, Sheet
 from busdata.splits.external.part_names import part_called, place_of
 from busdata.splits.external.placing import place_rows
+from busdata.store.schemas import SPLIT
 
 PARQUET = ("parquet", "pq")
 
 
-def read_table_file(path: Path, given: Place | None) -> list[Entry]:
+def read_table_file(path: Path, given: Place | None, stated: Columns) -> list[Entry]:
     """`given` is what the file's name says. A sheet that names nothing, such as one of notes, is passed over."""
-    tables = [_parquet(path)] if extension(path.name) in PARQUET else read_given(path, is_header)
+    tables = read_tables(path, stated)
     sheets = [_entries(table, path, given) for table in tables]
     if not any(sheets):
         raise _no_split(tables[0])
@@ -32,6 +32,16 @@ def read_table_file(path: Path, given: Place | None) -> list[Entry]:
                 "give it a column called split, or remove it."
             )
     return [entry for entries in sheets for entry in entries]
+
+
+def read_tables(path: Path, stated: Columns) -> list[Table]:
+    """Read a file's table, or one for each of its sheets."""
+    headers = {compact(header) for header in stated.values() if header}
+    if extension(path.name) in PARQUET:
+        tables = [_parquet(path)]
+    else:
+        tables = read_given(path, lambda cell: is_header(cell) or compact(cell) in headers)
+    return [with_stated(table, stated) for table in tables]
 
 
 def _entries(table: Table, path: Path, given: Place | None) -> list[Entry]:
@@ -47,22 +57,12 @@ def _entries(table: Table, path: Path, given: Place | None) -> list[Entry]:
 
 
 def _by_row(table: Table, column: int, kind: Kind | None, folder: Path, given: Place | None) -> Iterator[Entry]:
-    origins = origin_columns(table)
-    hints, patients = origins + candidates(table, "label"), patient_column(table)
-    series = next(iter(candidates(table, "series")), None)
-
-    def scoped(row: Row, *columns: int | None) -> str | None:
-        """The id in the last column, which is unique only within the row's dataset and the columns before."""
-        if columns[-1] is None or not known(row.cells[columns[-1]]):
-            return None
-        scope = [at for at in origins if table.columns[at].lower().startswith("dataset")]
-        return "/".join(loosely(fold(row.cells[at])) for at in (*scope, *columns) if at is not None)
-
+    sheet, hints = Sheet(table, folder, column), hint_columns(table)
     for row, place in place_rows(table, column, given):
         if not row.cells[column]:
             raise BusdataError(f"{table.where(row)} has nothing under {table.columns[column]}. Complete or remove it.")
         name = Name((row.cells[column],), folder, kind, tuple(row.cells[at] for at in hints))
-        yield Entry(name, place, table.where(row), scoped(row, patients), scoped(row, patients, series))
+        yield Entry(name, place, table.where(row), sheet, row.cells)
 
 
 def _is_side_by_side(table: Table) -> bool:
@@ -93,7 +93,10 @@ def _parquet(path: Path) -> Table:
         raise BusdataError(
             f"{path} cannot be read as Parquet ({str(error).splitlines()[0]}). Save it again."
         ) from error
-    rows = (Row(line, cells) for line, cells in enumerate(zip(*columns, strict=True), 1))
+    if names == list(SPLIT.columns):  # one of ours, which keeps the links of the table that it was made from
+        at = names.index("listed_group")
+        names[at], columns[at] = "patient", [group and f"listed group {group}" for group in columns[at]]
+    rows = (TableRow(line, cells) for line, cells in enumerate(zip(*columns, strict=True), 1))
     return Table(str(path), tuple(names), tuple(rows))
 
 

@@ -1,0 +1,373 @@
+"""The patients and series that a split's own tables give. They bind it, and what they leave in doubt is asked about.
+
+No id leaves this module as it is written: only the samples that each one links do.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from busdata.errors import BusdataError
+from busdata.names import is_placeholder, loose_id, words
+from busdata.sources import columns
+from busdata.sources.folder.evidence import cuts
+from busdata.sources.table import Table, TableRow, compact
+from busdata.splits.doubts import ColumnDoubt, Command
+from busdata.splits.external.columns import dataset_column, placing_columns
+from busdata.splits.external.entries import Columns
+from busdata.splits.external.index import IdField, Index
+from busdata.splits.listed import listed_groups
+from busdata.store.schemas import SPLIT
+from busdata.wording import counted
+
+Cells = tuple[str, ...]
+Groups = list[set[str]]  # the ids of the samples that each patient or series links
+
+_FIELDS: tuple[IdField, ...] = ("patient", "series")
+_FEW = 3  # so many rows or patients under one id may be one woman's
+_MOST_PATIENTS = 6  # under one value, on average; a column with more holds sites, classes or a counter
+_GROUP_HEADERS = {"group", "groups", "grp", "cluster"}  # as scikit-learn calls what a split keeps together
+_VAGUE_HEADERS = {"id", "name"}
+_CODE = re.compile(r"(?=.*\d)(?=.*[a-z]|.*\..*\..*\.)[\w./:-]{6,}", re.IGNORECASE)  # as a hash, H-12-034 or a UID is
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+
+
+@dataclass(frozen=True)
+class MatchedTable:
+    """A table whose rows have found their samples."""
+
+    table: Table
+    names: int  # the column by which they found them
+    samples: Mapping[Cells, set[str]]  # by the cells of each row that has any
+    absent: Sequence[int] = ()  # the columns that name files which are not here
+    further: Sequence[int] = ()  # and those that name further samples
+
+    @property
+    def title(self) -> str:
+        return Path(self.table.name).name
+
+
+Source = Sequence[MatchedTable]  # tables that number their patients alike: the split's own, or one that lies beside it
+
+
+@dataclass
+class Binding:
+    groups: dict[IdField, Groups] = field(default_factory=dict)
+    doubts: list[ColumnDoubt] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)  # those beside the split that gave ids
+
+
+class _Claim(NamedTuple):
+    """A row's id, which may be unique only within the row's dataset or patient."""
+
+    key: str
+    dataset: str
+    patient: str
+    samples: set[str]
+
+
+def bind(sources: Sequence[Source], index: Index, command: Command) -> Binding:
+    """Find the samples that the tables' ids link, and the columns that may link more."""
+    binder = _Binder(sources, index, command.columns)
+    binding = Binding({name: binder.groups(name) for name in _FIELDS})
+    binding.notes = binder.notes
+    binding.tables = [source[0].table.name for source in sources[1:] if source[0].table.name in binder.used]
+    for name, header, text, no in binder.doubts():
+        if name == "dataset":
+            yes = command.answer("Yes: equal ids are one patient or series.", name, "")
+            no_answer = command.answer("No: each dataset numbers its own.", name, header)
+        else:
+            yes = command.answer(f"Yes: '{header}' holds the {name}.", name, header)
+            no_answer = command.answer("No.", name, no)
+        answered = _Binder(sources, index, yes.column)
+        groups = [*answered.groups("patient"), *answered.groups("series")]
+        binding.doubts.append(ColumnDoubt(name, text, yes, no_answer, groups))
+    return binding
+
+
+def with_listed_ids(samples: pd.DataFrame, groups: Mapping[IdField, Groups]) -> pd.DataFrame:
+    """Add the links of a split's tables to the samples. A patient or series is called after its first sample."""
+    links = []
+    called: dict[IdField, dict[str, str]] = {name: {} for name in _FIELDS}
+    for name, own in groups.items():
+        for number, group in enumerate(own):
+            links += [(sample, f"{name} {number}") for sample in group]
+            called[name] |= dict.fromkeys(group, f"listed:of {min(group)}")
+    if not links:
+        return samples
+    ids = samples["sample_id"]
+    return samples.assign(
+        patient_id=samples["patient_id"].fillna(ids.map(called["patient"]).astype("str")),
+        series_id=samples["series_id"].fillna(ids.map(called["series"]).astype("str")),
+        listed_group=listed_groups(ids, links),
+    )
+
+
+class _Doubt(NamedTuple):
+    field: str
+    header: str
+    text: str
+    otherwise: str = ""  # the header that holds the field if this one does not
+
+
+class _Binder:
+    """Reads the ids of the tables, under one set of --column options."""
+
+    def __init__(self, sources: Sequence[Source], index: Index, stated: Columns) -> None:
+        self._index = index
+        self._sources = [[self._under(matched, stated) for matched in source] for source in sources]
+        self._stated = stated
+        self._suspects: list[_Doubt] = []
+        self.notes: list[str] = []
+        self.used: set[str] = set()  # the names of the tables that give ids
+
+    def _under(self, matched: MatchedTable, stated: Columns) -> MatchedTable:
+        """What the user told `ingest` of a dataset's table holds here too."""
+        told = {**self._index.stated_columns(matched.table.name), **stated}
+        return replace(matched, table=columns.with_stated(matched.table, told))
+
+    def groups(self, name: IdField) -> Groups:
+        """Equal ids bind across the tables and to the workspace's, unless those evidently number differently."""
+        numberings: list[dict[str, list[_Claim]]] = []
+        for source in self._sources:
+            claims = self._believed_claims(source, name)
+            if not claims:
+                continue
+            alike = next((one for one in numberings if not _renumbers(_samples(claims), _samples(one))), None)
+            if alike is None:
+                numberings.append(claims)
+                continue
+            for key, own in claims.items():
+                alike[key] += own
+        return [group for claims in numberings for group in self._with_known(claims, name)]
+
+    def _with_known(self, claims: Mapping[str, list[_Claim]], name: IdField) -> Iterator[set[str]]:
+        """Give each id's samples, with those that have it in the workspace, in the same dataset or cohort."""
+        listed, scope_of = _samples(claims), self._index.scope_of
+        known = {scope: ids for scope, ids in self._index.known_ids(name).items() if not _renumbers(listed, ids)}
+        for key, own in claims.items():
+            groups = _told_apart(own)
+            for scope, ids in known.items():
+                if key in ids:
+                    here = [group for group in groups if scope in map(scope_of, group)]
+                    if len(here) == 1:
+                        here[0] |= ids[key]
+            yield from groups
+
+    def _believed_claims(self, source: Source, name: IdField) -> dict[str, list[_Claim]]:
+        """Gather a source's claims by their ids, less a dummy."""
+        giving = [(matched, _id_column(matched, name)) for matched in source]
+        claims: dict[str, list[_Claim]] = defaultdict(list)
+        written: dict[str, tuple[MatchedTable, str, str]] = {}  # for each id a table, a header and a spelling
+        rows = 0
+        for matched, column in giving:
+            if column is None:
+                continue
+            rows += len(matched.samples)
+            self.used.add(matched.table.name)
+            for cell, claim in self._claims(matched, column, name):
+                claims[claim.key].append(claim)
+                written.setdefault(claim.key, (matched, matched.table.columns[column], cell))
+        if not claims:
+            return claims
+        commonest = max(claims, key=lambda key: len(claims[key]))
+        matched, header, cell = written[commonest]
+        if commonest and name not in matched.table.stated and self._is_suspect(commonest, claims, rows, name, written):
+            del claims[commonest]
+        elif not commonest and len(claims) == 1 and cell:
+            self._note_dummy(matched, header, cell, rows, name)
+        claims.pop("", None)
+        return claims
+
+    def _is_suspect(
+        self,
+        key: str,
+        claims: Mapping[str, list[_Claim]],
+        rows: int,
+        name: IdField,
+        written: Mapping[str, tuple[MatchedTable, str, str]],
+    ) -> bool:
+        """One id on most of the known patients is a dummy, and one on every row may be. Either is made known."""
+        matched, header, cell = written[key]
+        own = claims[key]
+        if len(own) <= _FEW or len(_told_apart(own)) > 1:
+            return False
+        patients = self._index.count_patients(_samples({key: own})[key])
+        everybody = self._index.count_patients(set().union(*_samples(claims).values()))
+        if (patients > _FEW and 2 * patients > everybody) or (len(own) == rows and not cell.strip("0.")):
+            self._note_dummy(matched, header, cell, len(own), name)
+            return True
+        if len(own) == rows:
+            text = f"In {matched.title}, every row has '{cell}' under '{header}'. Are they all of one {name}?"
+            self._suspects.append(_Doubt(name, header, text))
+            return True
+        return False
+
+    def _note_dummy(self, matched: MatchedTable, header: str, cell: str, rows: int, name: IdField) -> None:
+        self.notes.append(
+            f"Not taken for a {name}: the dummy '{cell}' under '{header}' in {matched.title}, "
+            f"which {counted(rows, 'row has', 'rows have')}."
+        )
+
+    def _claims(self, matched: MatchedTable, column: int, name: IdField) -> Iterator[tuple[str, _Claim]]:
+        """Give each row's cell and its claim, whose key is empty for a placeholder."""
+        dataset = dataset_column(matched.table)
+        patient = _id_column(matched, "patient") if name == "series" else None
+        for cells, samples in matched.samples.items():
+            cell = cells[column]
+            if _ROUNDED.fullmatch(cell):
+                raise BusdataError(
+                    f"{matched.table.name}: a spreadsheet rounded the {name} to {cell}. Export the ids again, as text."
+                )
+            key = "" if is_placeholder(cell) else self._index.key(cell, name, min(samples))
+            yield cell, _Claim(key, _key_in(cells, dataset), _key_in(cells, patient), samples)
+
+    def doubts(self) -> list[_Doubt]:
+        """List what may link more than `groups` has, once that has been asked for each field."""
+        doubts = {(doubt.field, compact(doubt.header)): doubt for doubt in self._suspects}
+        for source in self._sources:
+            unknown = {}
+            for matched in source:
+                for doubt in (*self._unknown_columns(matched, source), *self._shared_numbers(matched, source)):
+                    doubts.setdefault((doubt.field, compact(doubt.header)), doubt)
+                    if doubt.field == "patient":
+                        unknown[matched.table.name, doubt.header] = matched
+            _require_one_header(unknown)
+        return list(doubts.values())
+
+    def _unknown_columns(self, matched: MatchedTable, source: Source) -> Iterator[_Doubt]:
+        table = matched.table
+        used = {name: _id_column(matched, name) for name in _FIELDS}
+        taken = {matched.names, dataset_column(table), *used.values(), *matched.further, *table.stated.values()}
+        for column, header in enumerate(table.columns):
+            if column in taken:
+                continue
+            name: IdField = "series" if column in (*matched.absent, *columns.candidates(table, "series")) else "patient"
+            cells = [cells[column] for cells in matched.samples if not is_placeholder(cells[column])]
+            if name in table.stated or not cells or _counts_rows(table, column) or _is_constant(source, header):
+                continue
+            if name == "patient" and not self._may_hold_patients(matched, column, cells):
+                continue
+            text = f"In {matched.title}, the column '{header}' may give several images one id. Is that their {name}?"
+            otherwise = used[name]
+            yield _Doubt(name, header, text, "" if otherwise is None else table.columns[otherwise])
+
+    def _may_hold_patients(self, matched: MatchedTable, column: int, cells: Sequence[str]) -> bool:
+        """Whether a column looks like ids, and neither cuts through the known patients nor lumps many together."""
+        table = matched.table
+        if not _looks_like_ids(table.columns[column], cells) or column in placing_columns(table):
+            return False
+        listed = _id_column(matched, "patient")
+        if listed is not None and columns.may_count_lesions(table, listed):
+            listed = None
+        ids, patient_of = {}, {}
+        for row, samples in matched.samples.items():
+            sample = min(samples)
+            patient = _key_in(row, listed) or self._index.patient_of(sample)
+            if patient and _key_in(row, column):
+                ids[sample], patient_of[sample] = _key_in(row, column), patient
+        lumps = len(set(patient_of.values())) > _MOST_PATIENTS * len(set(ids.values()))
+        return not lumps and not cuts(ids, patient_of)
+
+    def _shared_numbers(self, matched: MatchedTable, source: Source) -> Iterator[_Doubt]:
+        """A table may tell several datasets apart where the workspace has one, whose ids would then be shared."""
+        column = dataset_column(matched.table)
+        if column is None or "dataset" in matched.table.stated or matched is not source[-1]:
+            return
+        named = defaultdict(set)
+        for one in source:
+            own = dataset_column(one.table)
+            for cells, samples in one.samples.items():
+                named[self._index.scope_of(min(samples))].add(_key_in(cells, own))
+        if any(len(names - {""}) > 1 for names in named.values()):
+            header = matched.table.columns[column]
+            text = f"In {matched.title}, rows that differ under '{header}' have equal ids. Are those the same?"
+            yield _Doubt("dataset", header, text)
+
+
+def _id_column(matched: MatchedTable, name: IdField) -> int | None:
+    return columns.field_columns(matched.table, matched.names, {}).get(name)
+
+
+def _key_in(cells: Cells, column: int | None) -> str:
+    return "" if column is None or is_placeholder(cells[column]) else loose_id(cells[column])
+
+
+def _samples(claims: Mapping[str, list[_Claim]]) -> dict[str, set[str]]:
+    return {key: set().union(*(claim.samples for claim in own)) for key, own in claims.items()}
+
+
+def _told_apart(claims: Sequence[_Claim]) -> Groups:
+    """Divide the rows of one id by their datasets and patients, where every one of them gives those."""
+    by_dataset = all(claim.dataset for claim in claims)
+    by_patient = all(claim.patient for claim in claims)
+    groups: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for claim in claims:
+        groups[claim.dataset if by_dataset else "", claim.patient if by_patient else ""] |= claim.samples
+    return list(groups.values())
+
+
+def _renumbers(listed: Mapping[str, set[str]], known: Mapping[str, set[str]]) -> bool:
+    """Whether most of the ids that both use are evidently other people's: those known by one are listed by another.
+
+    Both give the samples of each id. A single such id may be a slip, and changes nothing.
+    """
+    shared = listed.keys() & known.keys()
+    everyone = set().union(*listed.values()) if shared else set()
+    same = sum(not listed[key].isdisjoint(known[key]) for key in shared)
+    other = sum(listed[key].isdisjoint(known[key]) and not everyone.isdisjoint(known[key]) for key in shared)
+    return other > max(same, 1)
+
+
+def _looks_like_ids(header: str, cells: Sequence[str]) -> bool:
+    """As for a dataset's table, but a split's doubt is raised only if it matters, and so may be a fainter one."""
+    named = "".join(words(header))
+    if header in SPLIT.columns:
+        return False
+    if named in _GROUP_HEADERS or (columns.is_personal(header) and all(cell[0].isalpha() for cell in cells)):
+        return named != "name" or all(map(_CODE.fullmatch, cells))
+    distinct = ["x1"] if all(map(_CODE.fullmatch, cells)) else sorted(set(cells))
+    # An id may come only once in each file, so every cell is shown twice.
+    rows = (TableRow(line, (str(line), cell)) for line, cell in enumerate(distinct * 2))
+    table = Table("", ("", "" if named in _VAGUE_HEADERS else header), tuple(rows))
+    return columns.possible_patient_column(table, 0) is not None
+
+
+def _is_constant(source: Source, header: str) -> bool:
+    """Whether more than a few rows have this column, and all of them one value."""
+    cells = []
+    for matched in source:
+        column = matched.table.find(header)
+        if column is not None:
+            cells += [row[column] for row in matched.samples]
+    return len(cells) > _FEW and len(set(cells)) == 1
+
+
+def _counts_rows(table: Table, column: int) -> bool:
+    """Whether a column is the index that pandas writes, which may start again in each file."""
+    if compact(table.columns[column]) in ("", "unnamed0", "index", "idx"):
+        cells = [row.cells[column] for row in table.rows]
+        return len(set(cells)) == len(cells) and all(map(str.isdigit, cells))
+    return False
+
+
+def _require_one_header(unknown: Mapping[tuple[str, str], MatchedTable]) -> None:
+    """Refuse files that have equal ids under different unknown headers, since --column can name only one."""
+    values = {}
+    for (name, header), matched in unknown.items():
+        column = matched.table.columns.index(header)
+        values[name, header] = {_key_in(cells, column) for cells in matched.samples} - {""}
+    for first, second in combinations(unknown, 2):
+        apart = unknown[first].table.find(second[1]) is None and unknown[second].table.find(first[1]) is None
+        if apart and values[first] & values[second]:
+            raise BusdataError(
+                f"'{first[1]}' in {first[0]} and '{second[1]}' in {second[0]} have ids in common. If they are "
+                "patients, give both columns the header patient; if not, add --column patient=."
+            )
