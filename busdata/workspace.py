@@ -29,7 +29,7 @@ from busdata.ingestion.stored import Arrival, StoredDatasets, digests_of, sample
 from busdata.priors.record import Prior
 from busdata.priors.stored import StoredPrior, pictures, stored_priors
 from busdata.questions import OpenQuestions, Question
-from busdata.splits.doubts import OpenColumnQuestions, as_questions, doubted_pairs, open_doubts
+from busdata.splits.doubts import as_questions, doubted_pairs, open_doubts
 from busdata.splits.leaks import Leaks, linked_groups
 from busdata.splits.split import OFFICIAL, Resolved, Split
 from busdata.splits.stored import require_split, write_split
@@ -226,15 +226,20 @@ class Workspace:
             rounds = [split.stored.among(split.samples)]
         whole, each = judge(split.samples, self.audit().pairs, rounds)
         if whole.clean:
-            self.require_answers()
-            if split.doubts:  # they matter only if some answer would make it leak
-                at_worst, _ = judge(split.samples, pd.concat([self.audit().pairs, doubted_pairs(split.doubts)]), rounds)
-                if not at_worst.clean:
-                    self.require_answers(split)
+            self.require_answers(split if self._may_leak(split) else replace(split, doubts=()))
         return whole, each
 
+    def _may_leak(self, split: Resolved) -> bool:
+        """Whether some answer about its columns would make a clean split leak."""
+        if not split.doubts:
+            return False
+        at_worst, _ = judge(split.samples, pd.concat([self.audit().pairs, doubted_pairs(split.doubts)]), split.rounds)
+        return not at_worst.clean
+
     def questions(self, split: Resolved | None = None) -> tuple[Question, ...]:
-        """The open questions about patients: the workspace's, or if it has none, those about the split's columns."""
+        """The questions about patients that are to be answered next. Those about a split's columns come last."""
+        if split and split.questions:
+            return split.questions
         if self.audit().questions or not (split and split.doubts):
             return self.audit().questions
         groups = linked_groups(split.samples, self.audit().pairs)
@@ -242,11 +247,9 @@ class Workspace:
 
     def require_answers(self, split: Resolved | None = None) -> None:
         """Refuse to go on while a question about patients is open."""
-        if self.audit().questions:
-            raise OpenQuestions(self.audit().questions)
         questions = self.questions(split)
         if questions:
-            raise OpenColumnQuestions(questions)
+            raise OpenQuestions(questions)
 
     def certify(self, name: str) -> Split:
         """A stored split that is fit to train on. One that is stale or leaks is refused."""
@@ -279,13 +282,16 @@ class Workspace:
         return Resolved([split], split.with_listed_groups(self._linkable_samples()))
 
     def _resolve_listing(self, listing: "Listing", datasets: Sequence[str]) -> Resolved:
-        from busdata.splits.resolve import ingest_folders, match_listing
+        from busdata.splits.external.visitors import ingest_folders
+        from busdata.splits.resolve import match_listing
 
-        new, masks = ingest_folders(listing, self._datasets, self.store, lambda: self.audit().groups)
-        if new:
+        visit = ingest_folders(listing, self._datasets, lambda: self.audit().groups, self.store.root)
+        if visit.changed:
             self._forget()
-        resolved = match_listing(listing, self._chosen_readings(datasets), self._linkable_samples(), masks, self.cache)
-        return replace(resolved, ingested=tuple(reading.dataset.name for reading in new))
+        chosen = self._chosen_readings(datasets)
+        resolved = match_listing(listing, chosen, self._linkable_samples(), visit.masks, self.cache)
+        questions = visit.siblings.questions(self.audit().groups, self.store.root) if visit.siblings else ()
+        return replace(resolved, ingested=tuple(visit.ingested), questions=questions)
 
     def _chosen_readings(self, datasets: Sequence[str]) -> list[Reading]:
         chosen = self.store.choose_datasets(datasets)

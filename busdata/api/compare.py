@@ -8,7 +8,7 @@ from busdata_trainers.extra import train_extra
 
 from busdata.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
-from busdata.ingestion.statements import Assignments
+from busdata.ingestion.dataset import Assignments
 from busdata.scoring.comparison import Comparison, side_by_side
 from busdata.scoring.evaluation import SUMMARY, TABLE, Evaluation
 from busdata.scoring.run import checked_runs, find_runs

@@ -7,7 +7,7 @@ from busdata_trainers.extra import train_extra
 
 from busdata.arguments import Paths, StrPath, as_paths
 from busdata.errors import BusdataError
-from busdata.ingestion.statements import Assignments
+from busdata.ingestion.dataset import Assignments
 from busdata.scoring.evaluation import Evaluation
 from busdata.scoring.run import checked_runs
 from busdata.scoring.selection import Choice

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from busdata.arguments import Paths, StrPath, as_paths
-from busdata.ingestion.statements import Assignments
+from busdata.ingestion.dataset import Assignments
 from busdata.report.leaks import render_leaks
 from busdata.splits.doubts import Command
 from busdata.splits.fix import nearest_clean

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests
 from busdata.cli.output import caveat, printable, run, say, show_questions
+from busdata.questions import OpenQuestions
 from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
@@ -60,11 +61,11 @@ def run_on_split(function: Callable[[], Result], show: Callable[[Result], None],
     """As `run`, but a question about a split's columns is only printed, since there is no answer to store."""
 
     def without_asking() -> Result:
-        from busdata.splits.doubts import OpenColumnQuestions
-
         try:
             return function()
-        except OpenColumnQuestions as error:
+        except OpenQuestions as error:
+            if error.questions[0].answers[0].calls:
+                raise
             typer.echo("Error: " + "\n".join(map(printable, error.lines())), err=True)
             raise typer.Exit(2) from None
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from busdata.arguments import StrPath
-from busdata.ingestion.statements import Assignments, stated_columns
-from busdata.questions import Answer, OpenQuestions, Question
+from busdata.ingestion.dataset import Assignments, stated_columns
+from busdata.questions import Answer, Question
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,6 @@ class ColumnAnswer(Answer):
 
     def __post_init__(self) -> None:
         """The command is given, since it is no `busdata ingest`."""
-
-
-class OpenColumnQuestions(OpenQuestions):
-    """Questions whose answers are `ColumnAnswer`s."""
 
 
 @dataclass(frozen=True)

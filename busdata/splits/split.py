@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from busdata.errors import BusdataError
+from busdata.questions import Question
 from busdata.splits.doubts import ColumnDoubt
 from busdata.store.digests import table_digest
 from busdata.store.key import FROM_PATTERN
@@ -149,6 +150,7 @@ class Resolved:
     read: tuple[str, ...] = ()  # the files and folders that gave it
     ingested: tuple[str, ...] = ()  # the datasets that its folders became
     copies: dict[Path, tuple[str, ...]] = field(default_factory=dict)  # files with the pixels of samples
+    questions: tuple[Question, ...] = ()  # about the paths in its folders, which no single dataset raises
     doubts: tuple[ColumnDoubt, ...] = ()  # the columns of its tables that may link more
     notes: tuple[str, ...] = ()  # on what in its tables was not used
 

@@ -19,7 +19,7 @@ from busdata.cli import app
 from busdata.errors import BusdataError
 from busdata.phantoms.files import write_dicom
 from busdata.questions import OpenQuestions
-from tests.scenes import phantom, save, save_all, save_stack, video
+from tests.scenes import phantom, save, save_all, save_stack, strangers, video
 
 NAMES = "abcdefghij"
 KNOWN = "image,patient\ne.png,P005\nf.png,P006\ng.png,7744100\nh.png,P008\n"
@@ -173,6 +173,8 @@ def test_a_table_of_patients_alone_finds_them_in_the_paths(split):
     [
         (b"patient,age\nK1,50", "has patients, but none of its rows names an image"),
         (b"image,patient\na.png,M\xfcller", "is not UTF-8"),
+        (b"```\nimage,patient\na.png,1\n```", "has 1 cell"),
+        (b"image,patient\n", "has patients, but none of its rows names an image"),
     ],
 )
 def test_a_table_of_patients_that_cannot_be_used_is_refused(leaking, table, message):
@@ -457,6 +459,28 @@ def test_names_bind_or_are_asked_about_in_copies_and_in_parts_given_as_paths(req
     with pytest.raises(OpenQuestions):
         check("doubtful", "train/Abbott_1", "train/Baker_1", "train/Baker_2", "test/Abbott_2", "test/Cole_1")
     assert not check("sure", "train/patient1_a", "train/patient2_a", "test/Patient_01_b").clean
+
+
+@pytest.mark.parametrize("known", [False, True])
+@pytest.mark.parametrize("pattern", ["{k:03}_{number}", "{name}/IMG_{k}", "{k}_{name}"])
+def test_names_that_recur_only_across_the_parts_count_in_paths_as_in_their_parent(known, pattern):
+    images = {}
+    for k in range(8):
+        name = pattern.format(
+            k=k + 10, number=4410037 + 111 * (k // 2), name=("Abbott", "Baker", "Cole", "Diaz")[k // 2]
+        )
+        images[f"{('train', 'test')[k % 2]}/{name}.png"] = phantom(k).image
+    parts = save_all(Path("parts"), images)
+    for number, split in enumerate(as_parent_and_as_paths(parts)):
+        workspace = f"m{number}"
+        if known:
+            busdata.ingest(save_all(Path("data"), strangers(8)), manifests=workspace)
+        if "name" in pattern:
+            with pytest.raises(OpenQuestions) as asked:
+                busdata.leaks(split, manifests=workspace)
+            assert command(asked.value.questions[0].answers[0].command).exit_code == 0
+        verdict = busdata.leaks(split, manifests=workspace)
+        assert verdict.leaking == 8 and not verdict.questions
 
 
 def test_copies_under_names_that_were_answered_for_are_not_asked_about_again():

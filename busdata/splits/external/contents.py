@@ -13,8 +13,7 @@ from PIL import Image
 
 from busdata.arrays import Grey
 from busdata.errors import BusdataError
-from busdata.ingestion.files import Job, scan_files
-from busdata.ingestion.jobs import Entries, Facts
+from busdata.ingestion.scan import Entries, Job, PixelFacts, scan_files
 from busdata.kinds import Files, kind_of, suffix
 from busdata.media.formats import NRRD, companions, open_frames
 from busdata.media.pixels import decoding, to_8_bits
@@ -78,8 +77,8 @@ def find_scanless(paths: Collection[Path], folders: Sequence[Tree], cache: Cache
 
 
 def scan_paths(
-    paths: Collection[Path], folders: Sequence[Tree], cache: Cache, scan: Callable[..., Facts], *arguments: object
-) -> Iterator[tuple[Path, Facts]]:
+    paths: Collection[Path], folders: Sequence[Tree], cache: Cache, scan: Callable[..., PixelFacts], *arguments: object
+) -> Iterator[tuple[Path, PixelFacts]]:
     """Give the facts of each readable file. One that lies in a zip file is reached through the `folders`."""
     names = defaultdict(list)
     for path in paths:
@@ -100,7 +99,7 @@ def _is_stream(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113  # pathlib raises on a closed folder
 
 
-def scan_content(files: Files, name: str, entries: Entries) -> Facts:
+def scan_content(files: Files, name: str, entries: Entries) -> PixelFacts:
     """Say whether a file holds a scan."""
     return {"scan": any(map(_has_speckle, _frames(files, name)))}
 

@@ -50,7 +50,7 @@ def _where(place: Place) -> tuple[str, int | None, str | None]:
 
 
 def tables_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterator[Sheet]:
-    """Read the tables in a folder, other than those that were `read` as the split."""
+    """Read the tables in a folder, other than those that were `read` as the split. An unreadable one has no columns."""
     parquets = [name for name in tree.files if extension(name) in PARQUET]
     for name in table_files(tree) + parquets:
         path = tree.path(name)
@@ -61,7 +61,7 @@ def tables_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterator[S
         except BusdataError:
             if "patient" not in stated and _mentions_patients(tree, name):
                 raise
-            continue
+            tables = [Table(str(path), (), ())]
         yield from (Sheet(table, path.parent) for table in tables)
 
 
@@ -76,12 +76,12 @@ def datalists_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterato
 
 
 def _mentions_patients(tree: Tree, name: str) -> bool:
-    """Whether a table that cannot be read has a word for patient in its name, or a header for one in its first line."""
+    """Whether a table that cannot be read has a word for patient in its name, or a header for one at its top."""
     if not {"patients", "subjects", *PATIENT_WORDS}.isdisjoint(words(stem(name))):
         return True
     with suppress(OSError):
-        first = tree.read(name, _TOP).decode(errors="ignore").replace("\0", "").partition("\n")[0]
-        meanings = (columns.meaning(cell) for cell in re.split(r"[,;\t|]", first) if cell.strip().isprintable())
+        top = tree.read(name, _TOP).decode(errors="ignore").replace("\0", "")
+        meanings = (columns.meaning(cell) for cell in re.split(r"[,;\t|\r\n]", top) if columns.is_column(cell))
         return any(meaning and meaning[0] == "patient" for meaning in meanings)
     return False
 
@@ -89,12 +89,15 @@ def _mentions_patients(tree: Tree, name: str) -> bool:
 def match_side_tables(
     sheets: Sequence[Sheet], entries: Sequence[Entry], matches: Mapping[Name, SampleIds], index: Index
 ) -> tuple[list[MatchedTable], list[str]]:
-    """Give the tables that speak of samples, and a note on each that has patients and does not."""
+    """Give the tables that speak of samples, and a note on each that may have patients and is not used."""
+    notes = [
+        f"Not used: {Path(sheet.table.name).name}, which cannot be read." for sheet in sheets if not sheet.table.columns
+    ]
     sheets = [sheet for sheet in sheets if len(sheet.table.columns) > 1 or columns.candidates(sheet.table, "patient")]
     if not sheets:
-        return [], []
+        return [], notes
     matcher = _SideTables(entries, matches, index)
-    return list(filter(None, map(matcher.match, sheets))), matcher.notes
+    return list(filter(None, map(matcher.match, sheets))), notes + matcher.notes
 
 
 class _SideTables:
@@ -124,7 +127,7 @@ class _SideTables:
         samples = self._by_patients(table, patient)
         if samples:
             return MatchedTable(table, patient, samples)
-        if "patient" not in table.stated and table.rows and not all(map(self._index.patient_of, self._used)):
+        if "patient" not in table.stated and not all(map(self._index.patient_of, self._used)):
             raise BusdataError(
                 f"{table.name} lies beside the split and has patients, but none of its rows names an image. Give it a "
                 "column 'image', move it away, or add --column patient= if no table has the patients."
