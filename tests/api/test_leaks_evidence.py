@@ -171,19 +171,25 @@ def test_a_table_of_patients_alone_finds_them_in_the_paths(split):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (b"patient,age\nK1,50", "has patients, but none of its rows names an image"),
         (b"image,patient\na.png,M\xfcller", "is not UTF-8"),
         (b"```\nimage,patient\na.png,1\n```", "has 1 cell"),
-        (b"image,patient\n", "has patients, but none of its rows names an image"),
     ],
 )
-def test_a_table_of_patients_that_cannot_be_used_is_refused(leaking, table, message):
+def test_a_table_of_patients_that_cannot_be_read_is_refused(leaking, table, message):
     write(LISTS)
     Path("s/who.csv").write_bytes(table)
     for split in ("s", BOTH):
         with pytest.raises(BusdataError, match=rf"who\.csv.* {message}"):
             leaking(split)
     assert leaking(BOTH, column={"patient": ""}) == ""
+
+
+@pytest.mark.parametrize("table", ["patient,age\nK1,50", "image,patient\n"])
+def test_patients_who_fit_no_image_are_refused_in_the_split_s_folder_and_named_next_to_its_files(leaking, table):
+    write(LISTS | {"s/who.csv": table})
+    with pytest.raises(BusdataError, match=r"who\.csv .* has patients, but none of its rows names an image"):
+        leaking("s")
+    assert "Not used: who.csv, which has patients but names no sample." in busdata.leaks(BOTH).cautions
 
 
 @pytest.mark.parametrize(

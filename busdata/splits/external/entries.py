@@ -43,6 +43,7 @@ class Sheet:
     table: Table
     folder: Path
     names: int = 0  # the column that holds them
+    is_neighbour: bool = False  # it only lies next to the paths that were given, and may be about other data
 
 
 class Entry(NamedTuple):

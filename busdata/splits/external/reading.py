@@ -86,7 +86,8 @@ def _tables_next_to(paths: Sequence[Path], listing: Listing, stated: Columns) ->
         with suppress(OSError):
             names = sorted(path.name for path in folder.glob("[!.~]*") if extension(path.name) in _LISTS)
             files = tuple(name for name in names if (folder / name).is_file())
-            sheets += tables_in(Tree(folder, files), _read_whole(listing), stated)
+            found = tables_in(Tree(folder, files), _read_whole(listing), stated)
+            sheets += [replace(sheet, is_neighbour=True) for sheet in found]
     if len(paths) == 1 and extension(paths[0].name) != "json":
         return [sheet for sheet in sheets if not placing_columns(sheet.table)]
     return sheets

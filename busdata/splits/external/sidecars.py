@@ -121,17 +121,16 @@ class _SideTables:
                 return MatchedTable(table, column, samples)
         if patient is None:
             return None
-        if any(columns.names_pictures(table, column) for column in naming):
-            self.notes.append(f"Not used: {Path(table.name).name}, which has patients but names no sample.")
-            return None
-        samples = self._by_patients(table, patient)
+        names_files = any(columns.names_pictures(table, column) for column in naming)
+        samples = {} if names_files else self._by_patients(table, patient)
         if samples:
             return MatchedTable(table, patient, samples)
-        if "patient" not in table.stated and not all(map(self._index.patient_of, self._used)):
+        if not (sheet.is_neighbour or "patient" in table.stated or all(map(self._index.patient_of, self._used))):
             raise BusdataError(
                 f"{table.name} lies beside the split and has patients, but none of its rows names an image. Give it a "
                 "column 'image', move it away, or add --column patient= if no table has the patients."
             )
+        self.notes.append(f"Not used: {Path(table.name).name}, which has patients but names no sample.")
         return None
 
     def _naming_columns(self, sheet: Sheet) -> list[int]:
