@@ -69,7 +69,11 @@ def datalists_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterato
     """Read the JSON files in a folder that describe several images, as COCO's and MONAI's do."""
     stems = {stem(name) for name in tree.files if extension(name) != "json"}
     for name in tree.files:
-        if extension(name) == "json" and tree.path(name) not in read and (stem(name) not in stems or part_in(name)):
+        if (
+            extension(name) == "json"
+            and tree.path(name) not in read
+            and (stem(name) not in stems or part_in(stem(name)))
+        ):
             with suppress(BusdataError):
                 entries = read_datalist(tree.path(name), Place("excluded"), stated)
                 yield from dict.fromkeys(entry.sheet for entry in entries if entry.sheet)
