@@ -31,7 +31,7 @@ from busdata.priors.stored import StoredPrior, pictures, stored_priors
 from busdata.questions import OpenQuestions, Question
 from busdata.splits.doubts import as_questions, doubted_pairs, open_doubts
 from busdata.splits.leaks import Leaks, linked_groups
-from busdata.splits.split import OFFICIAL, Resolved, Split
+from busdata.splits.split import OFFICIAL, Resolved, Split, choose_rounds
 from busdata.splits.stored import require_split, write_split
 from busdata.splits.verdict import RoundLeaks, judge
 from busdata.store.atomic import write_whole
@@ -44,7 +44,7 @@ from busdata.wording import counted
 
 if TYPE_CHECKING:
     from busdata.priors.estimate import Request
-    from busdata.splits.external.reading import Listing
+    from busdata.splits.external.listing import Listing
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -199,11 +199,11 @@ class Workspace:
 
         `datasets` are those that it speaks of, and `round` chooses one of its rounds or schemes.
         """
-        from busdata.splits.external.rounds import choose_rounds, official_rounds
-
         if not isinstance(split, str):
             resolved = self._resolve_listing(split, datasets)
         elif split == OFFICIAL:
+            from busdata.splits.resolve import official_rounds
+
             resolved = Resolved(official_rounds(self._chosen_readings(datasets)), self._linkable_samples())
         else:
             self.store.choose_datasets(datasets)
@@ -282,8 +282,8 @@ class Workspace:
         return Resolved([split], split.with_listed_groups(self._linkable_samples()))
 
     def _resolve_listing(self, listing: "Listing", datasets: Sequence[str]) -> Resolved:
-        from busdata.splits.external.visitors import ingest_folders
-        from busdata.splits.resolve import match_listing
+        from busdata.splits.external.match import match_listing
+        from busdata.splits.resolve import ingest_folders
 
         visit = ingest_folders(listing, self._datasets, lambda: self.audit().groups, self.store.root)
         if visit.changed:

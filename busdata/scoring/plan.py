@@ -14,8 +14,7 @@ from busdata.scoring.metrics import EXPOSURES
 from busdata.scoring.run import Run, Seen
 from busdata.scoring.selection import Choice, default_part, require_present, resolve, turns, usable
 from busdata.sources.tree import Tree
-from busdata.splits.external.rounds import round_names
-from busdata.splits.split import Resolved
+from busdata.splits.split import Resolved, round_names
 from busdata.store.key import HASHED
 from busdata.store.schemas import SPLIT
 from busdata.wording import counted

@@ -11,9 +11,8 @@ from busdata.arguments import Paths, StrPath, as_names, as_paths
 from busdata.errors import BusdataError
 from busdata.findings import CHECKS
 from busdata.splits.doubts import Command
-from busdata.splits.external.rounds import choose_rounds
 from busdata.splits.resolve import find_split
-from busdata.splits.split import Resolved, Split
+from busdata.splits.split import Resolved, Split, choose_rounds
 from busdata.store.folder import Store
 from busdata.store.schemas import SAMPLES, SPLIT
 from busdata.store.tables import Table, tally

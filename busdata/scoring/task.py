@@ -27,7 +27,7 @@ from busdata.scoring.metrics import UNSEEN, summarise, with_shares
 from busdata.scoring.overlap import Mark
 from busdata.scoring.pictures import draw_cases
 from busdata.scoring.plan import Plan, plan_predictions, plan_runs
-from busdata.scoring.predictions.folder import Predictions
+from busdata.scoring.predictions.masks import Predictions
 from busdata.scoring.resampling import FEW_GROUPS, TOO_FEW
 from busdata.scoring.run import OF_THE_MACHINE, Run, require_checkpoint
 from busdata.scoring.selection import Choice

@@ -1,32 +1,85 @@
-"""From what the user calls a split, be it a name, files or folders, to rounds over the workspace's samples."""
+"""Find the split that the user names, and ingest those of its folders that the workspace does not know."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
 from os import fspath
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from busdata.arguments import StrPath
+from busdata.checks.patients import open_questions
 from busdata.errors import BusdataError
+from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.samples import Reading
-from busdata.names import basename, is_picture
+from busdata.ingestion.stored import IncomingDataset, StoredDatasets, locate, samples_of
+from busdata.names import bare
+from busdata.questions import Answer, Keywords, Question
+from busdata.sources import is_recognised
+from busdata.sources.labels import label_of
+from busdata.sources.mask_names import folder_role
+from busdata.sources.record import PatientRule
+from busdata.sources.tree import Tree
 from busdata.splits.doubts import Command
-from busdata.splits.external.contents import find_scanless
-from busdata.splits.external.copies import find_originals
-from busdata.splits.external.entries import Entry, Name, Sheet
-from busdata.splits.external.further import FurtherImages, find_further_images
-from busdata.splits.external.ids import MatchedTable, bind, with_listed_ids
-from busdata.splits.external.index import Index, SampleIds
-from busdata.splits.external.matching import match_names
-from busdata.splits.external.reading import Listing, read_listing
-from busdata.splits.external.rounds import listed_rounds
-from busdata.splits.external.sidecars import match_side_tables
-from busdata.splits.split import OFFICIAL, Resolved
-from busdata.store.cache import Cache
+from busdata.splits.external.entries import place_of
+from busdata.splits.external.folders import images_in
+from busdata.splits.external.index import Index
+from busdata.splits.external.listing import Listing, read_listing
+from busdata.splits.split import OFFICIAL, Split, rows_of_places
 from busdata.store.folder import Store
 from busdata.store.schemas import SPLIT
+
+AuditGroups = Callable[[], pd.DataFrame]  # gives the groups of an audit that is up to date
+
+
+class _Visitor(NamedTuple):
+    """A folder that has been read, and not stored."""
+
+    located: IncomingDataset
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Siblings:
+    """Part folders that were given as paths. Each is a dataset, but their names are read together."""
+
+    parts: Sequence[Reading]
+    together: Reading
+
+    def questions(self, groups: pd.DataFrame, workspace: Path) -> tuple[Question, ...]:
+        """Ask what their parent would be asked. Each answer is given for all the parts."""
+        datasets = {part.tree.root.name: part.dataset.name for part in self.parts}
+        samples = self.together.samples.rows
+        levels = (sample.split("/", 2) for sample in samples["sample_id"])
+        stored = pd.Series([f"{datasets[folder]}/{rest}" for _, folder, rest in levels])
+        group = stored.map(groups.set_index("sample_id")["split_group"])
+        questions = []
+        for question in open_questions([self.together], samples, group.to_frame("split_group"), workspace):
+            answers = (Answer(answer.meaning, (self._for_parts(*answer.calls),)) for answer in question.answers)
+            questions.append(Question(question.text, tuple(answers), " and ".join(datasets.values())))
+        return tuple(questions)
+
+    def _for_parts(self, call: Keywords) -> Keywords:
+        call = {**call, "paths": [part.dataset.root for part in self.parts]}
+        if "pattern" in call:
+            call["pattern"] = list(map(_within_part, call["pattern"]))
+        if not all(is_recognised(part.tree, "folder") for part in self.parts):
+            call["source"] = "folder"
+        return call
+
+
+@dataclass
+class Visit:
+    """What came of a split's folders."""
+
+    ingested: list[str] = field(default_factory=list)  # the names of the new datasets
+    changed: bool = False  # whether any dataset was stored
+    masks: set[Path] = field(default_factory=set)  # every file that ingestion takes for one
+    siblings: Siblings | None = None
 
 
 def find_split(store: Store, given: Sequence[StrPath], datasets: Sequence[str], command: Command) -> str | Listing:
@@ -58,60 +111,183 @@ def find_split(store: Store, given: Sequence[StrPath], datasets: Sequence[str], 
     return replace(listing, title=" ".join(fspath(path) for path in given))
 
 
-def match_listing(
-    listing: Listing, readings: Sequence[Reading], samples: pd.DataFrame, masks: set[Path], cache: Cache
-) -> Resolved:
-    """Lay a listing on the `samples`. Its names are looked for in the `readings`."""
-    index = Index(readings)
-    further = find_further_images(listing.entries, index)
-    entries = _without_masks([*listing.entries, *further.entries], listing, index, masks, cache)
-    names = {entry.name for entry in entries if index.is_outside(entry.name) or _is_lost(entry, index)}
-    copies = find_originals({name.path for name in names}, listing.folders, index.samples, cache)
-    matches = match_names(entries, index, {name: copies.get(name.path) for name in names})
-
-    beside, notes = match_side_tables(listing.beside, entries, matches, index)
-    binding = bind([_own_tables(entries, matches, further), *([table] for table in beside)], index, listing.command)
-    for sheet, columns in further.absent.items():
-        headers = ", ".join(f"'{sheet.table.columns[column]}'" for column in columns)
-        notes.append(f"Not checked: the files under {headers} in {basename(sheet.table.name)}, which are not here.")
-    return Resolved(
-        rounds=listed_rounds(listing.title, entries, matches),
-        samples=with_listed_ids(samples, binding.groups),
-        read=tuple(dict.fromkeys([*listing.read, *binding.tables])),
-        copies=copies,
-        doubts=tuple(binding.doubts),
-        notes=tuple(dict.fromkeys([*binding.notes, *notes])),
-    )
+def official_rounds(readings: Sequence[Reading]) -> list[Split]:
+    """Parts of one release that were ingested apart are judged together."""
+    releases = defaultdict(list)
+    for reading in readings:
+        if reading.official.arrow.num_rows:
+            releases[reading.dataset.source].append(reading)
+    if not releases:
+        raise BusdataError(
+            f"There is no official split in {', '.join(reading.dataset.name for reading in readings)}. "
+            "If the publishers gave one, put its files beside the images; or give the path of a split."
+        )
+    rounds = []
+    for parts in releases.values():
+        placed = pd.concat([reading.official.rows for reading in parts]).assign(fold=None)
+        for title, rows in placed.groupby("scheme"):
+            scheme = f"{'+'.join(reading.dataset.name for reading in parts)}/{title}"
+            for turn, one in rows.groupby("round"):
+                name = f"{scheme}/{turn}" if turn or rows["round"].nunique() > 1 else scheme
+                places = one[["sample_id", "part", "fold"]].to_numpy().tolist()
+                rounds.append(Split(OFFICIAL, rows_of_places(places), name, scheme))
+    return rounds
 
 
-def _own_tables(
-    entries: Sequence[Entry], matches: Mapping[Name, SampleIds], further: FurtherImages
-) -> list[MatchedTable]:
-    samples: dict[Sheet, dict[tuple[str, ...], set[str]]] = defaultdict(lambda: defaultdict(set))
-    for entry in entries:
-        if entry.sheet and len(entry.cells) > 1 and matches.get(entry.name):
-            samples[entry.sheet][entry.cells].update(matches[entry.name])
-    return [
-        MatchedTable(sheet.table, sheet.names, rows, further.absent.get(sheet, ()), further.columns.get(sheet, ()))
-        for sheet, rows in samples.items()
-    ]
+def ingest_folders(listing: Listing, datasets: StoredDatasets, groups: AuditGroups, workspace: Path) -> Visit:
+    """Store the folders that hold new images, or whose ids or doubts would link more than the audit has."""
+    if not listing.folders:
+        return Visit()
+    known = list(datasets.readings().values())
+    index = Index(known)
+    visitors = _read_visitors(datasets, listing, index, _masks(known))
+    seen = [visitor.reading for visitor in visitors]
+    visit = Visit(masks=_masks([*known, *seen]))
+    siblings = _read_siblings(listing, [*known, *seen], datasets)
+    if seen and all(index.holds(entry.name.path) or index.is_outside(entry.name) for entry in listing.entries):
+        are_all_new = siblings is not None and len(seen) == len(siblings.parts)
+        if _add_nothing([siblings.together] if siblings and are_all_new else seen, index, groups, workspace):
+            return visit
+    incoming = {visitor.reading.dataset.name: visitor.located for visitor in visitors}
+    visit.ingested = list(incoming)
+    if siblings:
+        incoming |= _with_shared_patterns(siblings)
+    if incoming:
+        datasets.store(list(incoming.values()))
+    return replace(visit, changed=bool(incoming), siblings=siblings)
 
 
-def _without_masks(entries: list[Entry], listing: Listing, index: Index, masks: set[Path], cache: Cache) -> list[Entry]:
-    """Leave out the files that are masks by their content, or hold no image. A name alone never excuses a file."""
+def _read_visitors(datasets: StoredDatasets, listing: Listing, index: Index, masks: set[Path]) -> list[_Visitor]:
+    """Read the folders that hold unknown images. Several share their patients."""
+    placed = {entry.name.path for entry in listing.entries if entry.seems == "image"} - masks
+    taken = {dataset.name.casefold() for dataset in index.datasets}
+    roots = {Path(dataset.root) for dataset in index.datasets}
+    cohort = f"{listing.folders[0].root.parent.name} folders".replace(":", "-") if len(listing.folders) > 1 else None
+    visitors = []
+    for tree in listing.folders:
+        if tree.root in roots:
+            continue
+        images = set(map(tree.path, images_in(tree)))
+        due = {path for path in images & placed if not index.holds(path)}
+        if due or not any(map(index.holds, images)):
+            visitors.append(_read_visitor(datasets, tree, due, taken, cohort))
+            taken.add(visitors[-1].located.dataset.name.casefold())
+    if any(visitor.reading.dataset.source == "folder" for visitor in visitors):
+        return [_as_own_folder(datasets, visitor) for visitor in visitors]
+    return visitors
 
-    def may_be_mask(entry: Entry) -> bool:
-        if entry.further:
-            return index.is_outside(entry.name)
-        if not entry.seems or index.holds(entry.name.path):
+
+def _as_own_folder(datasets: StoredDatasets, visitor: _Visitor) -> _Visitor:
+    """Beside somebody's own part, one that only looks like a release without patient ids is read in the same way."""
+    dataset = visitor.reading.dataset
+    if not dataset.card.published or dataset.card.patients:
+        return visitor
+    (located,) = locate(dataset.root, source="folder", cohort=dataset.cohort)
+    dataset = replace(located.dataset, name=dataset.name)
+    return _Visitor(replace(located, dataset=dataset), datasets.read(dataset, located.tree))
+
+
+def _read_visitor(
+    datasets: StoredDatasets, tree: Tree, due: set[Path], taken: set[str], cohort: str | None
+) -> _Visitor:
+    """Read a folder as the published dataset that it is, for its patient ids, unless that would leave images out."""
+
+    def read(source: str | None) -> _Visitor:
+        (located,) = locate(tree.root, source=source, cohort=cohort)
+        dataset = replace(located.dataset, name=_free_name(located.dataset.name, taken))
+        return _Visitor(replace(located, dataset=dataset), datasets.read(dataset, located.tree))
+
+    with suppress(BusdataError):
+        visitor = read(None)
+        reading = visitor.reading
+        if due <= {*map(reading.tree.path, reading.samples.rows["path"]), *_masks([reading])}:
+            return visitor
+    return read("folder")
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+    return next(name for name in names if name.casefold() not in taken)
+
+
+def _masks(readings: Sequence[Reading]) -> set[Path]:
+    masks = set()
+    for reading in readings:
+        masks |= set(map(reading.tree.path, reading.samples.rows["mask_paths"].explode().dropna()))
+    return masks
+
+
+def _read_siblings(listing: Listing, readings: Sequence[Reading], datasets: StoredDatasets) -> Siblings | None:
+    """Read the folders as one, if they are datasets of one cohort in one folder, unless the user gave patterns."""
+    roots = {tree.root for tree in listing.folders if tree.root.is_dir()}
+    parts = [reading for reading in readings if reading.tree.root in roots and reading.dataset.source == "folder"]
+    families = {(part.tree.root.parent, part.dataset.cohort) for part in parts}
+    if len(parts) < 2 or len(families) > 1 or all(part.dataset.patterns is not None for part in parts):
+        return None
+    ((parent, cohort),) = families
+    if cohort is None:
+        return None
+    files = sorted(f"{part.tree.root.name}/{name}" for part in parts for name in part.tree.files)
+    told = parts[0].dataset
+    dataset = Dataset(cohort, "folder", str(parent), cohort=cohort, columns=told.columns, exact_ids=told.exact_ids)
+    return Siblings(parts, datasets.read(dataset, Tree(parent, tuple(files))))
+
+
+def _with_shared_patterns(siblings: Siblings) -> dict[str, IncomingDataset]:
+    """Give each part the patterns that are beyond doubt in all of them together, where it lacks any."""
+    shared = list(map(_within_part, siblings.together.rule.inferred))
+    incoming = {}
+    for part in siblings.parts:
+        own = list(part.dataset.inferred or ())
+        missing = [pattern for pattern in shared if pattern not in own]
+        if missing and part.dataset.patterns is None:
+            said = {"inferred": own + missing}
+            incoming[part.dataset.name] = IncomingDataset(part.dataset.updated(said), part.tree, said)
+    return incoming
+
+
+def _within_part(pattern: str) -> str:
+    """Let a pattern that starts at the parent's folder start at a part's."""
+    if not pattern.startswith("/") or pattern.startswith("/**"):
+        return pattern
+    return "/" + pattern[1:].partition("/")[2]
+
+
+def _add_nothing(visitors: Sequence[Reading], index: Index, groups: AuditGroups, workspace: Path) -> bool:
+    """Whether all their frames are known, and neither their ids nor their doubts would link more than the audit has."""
+    copies = samples_of(visitors)
+    copies = copies[~copies["blank"].fillna(False)].reset_index(drop=True)
+    known = index.samples.dropna(subset="pixel_hash").drop_duplicates("pixel_hash").set_index("pixel_hash")
+    if known.empty or not copies["pixel_hash"].isin(known.index).all():
+        return False
+    originals = copies["pixel_hash"].map(known["sample_id"])
+    group = originals.map(groups().set_index("sample_id")["split_group"])
+    for ids in (copies["patient_id"], copies["series_id"], copies["links"].explode()):
+        groups_of_each = group.loc[ids.index].groupby(ids.to_numpy()).nunique()
+        if (groups_of_each > 1).any():
             return False
-        return entry.seems != "image" or entry.name.path in masks or not is_picture(entry.name.spellings[-1])
-
-    doubtful = {entry.name for entry in entries if may_be_mask(entry)}
-    scanless = find_scanless({name.path for name in doubtful}, listing.folders, cache)
-    return [entry for entry in entries if entry.name not in doubtful or entry.name.path not in scanless]
+    if _were_answered(copies["path"], originals, index):
+        visitors = [_without_doubts_of_paths(reading) for reading in visitors]
+    return not open_questions(visitors, copies, group.to_frame("split_group"), workspace)
 
 
-def _is_lost(entry: Entry, index: Index) -> bool:
-    """A file that was found in a folder is never matched by its name, even where it lies in a zip file."""
-    return entry.seems is not None and not index.holds(entry.name.path)
+def _were_answered(paths: "pd.Series[str]", originals: "pd.Series[str]", index: Index) -> bool:
+    """Whether the copies keep their originals' paths, apart from parts, and the user has said what those mean."""
+    answered = {dataset.name for dataset in index.datasets if dataset.patterns is not None}
+    for path, original in zip(paths, originals, strict=True):
+        *folders, name = bare(path).split("/")
+        dataset, *known_folders, known_name = bare(original.partition("#")[0]).split("/")
+        new = [folder for folder in folders if folder not in known_folders]
+        says_more = any(not (place_of([folder]) or folder_role(folder) or label_of(folder)) for folder in new)
+        if dataset not in answered or name != known_name or says_more:
+            return False
+    return True
+
+
+def _without_doubts_of_paths(reading: Reading) -> Reading:
+    """Keep the doubts that an answer about a column or about ids would settle."""
+    doubts = []
+    for doubt in reading.rule.doubts:
+        if any(choice.options.keys() - {"pattern", "no_patients"} for choice in doubt.choices):
+            doubts.append(doubt)
+    return replace(reading, rule=PatientRule(doubts=tuple(doubts)))

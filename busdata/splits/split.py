@@ -1,7 +1,7 @@
 """A split, ours or anybody's: its folds, which rows train and validate in each, and whether it is stale."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
@@ -197,3 +197,25 @@ def _text(column: pa.Array) -> pa.Array:
         return column.cast(TEXT)
     boxes = column.cast(pa.list_(pa.list_(TEXT)))
     return pc.binary_join(pa.ListArray.from_arrays(boxes.offsets, pc.binary_join(boxes.values, ",")), ";")
+
+
+def choose_rounds(rounds: list[Split], wanted: str | None) -> list[Split]:
+    """The round or the scheme of that name."""
+    chosen = [one for one in rounds if wanted is None or wanted in (one.round, one.scheme)]
+    if not chosen:
+        names = round_names(rounds)
+        raise BusdataError(f"There is no round '{wanted}'. " + (f"Choose from {names}." if names else "Omit --round."))
+    return chosen
+
+
+def round_names(rounds: Sequence[Split]) -> str:
+    """All that --round can choose, for a message."""
+    return ", ".join(dict.fromkeys(name for one in rounds for name in (one.scheme, one.round) if name))
+
+
+def rows_of_places(rows: Sequence[Sequence[object]]) -> pd.DataFrame:
+    """A sample that is both used and excluded is used."""
+    table = pd.DataFrame(rows, columns=["sample_id", "part", "fold"])
+    table = table.astype({"sample_id": "str", "part": "str", "fold": "Int64"}).drop_duplicates()
+    used = table["part"] != "excluded"
+    return table[used | ~table["sample_id"].isin(table["sample_id"][used])].reset_index(drop=True)

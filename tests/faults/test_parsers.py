@@ -19,9 +19,8 @@ from busdata.phantoms.layouts import LAYOUTS
 from busdata.sources import recognise
 from busdata.sources.tree import Tree
 from busdata.splits.external.index import Index
-from busdata.splits.external.matching import match_names
-from busdata.splits.external.reading import read_listing
-from busdata.splits.external.rounds import listed_rounds
+from busdata.splits.external.listing import read_listing
+from busdata.splits.external.match import listed_rounds, match_names
 from busdata.store.cache import open_cache
 from busdata.store.folder import Store
 from busdata.workspace import Workspace

@@ -1,16 +1,33 @@
-"""What every reader of a split yields."""
+"""What every reader of a split yields: names in their places, and the words by which people call those."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from busdata.errors import BusdataError
+from busdata.names import MEDIUM_WORDS, PART_OF_WORD, VAGUE_PARTS, words
+from busdata.sources.labels import LABEL_WORDS
+from busdata.sources.mask_names import MASK_WORDS
 from busdata.sources.table import Table
+from busdata.sources.tree import Tree
 
 Kind = Literal["file", "series", "patient"]
 Seems = Literal["image", "mask", "unknown"]
 Columns = Mapping[str, str]  # a header by its field, as --column gives them
+
+_QUALIFIERS = {*VAGUE_PARTS, "internal"}
+_FILLERS = MEDIUM_WORDS | {"set", "part", "split", "dataset", "cohort", "is", "in", "internal", "list", "files", "ids"}
+_NEUTRAL = {*PART_OF_WORD, *VAGUE_PARTS, *_FILLERS, *MASK_WORDS, *LABEL_WORDS}
+_NEUTRAL |= {"cls", "class", "classes", "names", "sheet"}
+_JOINED = re.compile(r"\b(hold|held) (out)\b|\b(train)(?:ing)? (val)(?:id|idation)?\b")
+_FOLD = re.compile(r"\b(?:k?fold|split|cv) (\d+)\b")
+_ORDINAL = re.compile(r"\d\d?|(?:19|20)\d\d")  # of a part, as in test2 or test_2021; test_007 is a case
+_FOLD_CELL = re.compile(r"(?:(?:k?fold|split|cv|f|k)[ _-]*)?(\d{1,6})(?:[.,]0+)?", re.IGNORECASE)
 
 
 class Place(NamedTuple):
@@ -56,3 +73,137 @@ class Entry(NamedTuple):
     cells: tuple[str, ...] = ()  # of its row in the sheet
     seems: Seems | None = None  # by its name, for a file that was found in a part's folder
     further: bool = False  # whether it is from a further column of images
+
+
+@lru_cache(maxsize=4096)
+def part_in(text: str) -> str | None:
+    """The one part that a name such as BUSI_train or imagesTs mentions."""
+    named = _words(text)
+    parts = {PART_OF_WORD[word] for word in named if word in PART_OF_WORD} or {
+        VAGUE_PARTS[word] for word in named if word in VAGUE_PARTS
+    }
+    return parts.pop() if len(parts) == 1 else None
+
+
+@lru_cache(maxsize=4096)
+def part_called(text: str) -> str | None:
+    """The part, if the text says nothing else: `Training set` does, and `train_001` does not."""
+    return (
+        part_in(text)
+        if all(word in PART_OF_WORD or word in VAGUE_PARTS or word in _FILLERS for word in _words(text))
+        else None
+    )
+
+
+def is_trainval(text: str) -> bool:
+    return "trainval" in _words(text)
+
+
+def fold_in(text: str) -> int | None:
+    """The 2 of fold2, train_fold_2 or split-2."""
+    found = _FOLD.search(" ".join(words(text)))
+    return int(found[1]) if found else None
+
+
+def fold_called(cell: str) -> int | None:
+    found = _FOLD_CELL.fullmatch(cell)
+    return int(found[1]) if found else None
+
+
+def place_of(levels: Sequence[str]) -> Place | None:
+    """By the names along a path, the outermost first; None if they disagree. A fold with parts inside is a round."""
+    naming = [level for level in levels if PART_OF_WORD.keys() & _words(level) and part_in(level)] or levels
+    deciding = next(chain(filter(part_called, reversed(naming)), filter(part_in, naming)), "")
+    part = part_in(deciding)
+    fold = next((fold for fold in map(fold_in, reversed(levels)) if fold is not None), None)
+    if part is None:
+        return None if fold is None else Place("train", fold)
+    if any(_is_other_part(level, part) for level in takewhile(deciding.__ne__, reversed(naming))):
+        return None
+    telling = (word for word in _words(" ".join(levels)) if PART_OF_WORD.get(word) == part or word in _QUALIFIERS)
+    spelling = _spelling(part, [*telling, *_distinctions(levels, part)])
+    return Place(part, None, None if fold is None else f"fold {fold}", spelling)
+
+
+def _is_other_part(level: str, part: str) -> bool:
+    """BUSI_val is one, even inside a folder called training. The case val_007 is not."""
+    return part_in(level) not in (None, part, "excluded") and not any(map(_is_case_number, _words(level)))
+
+
+def _distinctions(levels: Sequence[str], part: str) -> list[str]:
+    """What tells test1 from test2, and BUSI_test from UDIAT_test. All in a folder called just `test` is one part."""
+    outer = takewhile(lambda level: part_called(level) != part, levels)
+    named = (_FOLD.sub("", " ".join(_words(level))).split() for level in outer if part_in(level) == part)
+    return [word for level in named for word in level if word not in _NEUTRAL and not _is_case_number(word)]
+
+
+def _is_case_number(word: str) -> bool:
+    return word.isdigit() and not _ORDINAL.fullmatch(word)
+
+
+@lru_cache(maxsize=4096)
+def place_called(cell: str) -> Place | None:
+    """The part in a table's cell, where every word but a filler tells two held-out parts apart."""
+    part = part_in(cell)
+    telling = (word for word in _words(cell) if word not in _FILLERS or word in _QUALIFIERS)
+    return Place(part, spelling=_spelling(part, telling)) if part else None
+
+
+def may_be_test(spelling: str) -> bool:
+    return not VAGUE_PARTS.keys().isdisjoint(spelling.split())
+
+
+def round_of(place: Place | None) -> str | None:
+    """The round of a file that is named like `place`, and that gives the parts itself."""
+    return place and (place.round if place.fold is None else f"fold {place.fold}")
+
+
+def _spelling(part: str, telling: Iterable[str]) -> str:
+    return " ".join(dict.fromkeys(telling)) if part in ("val", "test") else ""
+
+
+def _words(text: str) -> list[str]:
+    return _JOINED.sub(lambda found: "".join(filter(None, found.groups())), " ".join(words(text))).split()
+
+
+def separate_held_out(entries: list[Entry]) -> list[Entry]:
+    """Beside another val part, `eval` or `external validation` is the test part. Any other two are refused."""
+    places = {entry.place for entry in entries if entry.seems in (None, "image")}
+    moved = {place for found in _rounds(places) for place in _meant_as_test(found)}
+    for found in _rounds(places):
+        for part in ("val", "test"):
+            _require_one(part, {place for place in found if ("test" if place in moved else place.part) == part})
+    plain = {
+        place: Place("test" if place in moved else place.part, place.fold, place.round)
+        for place in {entry.place for entry in entries}
+    }
+    return [entry._replace(place=plain[entry.place]) for entry in entries]
+
+
+def _rounds(places: set[Place]) -> list[set[Place]]:
+    turns = sorted({place.round for place in places}, key=str)
+    return [{place for place in places if place.round in (None, turn)} for turn in turns]
+
+
+def _meant_as_test(places: set[Place]) -> set[Place]:
+    validating = {place for place in places if place.part == "val"}
+    vague = {place for place in validating if may_be_test(place.spelling)}
+    return vague if vague != validating and all(place.part != "test" for place in places) else set()
+
+
+def _require_one(part: str, places: set[Place]) -> None:
+    spellings = sorted({f"'{place.spelling}'" for place in places if place.spelling})
+    if len(spellings) > 1:
+        raise BusdataError(
+            f"{' and '.join(spellings)} would be read as one {part} part, which would hide leaks between them. "
+            "Give them one name if they are one part; otherwise call one val and one test, or check them in turn."
+        )
+
+
+def read_text(path: Path) -> str:
+    try:
+        return Tree(path.parent, (path.name,)).read(path.name).decode("utf-8-sig").removesuffix("\x1a")
+    except OSError as error:
+        raise BusdataError(f"Cannot read {path}: {error.strerror}. Check its path.") from error
+    except UnicodeDecodeError:
+        raise BusdataError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

@@ -19,16 +19,15 @@ from busdata.sources import columns
 from busdata.sources.folder.evidence import cuts
 from busdata.sources.table import Table, TableRow, compact
 from busdata.splits.doubts import ColumnDoubt, Command
-from busdata.splits.external.columns import dataset_column, placing_columns
 from busdata.splits.external.entries import Columns
 from busdata.splits.external.index import IdField, Index
+from busdata.splits.external.tables import dataset_column, placing_columns
 from busdata.splits.listed import listed_groups
 from busdata.store.schemas import SPLIT
 from busdata.wording import counted
 
 Cells = tuple[str, ...]
 Groups = list[set[str]]  # the ids of the samples that each patient or series links
-
 _FIELDS: tuple[IdField, ...] = ("patient", "series")
 _FEW = 3  # so many rows or patients under one id may be one woman's
 _MOST_PATIENTS = 6  # under one value, on average; a column with more holds sites, classes or a counter

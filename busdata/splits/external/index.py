@@ -16,8 +16,6 @@ from busdata.sources.record import Record, series_key
 from busdata.splits.external.entries import Kind, Name
 
 SampleIds = tuple[str, ...]  # of one file's, series' or patient's samples
-
-
 IdField = Literal["patient", "series"]
 KnownIds = dict[str, dict[str, set[str]]]  # by scope, the samples of each id
 

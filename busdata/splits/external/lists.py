@@ -1,17 +1,32 @@
-"""Lists of names, one file to a part or fold."""
+"""Read a split from files that are named after its parts: lists of names, or else tables or JSON."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from busdata.errors import BusdataError
 from busdata.kinds import KINDS
-from busdata.names import is_media, words
+from busdata.names import as_path, extension, fold, is_media, stem, words
 from busdata.sources.columns import meaning, with_stated
 from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.mask_names import MASK_WORDS
-from busdata.sources.table import Table, TableRow, compact
-from busdata.sources.tree import Tree
-from busdata.splits.external.entries import Columns, Entry, Name, Place, Sheet
+from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS, Table, TableRow, compact
+from busdata.splits.external.entries import (
+    Columns,
+    Entry,
+    Name,
+    Place,
+    Sheet,
+    fold_called,
+    is_trainval,
+    part_in,
+    place_of,
+    read_text,
+)
+from busdata.splits.external.json import read_datalist, with_nnunet_images
+from busdata.splits.external.tables import PARQUET, read_table_file
+
+TABLES = {*WORKBOOKS, *UNREAD_WORKBOOKS, *PARQUET}
 
 _SUFFIXES = "|".join(re.escape(suffix) for suffix, kind in KINDS.items() if kind)
 _FILE = re.compile(rf"""[\s,;|"']*(.+?(?:{_SUFFIXES})(?:#\d+)?)(?=[\s,;|"']|$)""", re.IGNORECASE)
@@ -22,13 +37,67 @@ _HEADER_WITHIN = 5  # lines
 _LOOSE_TIER = 3  # of a header that only mentions a file or a patient
 
 
-def read_text(path: Path) -> str:
-    try:
-        return Tree(path.parent, (path.name,)).read(path.name).decode("utf-8-sig").removesuffix("\x1a")
-    except OSError as error:
-        raise BusdataError(f"Cannot read {path}: {error.strerror}. Check its path.") from error
-    except UnicodeDecodeError:
-        raise BusdataError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+def read_files(paths: list[Path], stated: Columns) -> list[Entry]:
+    places = {path: place_of(levels_of(path)) for path in paths}
+    read = _without_repeats({path: read_file(path, place, stated) for path, place in places.items()})
+    for path, entries in read.items() if len(paths) > 1 else ():
+        _require_agreement(path, places[path], entries)
+    turns = _numbered_rounds(read)
+    return [
+        entry._replace(place=entry.place._replace(round=turns[path])) if path in turns else entry
+        for path, entries in read.items()
+        for entry in entries
+    ]
+
+
+def _without_repeats(read: dict[Path, list[Entry]]) -> dict[Path, list[Entry]]:
+    """Beside train.txt and val.txt, trainval.txt keeps only the names that neither has."""
+    joint = [path for path in read if is_trainval(path.stem)]
+    halves = [path for path in read if path not in joint and part_in(path.stem) in ("train", "val")]
+    if not joint or len({part_in(path.stem) for path in halves}) < 2:
+        return read
+    divided = {short_name(entry) for path in halves for entry in read[path]}
+    return read | {path: [entry for entry in read[path] if short_name(entry) not in divided] for path in joint}
+
+
+def read_file(path: Path, place: Place | None, stated: Columns) -> list[Entry]:
+    if extension(path.name) == "json":
+        return with_nnunet_images(path, read_datalist(path, place, stated))
+    if place and extension(path.name) not in TABLES and not has_header(path, stated):
+        return read_list(path, place, stated)
+    return read_table_file(path, place, stated)
+
+
+def _require_agreement(path: Path, named: Place | None, entries: list[Entry]) -> None:
+    """A table that was cut into train.csv and test.csv may still have the column of an older split."""
+    if not named or named.fold is not None:
+        return
+    allowed = {named.part, "excluded", *["val"] * (named.part == "train")}
+    if other := next((entry for entry in entries if entry.place.part not in allowed), None):
+        raise BusdataError(
+            f"{other.where} says {other.place.part}, but the name {path.name} says {named.part}. "
+            "Remove the column that is out of date, or rename the file."
+        )
+
+
+def _numbered_rounds(read: dict[Path, list[Entry]]) -> dict[Path, str]:
+    """train_1.txt and val_1.txt are a round if the files of each number divide the same names."""
+    numbered = {
+        path: f"fold {int(found[0])}"
+        for path, entries in read.items()
+        if (found := re.search(r"\d+$", path.stem)) and all(entry.place[1:3] == (None, None) for entry in entries)
+    }
+    names: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for path, turn in numbered.items():
+        names[turn] |= {entry.name.spellings for entry in read[path]}
+    return numbered if len(names) > 1 and len(set(map(frozenset, names.values()))) == 1 else {}
+
+
+def levels_of(path: Path) -> tuple[str, ...]:
+    """Its own name, and its folder's if that is a fold or tells two held-out parts apart."""
+    folder, name = path.parent.name, stem(path.name)
+    telling = fold_called(folder) is not None or (folder.lower() in ("internal", "external") and part_in(name))
+    return (folder, name) if telling else (name,)
 
 
 def has_header(path: Path, stated: Columns) -> bool:
@@ -86,3 +155,8 @@ def _names(line: str, labelled: bool) -> list[tuple[str, ...]]:
 def _lines(path: Path) -> list[tuple[int, str]]:
     lines = enumerate((line.strip() for line in read_text(path).splitlines()), 1)
     return [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
+
+
+def short_name(entry: Entry) -> str:
+    """The same however a list spells the path."""
+    return fold(stem(as_path(entry.name.spellings[-1])))

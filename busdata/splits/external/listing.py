@@ -1,28 +1,66 @@
-"""Tell which kind of split the user's paths hold, and read it."""
+"""Tell which kind of split the user's paths hold, read it, and leave nothing beside it unread."""
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from busdata.errors import BusdataError
-from busdata.names import bare, basename, extension, parent, stem, words
+from busdata.name_index import NameIndex
+from busdata.names import (
+    PATIENT_WORDS,
+    as_path,
+    bare,
+    basename,
+    extension,
+    fold,
+    is_media,
+    parent,
+    stem,
+    words,
+)
+from busdata.sources import columns
+from busdata.sources.columns import table_files
 from busdata.sources.contents import SHEET, exported_files
+from busdata.sources.labels import LABEL_WORDS
+from busdata.sources.table import Table
 from busdata.sources.tree import Tree
 from busdata.splits.doubts import Command
-from busdata.splits.external.columns import placing_columns
-from busdata.splits.external.datalists import NNUNET
-from busdata.splits.external.entries import Columns, Entry, Place, Sheet
-from busdata.splits.external.files import TABLES, levels_of, read_file, read_files
+from busdata.splits.external.entries import (
+    Columns,
+    Entry,
+    Place,
+    Sheet,
+    fold_in,
+    is_trainval,
+    may_be_test,
+    part_called,
+    part_in,
+    place_of,
+    read_text,
+    separate_held_out,
+)
 from busdata.splits.external.folders import images_in, read_folder, require_nothing_packed, require_parts
-from busdata.splits.external.held_out import separate_held_out
-from busdata.splits.external.notes import is_note, is_report
-from busdata.splits.external.part_names import fold_in, is_trainval, part_called, place_of
-from busdata.splits.external.sidecars import datalists_in, require_same_split, tables_in
-from busdata.splits.external.unread import require_every_part, require_no_other_list
+from busdata.splits.external.json import NNUNET, read_datalist
+from busdata.splits.external.lists import TABLES, has_header, levels_of, read_file, read_files, short_name
+from busdata.splits.external.tables import (
+    PARQUET,
+    placing_columns,
+    read_tables,
+)
 
 _TEXTS = {"txt", "lst", "list"}
 _LISTS = TABLES | _TEXTS | {"csv", "tsv"}
+
+_GIVE_PATHS = "give the lists and folders that are meant as paths of their own."
+
+_REPORTS = {"readme", "license", "licence", "copying", "citation", "changelog", "requirements", "config", "log"}
+_REPORTS |= {"history", "metrics", "results", "stats", "statistics", "summary"}
+_NOTES = _REPORTS | {"notes", "info", "description", "classes", "categories", "labelmap", "checksums"}
+
+_TOP = 2048  # bytes of a table in which its header would be
 
 
 @dataclass(frozen=True)
@@ -219,3 +257,121 @@ def _as_folds(entries: list[Entry]) -> list[Entry]:
         return entries
     folds = {place: Place("train", fold_in(place.round or "")) for place in places}
     return [entry._replace(place=folds.get(entry.place, entry.place)) for entry in entries]
+
+
+def require_every_part(entries: Sequence[Entry], others: Mapping[Path, Place]) -> None:
+    """`others` are the files that were not read, with the places that their paths name."""
+    listed, places = set(map(short_name, entries)), {entry.place for entry in entries}
+    parts, folded = set(map(_role, places)), any(map(_in_fold, places))
+    for path, place in others.items():
+        known = _role(place) in parts and (folded or not _in_fold(place))
+        if not known and place.part != "excluded" and fold(stem(path.name)) not in listed:
+            raise BusdataError(
+                f"{path} belongs to a part or fold that the rest of the split lacks. Move it away, or {_GIVE_PATHS}"
+            )
+
+
+def require_no_other_list(entries: Sequence[Entry], others: Mapping[Path, Sequence[Entry] | None]) -> None:
+    """`others` lie beside the lists and are named like no part. Each has its entries, or None if it is unreadable."""
+    parts = defaultdict(set)
+    for entry in entries:
+        parts[entry.place].add(short_name(entry))
+    kinds = {entry.name.kind for entry in entries}
+    for path, found in others.items():
+        names = set(map(short_name, found or ()))
+        harmless = (
+            is_note(path.name)
+            or (names and names <= {*LABEL_WORDS, "background"})  # a list of the classes
+            or any(fold(path.stem) in part for part in parts.values())  # one image's annotation
+            or sum(2 * len(part & names) > len(part) for part in parts.values()) > 1  # a list of the whole dataset
+            or (found is not None and {entry.name.kind for entry in found} <= {"patient"} - kinds)
+        )
+        if not harmless:
+            raise BusdataError(
+                f"{path} may list images, but its name is no part. Rename it like test.txt, or {_GIVE_PATHS}"
+            )
+
+
+def _role(place: Place) -> tuple[str, bool]:
+    return place.part, may_be_test(place.spelling)
+
+
+def _in_fold(place: Place) -> bool:
+    return place.fold is not None or place.round is not None
+
+
+def is_note(name: str) -> bool:
+    return not _NOTES.isdisjoint(words(stem(name)))
+
+
+def is_report(path: Path) -> bool:
+    """`train_log.txt` is named like a part but is none. `test_results.csv` is one if it names images."""
+    if extension(path.name) in ("txt", "csv", "tsv", "json") and not _REPORTS.isdisjoint(words(path.stem)):
+        with suppress(BusdataError):
+            return not has_header(path, {}) and not any(map(is_media, re.findall(r"\w\.\w+", read_text(path))))
+    return False
+
+
+def require_same_split(files: Sequence[Entry], listed: Iterable[Entry]) -> None:
+    """`files` lie in the folders, and `listed` are the rows and lines beside them."""
+    images = [file for file in files if file.seems == "image"]
+    places = {_where(file.place) for file in images}
+    by_name = NameIndex((name, file) for file in images for name in _path_and_folders(file))
+    for entry in listed:
+        _, found = by_name.nearest(as_path(entry.name.spellings[-1]))
+        there = {_where(file.place) for file in found} or places
+        if entry.place.part != "excluded" and _where(entry.place) not in there:
+            raise BusdataError(
+                f"{entry.where} puts {entry.name.spellings[-1]} in another part or fold than the folders do, so these "
+                "are two splits. Give that file's path to check it, or move it away to check the folders."
+            )
+
+
+def _path_and_folders(file: Entry) -> set[str]:
+    path = file.name.spellings[0]
+    return {path, *path.split("/")[:-1]}
+
+
+def _where(place: Place) -> tuple[str, int | None, str | None]:
+    return place.part, place.fold, place.round
+
+
+def tables_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterator[Sheet]:
+    """Read the tables in a folder, other than those that were `read` as the split. An unreadable one has no columns."""
+    parquets = [name for name in tree.files if extension(name) in PARQUET]
+    for name in table_files(tree) + parquets:
+        path = tree.path(name)
+        if path in read:
+            continue
+        try:
+            tables = read_tables(path, stated)
+        except BusdataError:
+            if "patient" not in stated and _mentions_patients(tree, name):
+                raise
+            tables = [Table(str(path), (), ())]
+        yield from (Sheet(table, path.parent) for table in tables)
+
+
+def datalists_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterator[Sheet]:
+    """Read the JSON files in a folder that describe several images, as COCO's and MONAI's do."""
+    stems = {stem(name) for name in tree.files if extension(name) != "json"}
+    for name in tree.files:
+        if (
+            extension(name) == "json"
+            and tree.path(name) not in read
+            and (stem(name) not in stems or part_in(stem(name)))
+        ):
+            with suppress(BusdataError):
+                entries = read_datalist(tree.path(name), Place("excluded"), stated)
+                yield from dict.fromkeys(entry.sheet for entry in entries if entry.sheet)
+
+
+def _mentions_patients(tree: Tree, name: str) -> bool:
+    """Whether a table that cannot be read has a word for patient in its name, or a header for one at its top."""
+    if not {"patients", "subjects", *PATIENT_WORDS}.isdisjoint(words(stem(name))):
+        return True
+    with suppress(OSError):
+        top = tree.read(name, _TOP).decode(errors="ignore").replace("\0", "")
+        meanings = (columns.meaning(cell) for cell in re.split(r"[,;\t|\r\n]", top) if columns.is_column(cell))
+        return any(meaning and meaning[0] == "patient" for meaning in meanings)
+    return False

@@ -1,4 +1,4 @@
-"""Splits in JSON: nnU-Net's splits_final.json, MONAI's datalists, COCO's parts, and plain objects of lists."""
+"""Read a split from JSON: nnU-Net's splits_final.json, a MONAI datalist, COCO's parts, or an object of lists."""
 
 import json
 from collections import defaultdict
@@ -8,12 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from busdata.errors import BusdataError
-from busdata.names import NNUNET_CHANNEL, is_media
+from busdata.names import NNUNET_CHANNEL, is_media, stem
 from busdata.sources.columns import meaning, with_stated
 from busdata.sources.table import Table, TableRow, compact
-from busdata.splits.external.entries import Columns, Entry, Name, Place, Sheet
-from busdata.splits.external.lists import read_text
-from busdata.splits.external.part_names import fold_called, place_of, round_of
+from busdata.sources.tree import Tree
+from busdata.splits.external.entries import (
+    Columns,
+    Entry,
+    Name,
+    Place,
+    Sheet,
+    fold_called,
+    place_of,
+    read_text,
+    round_of,
+)
+from busdata.splits.external.folders import read_folder
 
 NNUNET = "splits_final.json"
 _NAME_KEYS = ("image", "img", "file_name", "filename", "path", "sample_id")
@@ -191,3 +201,15 @@ def _fold(item: Any, where: str) -> int | None:
 def _spellings(name: str) -> tuple[str, ...]:
     """nnU-Net names a case, whose first channel is the file CASE_0000."""
     return (name,) if is_media(name) else (name + NNUNET_CHANNEL, name)
+
+
+def with_nnunet_images(path: Path, entries: list[Entry]) -> list[Entry]:
+    """In nnU-Net's own folder a case is a file in imagesTr, and imagesTs is the test part."""
+    training, test = path.with_name("imagesTr"), path.with_name("imagesTs")
+    if path.name != NNUNET or not training.is_dir():
+        return entries
+    files = {stem(name): f"imagesTr/{name}" for name in Tree.scan(training).files}
+    names = (entry.name for entry in entries)
+    found = (name._replace(spellings=(files.get(name.spellings[0], name.spellings[-1]),)) for name in names)
+    entries = [entry._replace(name=name) for entry, name in zip(entries, found, strict=True)]
+    return entries + (read_folder(Tree.scan(test), ("test",)) if test.is_dir() else [])

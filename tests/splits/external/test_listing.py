@@ -5,7 +5,7 @@ import pytest
 
 from busdata.errors import BusdataError
 from busdata.phantoms.files import write_workbook
-from busdata.splits.external.reading import read_listing
+from busdata.splits.external.listing import read_listing
 
 
 def placed(*paths):
