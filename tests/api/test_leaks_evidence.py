@@ -434,6 +434,12 @@ def test_masks_notes_and_unpacked_archives_are_passed_over(leaking, parts):
     assert leaking(parts) == ""
 
 
+def test_a_flat_picture_in_a_format_that_is_not_read_is_no_mask(leaking, parts):
+    Image.fromarray(phantom(0).image // 64 * 64).quantize(2).save(parts / "test/x.gif")
+    with pytest.raises(BusdataError, match=r"test/x\.gif"):
+        leaking(parts)
+
+
 def test_a_dicom_file_without_a_preamble_or_an_extension_is_in_its_part(parts):
     write_dicom(parts / "test/IM1", phantom(0).image)
     (parts / "test/IM1").write_bytes((parts / "test/IM1").read_bytes()[132:])

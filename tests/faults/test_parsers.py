@@ -18,9 +18,7 @@ from busdata.phantoms.files import write_workbook
 from busdata.phantoms.layouts import LAYOUTS
 from busdata.sources import recognise
 from busdata.sources.tree import Tree
-from busdata.splits.external.index import Index
 from busdata.splits.external.listing import read_listing
-from busdata.splits.external.match import listed_rounds, match_names
 from busdata.store.cache import open_cache
 from busdata.store.folder import Store
 from busdata.workspace import Workspace
@@ -60,6 +58,12 @@ SPLITS = {
     "flags.csv": "ID,kFold,valid_1,is_test\n000,1,NaN,0\n001,2,1,0\n002,2,0,1\n",
     "rounds.json": [{"train": ["000", "001"], "val": ["002"]}, {"train": ["002"], "val": ["000", "001"]}],
     "monai.json": {"training": [{"image": ["000.png"], "fold": 1}], "fold_2": ["001.png"], "test": ["002.png"]},
+    "ids.csv": "image,other,Hosp No,video,dataset,split\n000.png,001.png,7,1,a,train\n002.png,,7,2,b,test\n",
+    "train.json": {
+        "images": [{"id": 1, "file_name": "000.png", "video_id": 1, "meta": {"mrn": "A7"}}],
+        "videos": [{"id": 1, "name": "v", "patient_id": 7}],
+        "annotations": [{"image_id": 1, "attributes": {"subject": 7}}],
+    },
     "train1.txt": "000.png 1\nopen/001.png 0\n",
 }
 DECISIONS = (
@@ -172,20 +176,17 @@ def test_a_changed_archive_never_gives_other_pixels(data, ingest, ends):
 
 def test_foreign_splits(study, tmp_path, ends):
     workspace, samples = Store(study.manifests), study.call("audit").samples
-    with Workspace.open(study.manifests) as opened:
-        index = Index(list(opened.readings().values()))
     paths = [write(tmp_path / name, content) for name, content in SPLITS.items()]
     write_workbook(tmp_path / "s.xlsx", [["image", "split"], ["000.png", "train"], ["001.png", "test"]])
     pd.read_parquet(workspace.root / "splits/main.parquet").to_parquet(tmp_path / "s.parquet", compression=None)
 
     def read(path):
-        entries = read_listing([path]).entries
-        outside = {entry.name: None for entry in entries if index.is_outside(entry.name)}
-        rounds = listed_rounds(path.name, entries, match_names(entries, index, outside))
+        rounds = opened.resolve(read_listing([path])).rounds
         assert all(set(one.rows["sample_id"]) <= set(samples["sample_id"]) for one in rounds)
         return "read"
 
-    ends += fuzz([*paths, tmp_path / "s.xlsx", tmp_path / "s.parquet"], read, 150, "splits")
+    with Workspace.open(study.manifests) as opened:
+        ends += fuzz([*paths, tmp_path / "s.xlsx", tmp_path / "s.parquet"], read, 150, "splits")
 
 
 def test_decisions(study, tmp_path, ends):

@@ -25,7 +25,7 @@ _FILLERS = MEDIUM_WORDS | {"set", "part", "split", "dataset", "cohort", "is", "i
 _NEUTRAL = {*PART_OF_WORD, *VAGUE_PARTS, *_FILLERS, *MASK_WORDS, *LABEL_WORDS}
 _NEUTRAL |= {"cls", "class", "classes", "names", "sheet"}
 _JOINED = re.compile(r"\b(hold|held) (out)\b|\b(train)(?:ing)? (val)(?:id|idation)?\b")
-_FOLD = re.compile(r"\b(?:k?fold|split|cv) (\d+)\b")
+_FOLD = re.compile(r"\b(?:k?fold|split|cv) (\d{1,99})\b")
 _ORDINAL = re.compile(r"\d\d?|(?:19|20)\d\d")  # of a part, as in test2 or test_2021; test_007 is a case
 _FOLD_CELL = re.compile(r"(?:(?:k?fold|split|cv|f|k)[ _-]*)?(\d{1,6})(?:[.,]0+)?", re.IGNORECASE)
 

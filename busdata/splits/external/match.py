@@ -12,7 +12,7 @@ from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
 from busdata.ingestion.scan import scan_image
 from busdata.name_index import NameIndex
-from busdata.names import NNUNET_CHANNEL, as_path, basename, is_picture, is_placeholder, stem, words
+from busdata.names import NNUNET_CHANNEL, as_path, basename, extension, is_placeholder, stem, words
 from busdata.sources import columns
 from busdata.sources.folder.patient_rows import ImageDetails, match_patients
 from busdata.sources.table import Table, TableRow, known
@@ -85,7 +85,9 @@ def _without_masks(entries: list[Entry], listing: Listing, index: Index, masks: 
             return index.is_outside(entry.name)
         if not entry.seems or index.holds(entry.name.path):
             return False
-        return entry.seems != "image" or entry.name.path in masks or not is_picture(entry.name.spellings[-1])
+        ending = extension(entry.name.spellings[-1])
+        may_be_dicom = ending in ("dcm", "dicom") or not ending.isalpha()
+        return entry.seems != "image" or entry.name.path in masks or may_be_dicom
 
     doubtful = {entry.name for entry in entries if may_be_mask(entry)}
     scanless = find_scanless({name.path for name in doubtful}, listing.folders, cache)
