@@ -285,13 +285,13 @@ class Workspace:
         from busdata.splits.external.match import match_listing
         from busdata.splits.resolve import ingest_folders
 
-        visit = ingest_folders(listing, self._datasets, lambda: self.audit().groups, self.store.root)
-        if visit.changed:
+        folders = ingest_folders(listing, self._datasets, lambda: self.audit().groups, self.store.root)
+        if folders.changed:
             self._forget()
         chosen = self._chosen_readings(datasets)
-        resolved = match_listing(listing, chosen, self._linkable_samples(), visit.masks, self.cache)
-        questions = visit.siblings.questions(self.audit().groups, self.store.root) if visit.siblings else ()
-        return replace(resolved, ingested=tuple(visit.ingested), questions=questions)
+        resolved = match_listing(listing, chosen, self._linkable_samples(), folders.masks, self.cache)
+        questions = folders.siblings.questions(self.audit().groups, self.store.root) if folders.siblings else ()
+        return replace(resolved, ingested=tuple(folders.ingested), questions=questions)
 
     def _chosen_readings(self, datasets: Sequence[str]) -> list[Reading]:
         chosen = self.store.choose_datasets(datasets)

@@ -27,7 +27,7 @@ from busdata.sources.tree import Tree
 from busdata.splits.doubts import Command
 from busdata.splits.external.entries import place_of
 from busdata.splits.external.folders import images_in
-from busdata.splits.external.index import Index
+from busdata.splits.external.index import SampleIndex
 from busdata.splits.external.listing import Listing, read_listing
 from busdata.splits.split import OFFICIAL, Split, rows_of_places
 from busdata.store.folder import Store
@@ -36,7 +36,7 @@ from busdata.store.schemas import SPLIT
 AuditGroups = Callable[[], pd.DataFrame]  # gives the groups of an audit that is up to date
 
 
-class _Visitor(NamedTuple):
+class _UnknownFolder(NamedTuple):
     """A folder that has been read, and not stored."""
 
     located: IncomingDataset
@@ -73,7 +73,7 @@ class Siblings:
 
 
 @dataclass
-class Visit:
+class IngestedFolders:
     """What came of a split's folders."""
 
     ingested: list[str] = field(default_factory=list)  # the names of the new datasets
@@ -83,19 +83,12 @@ class Visit:
 
 
 def find_split(store: Store, given: Sequence[StrPath], datasets: Sequence[str], command: Command) -> str | Listing:
-    """The name, if it is `official` or that of a split of ours; and otherwise what the files or folders list."""
+    """Give the split's name, if it is `official` or one of ours; and otherwise read its files or folders."""
     ours = store.names(SPLIT)
-    if given == [OFFICIAL] and OFFICIAL in ours:
-        raise BusdataError(
-            f"'official' is the publishers' splits, and one of yours too. Rename {store.path(SPLIT, OFFICIAL)}."
-        )
-    if len(given) == 1 and given[0] in ours and datasets:
-        raise BusdataError(f"The split {given[0]} names its samples exactly, and is checked whole. Omit --dataset.")
     if len(given) == 1 and given[0] in (OFFICIAL, *ours):
-        if command.columns:
-            raise BusdataError(f"--column describes somebody's table, and the split {given[0]} has none. Omit it.")
-        store.require_datasets()
-        return fspath(given[0])
+        name = fspath(given[0])
+        _require_plain_name(store, name, datasets, command)
+        return name
     missing = [fspath(path) for path in given if not fspath(path) or not Path(path).expanduser().exists()]
     if missing or not given:
         if len(given) == 1 and Path(missing[0]).stem == missing[0]:
@@ -111,8 +104,22 @@ def find_split(store: Store, given: Sequence[StrPath], datasets: Sequence[str], 
     return replace(listing, title=" ".join(fspath(path) for path in given))
 
 
+def _require_plain_name(store: Store, name: str, datasets: Sequence[str], command: Command) -> None:
+    """Refuse a name that means two splits, and the options that are only for somebody's files."""
+    is_ours = name in store.names(SPLIT)
+    if is_ours and name == OFFICIAL:
+        raise BusdataError(
+            f"'official' is the publishers' splits, and one of yours too. Rename {store.path(SPLIT, OFFICIAL)}."
+        )
+    if is_ours and datasets:
+        raise BusdataError(f"The split {name} names its samples exactly, and is checked whole. Omit --dataset.")
+    if command.columns:
+        raise BusdataError(f"--column describes somebody's table, and the split {name} has none. Omit it.")
+    store.require_datasets()
+
+
 def official_rounds(readings: Sequence[Reading]) -> list[Split]:
-    """Parts of one release that were ingested apart are judged together."""
+    """Make a split of each round that the publishers gave. Parts of a release are judged together."""
     releases = defaultdict(list)
     for reading in readings:
         if reading.official.arrow.num_rows:
@@ -127,81 +134,83 @@ def official_rounds(readings: Sequence[Reading]) -> list[Split]:
         placed = pd.concat([reading.official.rows for reading in parts]).assign(fold=None)
         for title, rows in placed.groupby("scheme"):
             scheme = f"{'+'.join(reading.dataset.name for reading in parts)}/{title}"
-            for turn, one in rows.groupby("round"):
-                name = f"{scheme}/{turn}" if turn or rows["round"].nunique() > 1 else scheme
+            for number, one in rows.groupby("round"):
+                name = f"{scheme}/{number}" if number or rows["round"].nunique() > 1 else scheme
                 places = one[["sample_id", "part", "fold"]].to_numpy().tolist()
                 rounds.append(Split(OFFICIAL, rows_of_places(places), name, scheme))
     return rounds
 
 
-def ingest_folders(listing: Listing, datasets: StoredDatasets, groups: AuditGroups, workspace: Path) -> Visit:
+def ingest_folders(listing: Listing, datasets: StoredDatasets, groups: AuditGroups, workspace: Path) -> IngestedFolders:
     """Store the folders that hold new images, or whose ids or doubts would link more than the audit has."""
     if not listing.folders:
-        return Visit()
+        return IngestedFolders()
     known = list(datasets.readings().values())
-    index = Index(known)
-    visitors = _read_visitors(datasets, listing, index, _masks(known))
-    seen = [visitor.reading for visitor in visitors]
-    visit = Visit(masks=_masks([*known, *seen]))
+    index = SampleIndex(known)
+    unknown = _read_unknown_folders(datasets, listing, index, _masks(known))
+    seen = [folder.reading for folder in unknown]
+    outcome = IngestedFolders(masks=_masks([*known, *seen]))
     siblings = _read_siblings(listing, [*known, *seen], datasets)
     if seen and all(index.holds(entry.name.path) or index.is_outside(entry.name) for entry in listing.entries):
         are_all_new = siblings is not None and len(seen) == len(siblings.parts)
         if _add_nothing([siblings.together] if siblings and are_all_new else seen, index, groups, workspace):
-            return visit
-    incoming = {visitor.reading.dataset.name: visitor.located for visitor in visitors}
-    visit.ingested = list(incoming)
+            return outcome
+    incoming = {folder.reading.dataset.name: folder.located for folder in unknown}
+    outcome.ingested = list(incoming)
     if siblings:
         incoming |= _with_shared_patterns(siblings)
     if incoming:
         datasets.store(list(incoming.values()))
-    return replace(visit, changed=bool(incoming), siblings=siblings)
+    return replace(outcome, changed=bool(incoming), siblings=siblings)
 
 
-def _read_visitors(datasets: StoredDatasets, listing: Listing, index: Index, masks: set[Path]) -> list[_Visitor]:
+def _read_unknown_folders(
+    datasets: StoredDatasets, listing: Listing, index: SampleIndex, masks: set[Path]
+) -> list[_UnknownFolder]:
     """Read the folders that hold unknown images. Several share their patients."""
     placed = {entry.name.path for entry in listing.entries if entry.seems == "image"} - masks
     taken = {dataset.name.casefold() for dataset in index.datasets}
     roots = {Path(dataset.root) for dataset in index.datasets}
     cohort = f"{listing.folders[0].root.parent.name} folders".replace(":", "-") if len(listing.folders) > 1 else None
-    visitors = []
+    unknown = []
     for tree in listing.folders:
         if tree.root in roots:
             continue
         images = set(map(tree.path, images_in(tree)))
         due = {path for path in images & placed if not index.holds(path)}
         if due or not any(map(index.holds, images)):
-            visitors.append(_read_visitor(datasets, tree, due, taken, cohort))
-            taken.add(visitors[-1].located.dataset.name.casefold())
-    if any(visitor.reading.dataset.source == "folder" for visitor in visitors):
-        return [_as_own_folder(datasets, visitor) for visitor in visitors]
-    return visitors
+            unknown.append(_read_unknown_folder(datasets, tree, due, taken, cohort))
+            taken.add(unknown[-1].located.dataset.name.casefold())
+    if any(folder.reading.dataset.source == "folder" for folder in unknown):
+        return [_as_own_folder(datasets, folder) for folder in unknown]
+    return unknown
 
 
-def _as_own_folder(datasets: StoredDatasets, visitor: _Visitor) -> _Visitor:
+def _as_own_folder(datasets: StoredDatasets, folder: _UnknownFolder) -> _UnknownFolder:
     """Beside somebody's own part, one that only looks like a release without patient ids is read in the same way."""
-    dataset = visitor.reading.dataset
+    dataset = folder.reading.dataset
     if not dataset.card.published or dataset.card.patients:
-        return visitor
+        return folder
     (located,) = locate(dataset.root, source="folder", cohort=dataset.cohort)
     dataset = replace(located.dataset, name=dataset.name)
-    return _Visitor(replace(located, dataset=dataset), datasets.read(dataset, located.tree))
+    return _UnknownFolder(replace(located, dataset=dataset), datasets.read(dataset, located.tree))
 
 
-def _read_visitor(
+def _read_unknown_folder(
     datasets: StoredDatasets, tree: Tree, due: set[Path], taken: set[str], cohort: str | None
-) -> _Visitor:
+) -> _UnknownFolder:
     """Read a folder as the published dataset that it is, for its patient ids, unless that would leave images out."""
 
-    def read(source: str | None) -> _Visitor:
+    def read(source: str | None) -> _UnknownFolder:
         (located,) = locate(tree.root, source=source, cohort=cohort)
         dataset = replace(located.dataset, name=_free_name(located.dataset.name, taken))
-        return _Visitor(replace(located, dataset=dataset), datasets.read(dataset, located.tree))
+        return _UnknownFolder(replace(located, dataset=dataset), datasets.read(dataset, located.tree))
 
     with suppress(BusdataError):
-        visitor = read(None)
-        reading = visitor.reading
+        folder = read(None)
+        reading = folder.reading
         if due <= {*map(reading.tree.path, reading.samples.rows["path"]), *_masks([reading])}:
-            return visitor
+            return folder
     return read("folder")
 
 
@@ -253,9 +262,9 @@ def _within_part(pattern: str) -> str:
     return "/" + pattern[1:].partition("/")[2]
 
 
-def _add_nothing(visitors: Sequence[Reading], index: Index, groups: AuditGroups, workspace: Path) -> bool:
+def _add_nothing(unknown: Sequence[Reading], index: SampleIndex, groups: AuditGroups, workspace: Path) -> bool:
     """Whether all their frames are known, and neither their ids nor their doubts would link more than the audit has."""
-    copies = samples_of(visitors)
+    copies = samples_of(unknown)
     copies = copies[~copies["blank"].fillna(False)].reset_index(drop=True)
     known = index.samples.dropna(subset="pixel_hash").drop_duplicates("pixel_hash").set_index("pixel_hash")
     if known.empty or not copies["pixel_hash"].isin(known.index).all():
@@ -267,11 +276,11 @@ def _add_nothing(visitors: Sequence[Reading], index: Index, groups: AuditGroups,
         if (groups_of_each > 1).any():
             return False
     if _were_answered(copies["path"], originals, index):
-        visitors = [_without_doubts_of_paths(reading) for reading in visitors]
-    return not open_questions(visitors, copies, group.to_frame("split_group"), workspace)
+        unknown = [_without_doubts_of_paths(reading) for reading in unknown]
+    return not open_questions(unknown, copies, group.to_frame("split_group"), workspace)
 
 
-def _were_answered(paths: "pd.Series[str]", originals: "pd.Series[str]", index: Index) -> bool:
+def _were_answered(paths: "pd.Series[str]", originals: "pd.Series[str]", index: SampleIndex) -> bool:
     """Whether the copies keep their originals' paths, apart from parts, and the user has said what those mean."""
     answered = {dataset.name for dataset in index.datasets if dataset.patterns is not None}
     for path, original in zip(paths, originals, strict=True):

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,9 +15,9 @@ from busdata.sources.mask_names import MASK_WORDS
 from busdata.sources.table import Table
 from busdata.sources.tree import Tree
 
-Kind = Literal["file", "series", "patient"]
+NameKind = Literal["file", "series", "patient"]
 Seems = Literal["image", "mask", "unknown"]
-Columns = Mapping[str, str]  # a header by its field, as --column gives them
+StatedColumns = Mapping[str, str]  # a header by its field, as --column gives them
 
 _QUALIFIERS = {*VAGUE_PARTS, "internal"}
 _FILLERS = MEDIUM_WORDS | {"set", "part", "split", "dataset", "cohort", "is", "in", "internal", "list", "files", "ids"}
@@ -44,7 +43,7 @@ class Name(NamedTuple):
 
     spellings: tuple[str, ...]  # the first that fits any sample counts; messages quote the last
     folder: Path  # from which a relative path starts
-    kind: Kind | None = None  # None where the split does not say what it lists
+    kind: NameKind | None = None  # None where the split does not say what it lists
     hints: tuple[str, ...] = ()  # its dataset or class, which may choose among files of one name
 
     @property
@@ -77,22 +76,21 @@ class Entry(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def part_in(text: str) -> str | None:
-    """The one part that a name such as BUSI_train or imagesTs mentions."""
+    """Find the one part that a name such as BUSI_train or imagesTs mentions."""
     named = _words(text)
-    parts = {PART_OF_WORD[word] for word in named if word in PART_OF_WORD} or {
-        VAGUE_PARTS[word] for word in named if word in VAGUE_PARTS
-    }
+    parts = {PART_OF_WORD[word] for word in named if word in PART_OF_WORD}
+    if not parts:
+        parts = {VAGUE_PARTS[word] for word in named if word in VAGUE_PARTS}
     return parts.pop() if len(parts) == 1 else None
 
 
 @lru_cache(maxsize=4096)
 def part_called(text: str) -> str | None:
-    """The part, if the text says nothing else: `Training set` does, and `train_001` does not."""
-    return (
-        part_in(text)
-        if all(word in PART_OF_WORD or word in VAGUE_PARTS or word in _FILLERS for word in _words(text))
-        else None
-    )
+    """Find the part that a text names, if it says nothing else: `Training set` does, and `train_001` does not."""
+    for word in _words(text):
+        if word not in PART_OF_WORD and word not in VAGUE_PARTS and word not in _FILLERS:
+            return None
+    return part_in(text)
 
 
 def is_trainval(text: str) -> bool:
@@ -100,41 +98,72 @@ def is_trainval(text: str) -> bool:
 
 
 def fold_in(text: str) -> int | None:
-    """The 2 of fold2, train_fold_2 or split-2."""
+    """Find the 2 of fold2, train_fold_2 or split-2."""
     found = _FOLD.search(" ".join(words(text)))
     return int(found[1]) if found else None
 
 
 def fold_called(cell: str) -> int | None:
+    """Read a cell such as 2, 2.0 or fold_2 as a fold's number."""
     found = _FOLD_CELL.fullmatch(cell)
     return int(found[1]) if found else None
 
 
 def place_of(levels: Sequence[str]) -> Place | None:
-    """By the names along a path, the outermost first; None if they disagree. A fold with parts inside is a round."""
+    """Find the place that the names along a path give, the outermost first; None if they disagree.
+
+    A fold with parts inside is a round.
+    """
     naming = [level for level in levels if PART_OF_WORD.keys() & _words(level) and part_in(level)] or levels
-    deciding = next(chain(filter(part_called, reversed(naming)), filter(part_in, naming)), "")
+    deciding = _deciding_level(naming)
     part = part_in(deciding)
-    fold = next((fold for fold in map(fold_in, reversed(levels)) if fold is not None), None)
+    fold = _innermost_fold(levels)
     if part is None:
         return None if fold is None else Place("train", fold)
-    if any(_is_other_part(level, part) for level in takewhile(deciding.__ne__, reversed(naming))):
-        return None
-    telling = (word for word in _words(" ".join(levels)) if PART_OF_WORD.get(word) == part or word in _QUALIFIERS)
-    spelling = _spelling(part, [*telling, *_distinctions(levels, part)])
+    for level in reversed(naming):
+        if level == deciding:
+            break
+        if _is_other_part(level, part):
+            return None
+    telling = [word for word in _words(" ".join(levels)) if PART_OF_WORD.get(word) == part or word in _QUALIFIERS]
+    spelling = _spelling(part, telling + _distinctions(levels, part))
     return Place(part, None, None if fold is None else f"fold {fold}", spelling)
 
 
+def _deciding_level(levels: Sequence[str]) -> str:
+    """Choose the innermost level that is called just a part, or else the outermost that mentions one."""
+    for level in reversed(levels):
+        if part_called(level):
+            return level
+    return next(filter(part_in, levels), "")
+
+
+def _innermost_fold(levels: Sequence[str]) -> int | None:
+    for level in reversed(levels):
+        fold = fold_in(level)
+        if fold is not None:
+            return fold
+    return None
+
+
 def _is_other_part(level: str, part: str) -> bool:
-    """BUSI_val is one, even inside a folder called training. The case val_007 is not."""
+    """Whether a level is another part, as BUSI_val is even inside `training`. The case val_007 is not."""
     return part_in(level) not in (None, part, "excluded") and not any(map(_is_case_number, _words(level)))
 
 
 def _distinctions(levels: Sequence[str], part: str) -> list[str]:
-    """What tells test1 from test2, and BUSI_test from UDIAT_test. All in a folder called just `test` is one part."""
-    outer = takewhile(lambda level: part_called(level) != part, levels)
-    named = (_FOLD.sub("", " ".join(_words(level))).split() for level in outer if part_in(level) == part)
-    return [word for level in named for word in level if word not in _NEUTRAL and not _is_case_number(word)]
+    """List the words that tell test1 from test2, and BUSI_test from UDIAT_test.
+
+    All in a folder called just `test` is one part.
+    """
+    distinctions = []
+    for level in levels:
+        if part_called(level) == part:
+            break
+        if part_in(level) == part:
+            without_folds = _FOLD.sub("", " ".join(_words(level))).split()
+            distinctions += [word for word in without_folds if word not in _NEUTRAL and not _is_case_number(word)]
+    return distinctions
 
 
 def _is_case_number(word: str) -> bool:
@@ -143,19 +172,22 @@ def _is_case_number(word: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def place_called(cell: str) -> Place | None:
-    """The part in a table's cell, where every word but a filler tells two held-out parts apart."""
+    """Find the place in a table's cell, where every word but a filler tells two held-out parts apart."""
     part = part_in(cell)
     telling = (word for word in _words(cell) if word not in _FILLERS or word in _QUALIFIERS)
     return Place(part, spelling=_spelling(part, telling)) if part else None
 
 
 def may_be_test(spelling: str) -> bool:
+    """Whether a held-out part is called by a word that people use for val and for test."""
     return not VAGUE_PARTS.keys().isdisjoint(spelling.split())
 
 
 def round_of(place: Place | None) -> str | None:
-    """The round of a file that is named like `place`, and that gives the parts itself."""
-    return place and (place.round if place.fold is None else f"fold {place.fold}")
+    """Name the round of a file that is named like `place`, and that gives the parts itself."""
+    if place is None:
+        return None
+    return place.round if place.fold is None else f"fold {place.fold}"
 
 
 def _spelling(part: str, telling: Iterable[str]) -> str:
@@ -163,32 +195,45 @@ def _spelling(part: str, telling: Iterable[str]) -> str:
 
 
 def _words(text: str) -> list[str]:
-    return _JOINED.sub(lambda found: "".join(filter(None, found.groups())), " ".join(words(text))).split()
+    """Divide a name into words, of which `hold out` and `train val` are one each."""
+    spaced = " ".join(words(text))
+    return _JOINED.sub(lambda found: "".join(filter(None, found.groups())), spaced).split()
 
 
 def separate_held_out(entries: list[Entry]) -> list[Entry]:
-    """Beside another val part, `eval` or `external validation` is the test part. Any other two are refused."""
-    places = {entry.place for entry in entries if entry.seems in (None, "image")}
-    moved = {place for found in _rounds(places) for place in _meant_as_test(found)}
-    for found in _rounds(places):
+    """Keep apart the held-out parts that a split calls by different names.
+
+    Beside another val part, `eval` or `external validation` is the test part. Any other two are refused.
+    """
+    rounds = _places_by_round({entry.place for entry in entries if entry.seems in (None, "image")})
+    meant_as_test: set[Place] = set()
+    for places in rounds:
+        meant_as_test |= _meant_as_test(places)
+
+    def part_of(place: Place) -> str:
+        return "test" if place in meant_as_test else place.part
+
+    for places in rounds:
         for part in ("val", "test"):
-            _require_one(part, {place for place in found if ("test" if place in moved else place.part) == part})
-    plain = {
-        place: Place("test" if place in moved else place.part, place.fold, place.round)
-        for place in {entry.place for entry in entries}
-    }
+            _require_one(part, {place for place in places if part_of(place) == part})
+    written = {entry.place for entry in entries}
+    plain = {place: Place(part_of(place), place.fold, place.round) for place in written}
     return [entry._replace(place=plain[entry.place]) for entry in entries]
 
 
-def _rounds(places: set[Place]) -> list[set[Place]]:
-    turns = sorted({place.round for place in places}, key=str)
-    return [{place for place in places if place.round in (None, turn)} for turn in turns]
+def _places_by_round(places: set[Place]) -> list[set[Place]]:
+    rounds = []
+    for name in sorted({place.round for place in places}, key=str):
+        rounds.append({place for place in places if place.round in (None, name)})
+    return rounds
 
 
 def _meant_as_test(places: set[Place]) -> set[Place]:
+    if any(place.part == "test" for place in places):
+        return set()
     validating = {place for place in places if place.part == "val"}
     vague = {place for place in validating if may_be_test(place.spelling)}
-    return vague if vague != validating and all(place.part != "test" for place in places) else set()
+    return set() if vague == validating else vague
 
 
 def _require_one(part: str, places: set[Place]) -> None:

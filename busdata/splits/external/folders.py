@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
-from itertools import filterfalse
 from pathlib import Path
 
 import cv2
@@ -49,34 +48,38 @@ _DOCUMENTS = {  # how each begins
 
 
 def read_folder(tree: Tree, above: tuple[str, ...] = ()) -> list[Entry]:
-    """An entry for each file in a part that may hold an image. `above` are the names of folders that count too."""
+    """Give an entry for each file in a part that may hold an image. `above` are names of folders that count too."""
 
     @cache
     def place_in(folder: str) -> Place | None:
         return place_of([*above, *folder.split("/")])
 
-    seeming: dict[str, Seems] = dict.fromkeys(unknown_files(tree), "unknown")
+    seeming: dict[str, Seems] = dict.fromkeys(_unknown_files(tree), "unknown")
     seeming |= dict.fromkeys(_pictured(tree), "mask")
     seeming |= dict.fromkeys(images_in(tree), "image")
     entries = []
     for name, seems in sorted(seeming.items()):
         place = place_in(parent(name))
-        if place and seems == "unknown":
-            beside = [other for other in tree.files if place_in(parent(other)) == place] if name.endswith("zip") else []
-            if adds_no_image(tree, name, beside):
+        if place is None:
+            continue
+        if seems == "unknown" and extension(name) == "zip":
+            in_its_part = [other for other in tree.files if place_in(parent(other)) == place]
+            if _adds_no_image(tree, name, in_its_part):
                 continue
-        if place:
-            entries.append(Entry(Name((name,), tree.root, "file"), place, str(tree.root), seems=seems))
+        entries.append(Entry(Name((name,), tree.root, "file"), place, str(tree.root), seems=seems))
     return entries
 
 
 def require_parts(tree: Tree, entries: list[Entry]) -> None:
-    """Images beside the parts may be a part too, unless they are plots, or in a folder of masks with no part."""
+    """Refuse images beside the parts, unless they are plots or lie in a folder of masks with no part."""
     placed = {entry.name.spellings[0] for entry in entries}
-    above_parts = {
-        folder for entry in entries if entry.seems == "image" for folder in ancestors(entry.name.spellings[0])
-    }
-    for name in filterfalse(is_plot, sorted(set(images_in(tree)) - placed)):
+    above_parts: set[str] = set()
+    for entry in entries:
+        if entry.seems == "image":
+            above_parts.update(ancestors(entry.name.spellings[0]))
+    for name in sorted(set(images_in(tree)) - placed):
+        if _is_plot(name):
+            continue
         if not parent(name):
             raise BusdataError(
                 f"{tree.path(name)} lies in no part, so its leaks would go unseen. Move the loose images into a folder "
@@ -91,15 +94,16 @@ def require_parts(tree: Tree, entries: list[Entry]) -> None:
 
 
 def require_nothing_packed(tree: Tree) -> None:
-    """Beside the parts, an archive or a binary file without an extension or named like a part may be a part too."""
+    """Refuse an archive beside the parts, and a binary file that has no extension or is named like a part."""
     outside = Tree(tree.root, tuple(name for name in tree.files if not place_of(parent(name).split("/"))))
-    for name in unknown_files(outside):
+    for name in _unknown_files(outside):
         part = part_in(stem(name))
         is_archive = unread_format(tree, name) == "archive" or extension(name) in ("gz", "bz2", "xz", "zst")
-        if not (is_archive or part_called(stem(name)) or not extension(name)) or basename(name) == "DICOMDIR":
+        may_be_a_part = is_archive or part_called(stem(name)) or not extension(name)
+        if not may_be_a_part or basename(name) == "DICOMDIR":
             continue
         beside = [other for other in tree.files if not part or part_in(parent(other)) == part]
-        if not adds_no_image(tree, name, beside):
+        if not _adds_no_image(tree, name, beside):
             raise BusdataError(
                 f"{tree.path(name)} may hold images, whose leaks would go unseen. Unpack it into a folder called "
                 "train, val, test or excluded, move it away, or give only the folders that are parts."
@@ -107,7 +111,7 @@ def require_nothing_packed(tree: Tree) -> None:
 
 
 def images_in(tree: Tree) -> list[str]:
-    """All that may be images and are not named as masks. A format that is not read counts, since it could leak too."""
+    """List all that may be images and are not named as masks. A format that is not read counts, as it may leak."""
     return sorted(pair_masks(_pictured(tree)).masks)
 
 
@@ -115,19 +119,24 @@ def _pictured(tree: Tree) -> list[str]:
     return [name for name in tree.files if is_media(name) or unread_format(tree, name) not in (None, "archive", "raw")]
 
 
-def is_plot(name: str) -> bool:
-    """Of a picture that lies in no part."""
-    return parent(name).lower() in _PLOT_FOLDERS if parent(name) else not _PLOTS.isdisjoint(words(stem(name)))
+def _is_plot(name: str) -> bool:
+    """Whether a picture that lies in no part is named as a plot."""
+    if parent(name):
+        return parent(name).lower() in _PLOT_FOLDERS
+    return not _PLOTS.isdisjoint(words(stem(name)))
 
 
-def unknown_files(tree: Tree) -> list[str]:
+def _unknown_files(tree: Tree) -> list[str]:
     """List the files that are named like no image, and are not known by their content to hold none."""
-    detached = {data for name in tree.files if is_volume(name) for data in companions(tree, name)}
+    detached: set[str] = set()  # the voxels of a header
+    for name in filter(is_volume, tree.files):
+        detached.update(companions(tree, name))
     others = (name for name in tree.files if not is_media(name) and name not in detached)
     return [name for name in others if not _is_document(tree, name)]
 
 
 def _is_document(tree: Tree, name: str) -> bool:
+    """Whether a file is text, or begins as the document does that its extension names."""
     try:
         start = tree.read(name, _START)
     except OSError:
@@ -138,15 +147,16 @@ def _is_document(tree: Tree, name: str) -> bool:
     return not _CONTROL.search(text) and text.count("\ufffd") <= _MOST_ACCENTS * len(text) + 1
 
 
-def adds_no_image(tree: Tree, archive: str, files: Collection[str]) -> bool:
+def _adds_no_image(tree: Tree, archive: str, files: Collection[str]) -> bool:
     """Whether `archive` is a zip file that holds no image, or only those of the `files` that were unpacked from it."""
     if extension(archive) != "zip":
         return False
     try:
         packed = Tree.scan(tree.path(archive))
         unpacked = Lookup(files)
-        for member in [*filter(is_media, packed.files), *unknown_files(packed)]:
-            if packed.size(member) not in map(tree.size, unpacked.nearest(member)[1]):
+        for member in [*filter(is_media, packed.files), *_unknown_files(packed)]:
+            _, namesakes = unpacked.nearest(member)
+            if packed.size(member) not in map(tree.size, namesakes):
                 return False
     except (BusdataError, OSError):
         return False
@@ -204,8 +214,8 @@ def _decode(files: Files, name: str) -> Iterator[Grey]:
         return
     with files.open(name) as file, decoding():
         if extension(name) == "npy":
-            array = np.squeeze(np.load(io.BytesIO(file.read()), allow_pickle=False))
-            planes = np.moveaxis(np.atleast_3d(array), np.argmin(np.atleast_3d(array).shape), 0)
+            array = np.atleast_3d(np.squeeze(np.load(io.BytesIO(file.read()), allow_pickle=False)))
+            planes = np.moveaxis(array, np.argmin(array.shape), 0)
             yield from map(to_8_bits, planes.astype(np.float32))
         else:
             yield np.asarray(Image.open(file, formats=("GIF", "WEBP", "PPM", "JPEG2000")).convert("L"))

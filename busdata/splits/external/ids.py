@@ -6,7 +6,7 @@ No id leaves this module as it is written: only the samples that each one links 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -18,9 +18,9 @@ from busdata.names import is_placeholder, loose_id, words
 from busdata.sources import columns
 from busdata.sources.folder.evidence import cuts
 from busdata.sources.table import Table, TableRow, compact
-from busdata.splits.doubts import ColumnDoubt, Command
-from busdata.splits.external.entries import Columns
-from busdata.splits.external.index import IdField, Index
+from busdata.splits.doubts import ColumnAnswer, ColumnDoubt, Command
+from busdata.splits.external.entries import StatedColumns
+from busdata.splits.external.index import IdField, SampleIndex
 from busdata.splits.external.tables import dataset_column, placing_columns
 from busdata.splits.listed import listed_groups
 from busdata.store.schemas import SPLIT
@@ -52,43 +52,62 @@ class MatchedTable:
         return Path(self.table.name).name
 
 
-Source = Sequence[MatchedTable]  # tables that number their patients alike: the split's own, or one that lies beside it
+Tables = Sequence[
+    MatchedTable
+]  # a source: those that number their patients alike: the split's own, or one that lies beside it
 
 
-@dataclass
+@dataclass(frozen=True)
 class Binding:
-    groups: dict[IdField, Groups] = field(default_factory=dict)
-    doubts: list[ColumnDoubt] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    tables: list[str] = field(default_factory=list)  # those beside the split that gave ids
+    """What the ids of a split's tables come to."""
+
+    groups: dict[IdField, Groups]
+    doubts: list[ColumnDoubt]
+    notes: list[str]  # on the dummies
+    tables: list[str]  # those beside the split that gave ids
 
 
 class _Claim(NamedTuple):
     """A row's id, which may be unique only within the row's dataset or patient."""
 
-    key: str
+    key: str  # as ids are compared; empty for a placeholder
     dataset: str
     patient: str
     samples: set[str]
+    cell: str  # as it is written
+    header: str
+    table: MatchedTable
 
 
-def bind(sources: Sequence[Source], index: Index, command: Command) -> Binding:
-    """Find the samples that the tables' ids link, and the columns that may link more."""
+class _Doubt(NamedTuple):
+    field: str
+    header: str
+    text: str
+    otherwise: str = ""  # the header that holds the field if this one does not
+
+
+def bind(own: Sequence[MatchedTable], beside: Sequence[MatchedTable], index: SampleIndex, command: Command) -> Binding:
+    """Find the samples that the ids in a split's `own` tables and in those `beside` it link, and what may link more."""
+    sources = [own, *([table] for table in beside)]
     binder = _Binder(sources, index, command.columns)
-    binding = Binding({name: binder.groups(name) for name in _FIELDS})
-    binding.notes = binder.notes
-    binding.tables = [source[0].table.name for source in sources[1:] if source[0].table.name in binder.used]
-    for name, header, text, no in binder.doubts():
-        if name == "dataset":
-            yes = command.answer("Yes: equal ids are one patient or series.", name, "")
-            no_answer = command.answer("No: each dataset numbers its own.", name, header)
-        else:
-            yes = command.answer(f"Yes: '{header}' holds the {name}.", name, header)
-            no_answer = command.answer("No.", name, no)
+    groups = {name: binder.groups(name) for name in _FIELDS}
+    doubts = []
+    for doubt in binder.doubts():
+        yes, no = _answers(doubt, command)
         answered = _Binder(sources, index, yes.column)
-        groups = [*answered.groups("patient"), *answered.groups("series")]
-        binding.doubts.append(ColumnDoubt(name, text, yes, no_answer, groups))
-    return binding
+        linked = answered.groups("patient") + answered.groups("series")
+        doubts.append(ColumnDoubt(doubt.field, doubt.text, yes, no, linked))
+    used = [matched.table.name for matched in beside if matched.table.name in binder.used]
+    return Binding(groups, doubts, binder.notes, used)
+
+
+def _answers(doubt: _Doubt, command: Command) -> tuple[ColumnAnswer, ColumnAnswer]:
+    """Give the answer that links more, and the one that does not."""
+    if doubt.field == "dataset":
+        yes = command.answer("Yes: equal ids are one patient or series.", doubt.field, "")
+        return yes, command.answer("No: each dataset numbers its own.", doubt.field, doubt.header)
+    yes = command.answer(f"Yes: '{doubt.header}' holds the {doubt.field}.", doubt.field, doubt.header)
+    return yes, command.answer("No.", doubt.field, doubt.otherwise)
 
 
 def with_listed_ids(samples: pd.DataFrame, groups: Mapping[IdField, Groups]) -> pd.DataFrame:
@@ -109,31 +128,26 @@ def with_listed_ids(samples: pd.DataFrame, groups: Mapping[IdField, Groups]) -> 
     )
 
 
-class _Doubt(NamedTuple):
-    field: str
-    header: str
-    text: str
-    otherwise: str = ""  # the header that holds the field if this one does not
-
-
 class _Binder:
     """Reads the ids of the tables, under one set of --column options."""
 
-    def __init__(self, sources: Sequence[Source], index: Index, stated: Columns) -> None:
+    def __init__(self, sources: Sequence[Tables], index: SampleIndex, stated: StatedColumns) -> None:
         self._index = index
         self._sources = [[self._under(matched, stated) for matched in source] for source in sources]
-        self._stated = stated
         self._suspects: list[_Doubt] = []
         self.notes: list[str] = []
         self.used: set[str] = set()  # the names of the tables that give ids
 
-    def _under(self, matched: MatchedTable, stated: Columns) -> MatchedTable:
-        """What the user told `ingest` of a dataset's table holds here too."""
+    def _under(self, matched: MatchedTable, stated: StatedColumns) -> MatchedTable:
+        """Apply the --column options to a table, and what the user told `ingest` if it is a dataset's."""
         told = {**self._index.stated_columns(matched.table.name), **stated}
         return replace(matched, table=columns.with_stated(matched.table, told))
 
     def groups(self, name: IdField) -> Groups:
-        """Equal ids bind across the tables and to the workspace's, unless those evidently number differently."""
+        """Find the samples of each patient or series.
+
+        Equal ids bind across the tables and to the workspace's, unless those evidently number differently.
+        """
         numberings: list[dict[str, list[_Claim]]] = []
         for source in self._sources:
             claims = self._believed_claims(source, name)
@@ -145,7 +159,10 @@ class _Binder:
                 continue
             for key, own in claims.items():
                 alike[key] += own
-        return [group for claims in numberings for group in self._with_known(claims, name)]
+        groups: Groups = []
+        for claims in numberings:
+            groups += self._with_known(claims, name)
+        return groups
 
     def _with_known(self, claims: Mapping[str, list[_Claim]], name: IdField) -> Iterator[set[str]]:
         """Give each id's samples, with those that have it in the workspace, in the same dataset or cohort."""
@@ -160,63 +177,58 @@ class _Binder:
                         here[0] |= ids[key]
             yield from groups
 
-    def _believed_claims(self, source: Source, name: IdField) -> dict[str, list[_Claim]]:
-        """Gather a source's claims by their ids, less a dummy."""
-        giving = [(matched, _id_column(matched, name)) for matched in source]
+    def _believed_claims(self, source: Tables, name: IdField) -> dict[str, list[_Claim]]:
+        """Gather a source's claims by their ids, less placeholders and a dummy."""
         claims: dict[str, list[_Claim]] = defaultdict(list)
-        written: dict[str, tuple[MatchedTable, str, str]] = {}  # for each id a table, a header and a spelling
-        rows = 0
-        for matched, column in giving:
-            if column is None:
-                continue
-            rows += len(matched.samples)
-            self.used.add(matched.table.name)
-            for cell, claim in self._claims(matched, column, name):
+        for matched in source:
+            for claim in self._claims(matched, name):
                 claims[claim.key].append(claim)
-                written.setdefault(claim.key, (matched, matched.table.columns[column], cell))
         if not claims:
             return claims
-        commonest = max(claims, key=lambda key: len(claims[key]))
-        matched, header, cell = written[commonest]
-        if commonest and name not in matched.table.stated and self._is_suspect(commonest, claims, rows, name, written):
-            del claims[commonest]
-        elif not commonest and len(claims) == 1 and cell:
-            self._note_dummy(matched, header, cell, rows, name)
+        commonest = max(claims.values(), key=len)
+        first = commonest[0]
+        if not first.key:
+            if len(claims) == 1 and first.cell:
+                self._note_dummy(commonest, name)
+        elif name not in first.table.table.stated and self._is_suspect(commonest, claims, name):
+            del claims[first.key]
         claims.pop("", None)
         return claims
 
-    def _is_suspect(
-        self,
-        key: str,
-        claims: Mapping[str, list[_Claim]],
-        rows: int,
-        name: IdField,
-        written: Mapping[str, tuple[MatchedTable, str, str]],
-    ) -> bool:
-        """One id on most of the known patients is a dummy, and one on every row may be. Either is made known."""
-        matched, header, cell = written[key]
-        own = claims[key]
+    def _is_suspect(self, own: list[_Claim], claims: Mapping[str, list[_Claim]], name: IdField) -> bool:
+        """Whether the id of the `own` claims is not to be believed, which is then noted or asked about.
+
+        One id on most of the known patients is a dummy, as are zeros on every row. Any other on every row may be.
+        """
         if len(own) <= _FEW or len(_told_apart(own)) > 1:
             return False
-        patients = self._index.count_patients(_samples({key: own})[key])
-        everybody = self._index.count_patients(set().union(*_samples(claims).values()))
-        if (patients > _FEW and 2 * patients > everybody) or (len(own) == rows and not cell.strip("0.")):
-            self._note_dummy(matched, header, cell, len(own), name)
+        first, samples = own[0], _samples(claims)
+        patients = self._index.count_patients(samples[first.key])
+        everybody = self._index.count_patients(set().union(*samples.values()))
+        is_on_most_patients = patients > _FEW and 2 * patients > everybody
+        is_on_every_row = len(claims) == 1
+        if is_on_most_patients or (is_on_every_row and not first.cell.strip("0.")):
+            self._note_dummy(own, name)
             return True
-        if len(own) == rows:
-            text = f"In {matched.title}, every row has '{cell}' under '{header}'. Are they all of one {name}?"
-            self._suspects.append(_Doubt(name, header, text))
-            return True
-        return False
+        if is_on_every_row:
+            text = f"In {first.table.title}, every row has '{first.cell}' under '{first.header}'."
+            self._suspects.append(_Doubt(name, first.header, f"{text} Are they all of one {name}?"))
+        return is_on_every_row
 
-    def _note_dummy(self, matched: MatchedTable, header: str, cell: str, rows: int, name: IdField) -> None:
+    def _note_dummy(self, claims: Sequence[_Claim], name: IdField) -> None:
+        first = claims[0]
         self.notes.append(
-            f"Not taken for a {name}: the dummy '{cell}' under '{header}' in {matched.title}, "
-            f"which {counted(rows, 'row has', 'rows have')}."
+            f"Not taken for a {name}: the dummy '{first.cell}' under '{first.header}' in {first.table.title}, "
+            f"which {counted(len(claims), 'row has', 'rows have')}."
         )
 
-    def _claims(self, matched: MatchedTable, column: int, name: IdField) -> Iterator[tuple[str, _Claim]]:
-        """Give each row's cell and its claim, whose key is empty for a placeholder."""
+    def _claims(self, matched: MatchedTable, name: IdField) -> Iterator[_Claim]:
+        """Give each row's claim, if the table has a column for the field."""
+        column = _id_column(matched, name)
+        if column is None:
+            return
+        self.used.add(matched.table.name)
+        header = matched.table.columns[column]
         dataset = dataset_column(matched.table)
         patient = _id_column(matched, "patient") if name == "series" else None
         for cells, samples in matched.samples.items():
@@ -226,7 +238,7 @@ class _Binder:
                     f"{matched.table.name}: a spreadsheet rounded the {name} to {cell}. Export the ids again, as text."
                 )
             key = "" if is_placeholder(cell) else self._index.key(cell, name, min(samples))
-            yield cell, _Claim(key, _key_in(cells, dataset), _key_in(cells, patient), samples)
+            yield _Claim(key, _key_in(cells, dataset), _key_in(cells, patient), samples, cell, header, matched)
 
     def doubts(self) -> list[_Doubt]:
         """List what may link more than `groups` has, once that has been asked for each field."""
@@ -241,7 +253,8 @@ class _Binder:
             _require_one_header(unknown)
         return list(doubts.values())
 
-    def _unknown_columns(self, matched: MatchedTable, source: Source) -> Iterator[_Doubt]:
+    def _unknown_columns(self, matched: MatchedTable, source: Tables) -> Iterator[_Doubt]:
+        """Doubt each unused column that may hold patients or series."""
         table = matched.table
         used = {name: _id_column(matched, name) for name in _FIELDS}
         taken = {matched.names, dataset_column(table), *used.values(), *matched.further, *table.stated.values()}
@@ -275,17 +288,17 @@ class _Binder:
         lumps = len(set(patient_of.values())) > _MOST_PATIENTS * len(set(ids.values()))
         return not lumps and not cuts(ids, patient_of)
 
-    def _shared_numbers(self, matched: MatchedTable, source: Source) -> Iterator[_Doubt]:
-        """A table may tell several datasets apart where the workspace has one, whose ids would then be shared."""
+    def _shared_numbers(self, matched: MatchedTable, source: Tables) -> Iterator[_Doubt]:
+        """Doubt a column of datasets that divides one of the workspace's, in which equal ids would be one patient."""
         column = dataset_column(matched.table)
         if column is None or "dataset" in matched.table.stated or matched is not source[-1]:
             return
-        named = defaultdict(set)
+        names_by_scope = defaultdict(set)
         for one in source:
-            own = dataset_column(one.table)
+            datasets = dataset_column(one.table)
             for cells, samples in one.samples.items():
-                named[self._index.scope_of(min(samples))].add(_key_in(cells, own))
-        if any(len(names - {""}) > 1 for names in named.values()):
+                names_by_scope[self._index.scope_of(min(samples))].add(_key_in(cells, datasets))
+        if any(len(names - {""}) > 1 for names in names_by_scope.values()):
             header = matched.table.columns[column]
             text = f"In {matched.title}, rows that differ under '{header}' have equal ids. Are those the same?"
             yield _Doubt("dataset", header, text)
@@ -326,7 +339,10 @@ def _renumbers(listed: Mapping[str, set[str]], known: Mapping[str, set[str]]) ->
 
 
 def _looks_like_ids(header: str, cells: Sequence[str]) -> bool:
-    """As for a dataset's table, but a split's doubt is raised only if it matters, and so may be a fainter one."""
+    """Whether a column may hold ids.
+
+    A fainter sign counts than in a dataset's table, since a split's doubt is raised only if it matters.
+    """
     named = "".join(words(header))
     if header in SPLIT.columns:
         return False
@@ -339,7 +355,7 @@ def _looks_like_ids(header: str, cells: Sequence[str]) -> bool:
     return columns.possible_patient_column(table, 0) is not None
 
 
-def _is_constant(source: Source, header: str) -> bool:
+def _is_constant(source: Tables, header: str) -> bool:
     """Whether more than a few rows have this column, and all of them one value."""
     cells = []
     for matched in source:

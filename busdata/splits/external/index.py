@@ -1,7 +1,6 @@
 """The samples that a name may stand for."""
 
 import os
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -11,20 +10,21 @@ from typing import Literal
 from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import samples_of
 from busdata.name_index import Lookup, NameIndex
-from busdata.names import bare, common_folder, exact_id, fold, is_media, loose_id, parent
+from busdata.names import bare, basename, common_folder, exact_id, fold, is_media, loose_id, parent
 from busdata.sources.record import Record, series_key
-from busdata.splits.external.entries import Kind, Name
+from busdata.splits.external.entries import Name, NameKind
 
 SampleIds = tuple[str, ...]  # of one file's, series' or patient's samples
 IdField = Literal["patient", "series"]
 KnownIds = dict[str, dict[str, set[str]]]  # by scope, the samples of each id
 
 
-class Index:
+class SampleIndex:
     """The samples of some datasets: by their files, and by their patients and series as the user writes those."""
 
     def __init__(self, readings: Sequence[Reading]) -> None:
-        self.readings, self.samples = readings, samples_of(readings)
+        self.readings = readings
+        self.samples = samples_of(readings)
         self.datasets = [reading.dataset for reading in readings]
         self._roots = {dataset.name: Path(dataset.root).as_posix() for dataset in self.datasets}
         self._scopes = {dataset.name: dataset.scope for dataset in self.datasets}
@@ -34,6 +34,7 @@ class Index:
         self._locations = {ids[0]: path for path, ids in self._on_disk.items()}
 
     def holds(self, path: Path) -> bool:
+        """Whether the file at this path is a sample."""
         return path in self._on_disk
 
     def is_outside(self, name: Name) -> bool:
@@ -44,7 +45,7 @@ class Index:
         return bool(self._masks.find(name.spellings[-1]))
 
     def scope_of(self, sample: str) -> str:
-        """The dataset or cohort within which the sample's ids are unique."""
+        """Name the dataset or cohort within which the sample's ids are unique."""
         return self._scopes[sample.partition("/")[0]]
 
     def patient_of(self, sample: str) -> str | None:
@@ -61,34 +62,45 @@ class Index:
         return _key(text, field, self.known_ids(field).get(self.scope_of(sample), {}))
 
     def stated_columns(self, table: str) -> Mapping[str, str]:
-        """What --column told `ingest` of the dataset that has read the table at this path."""
+        """Give what --column told `ingest` of the dataset that has read the table at this path."""
         for dataset in self.datasets:
             is_given = dataset.table is not None and table.startswith(dataset.table)
             if dataset.columns and (is_given or table.startswith(dataset.root + os.sep)):
                 return dataset.columns
         return {}
 
-    def find(self, name: Name, kind: Kind) -> list[SampleIds]:
+    def find(self, name: Name, kind: NameKind) -> list[SampleIds]:
+        """Find each file, series or patient that a name fits, by the first of its spellings that fits any."""
         if kind == "file" and self.holds(name.path):
             return [self._on_disk[name.path]]
         search = {"file": self._named, "series": self._in_series, "patient": self._patients}[kind]
-        return self.narrowed(sorted(set(next(filter(None, map(search, name.spellings)), []))), name)
+        for spelling in name.spellings:
+            found = search(spelling)
+            if found:
+                return self.narrowed(sorted(set(found)), name)
+        return []
 
     def _named(self, text: str) -> list[SampleIds]:
+        """Find a sample by its id, a file or folder of frames by its path, or one frame as in clip.mp4#12."""
         if text in self._ids:
             return [(text,)]
-        if found := self._by_file.find(text) + self._sweeps.find(text):
+        found = self._by_file.find(text) + self._sweeps.find(text)
+        if found:
             return found
         file, _, frame = text.rpartition("#")
-        whole = self._named(file) if file and frame.isdigit() else []
-        return [(sample,) for ids in whole for sample in ids if sample.endswith(f"#{frame}")]
+        if file and frame.isdigit():
+            for ids in self._named(file):
+                found += [(sample,) for sample in ids if sample.endswith(f"#{frame}")]
+        return found
 
     def _in_series(self, text: str) -> list[SampleIds]:
         return self._series.find(text) or self._with_id(text, "series")
 
     def narrowed(self, found: list[SampleIds], name: Name) -> list[SampleIds]:
-        """Of several, those in the dataset or folder that the row gives, then those beside the split's file."""
-        for hint in map(fold, name.hints if len(found) > 1 else ()):
+        """Of several, keep those in the dataset or folder that the row gives, then those beside the split's file."""
+        if len(found) < 2:
+            return found
+        for hint in map(fold, name.hints):
             found = [ids for ids in found if hint in fold(ids[0]).split("/")[:-1]] or found
         if len(found) > 1 and all(ids[0] in self._locations for ids in found):
             folder = name.folder.resolve()
@@ -96,6 +108,10 @@ class Index:
         return found
 
     def _patients(self, text: str) -> list[SampleIds]:
+        """Find a patient by an id as it is written or stored.
+
+        Of two matches, one within the other, the larger counts.
+        """
         found = self._with_id(text, "patient") + self._by_stored_id.get(loose_id(text), [])
         return [match for match in found if not any(set(match) < set(other) for other in found)]
 
@@ -163,12 +179,18 @@ class Index:
         """Videos and volumes in several files, by their id and by the folder that they have to themselves."""
         aliases = []
         for (dataset, series), frames in self.samples.dropna(subset="frame_index").groupby(["dataset", "series_id"]):
-            paths, ids = set(frames["path"]), tuple(frames["sample_id"])
-            if len(paths) > 1:
-                folder = common_folder(paths)
-                case = [parent(folder)] if posixpath.basename(folder).lower() in ("images", "frames") else []
-                names = [alias for one in filter(None, (folder, *case)) for alias in self._aliases(str(dataset), one)]
-                aliases += [(name, ids) for name in (*names, f"{dataset}/{str(series).partition(':')[2]}")]
+            paths = set(frames["path"])
+            if len(paths) < 2:
+                continue
+            folders = [common_folder(paths)]
+            if basename(folders[0]).lower() in ("images", "frames"):
+                folders.append(parent(folders[0]))
+            names: list[str] = []
+            for folder in filter(None, folders):
+                names += self._aliases(str(dataset), folder)
+            names.append(f"{dataset}/{str(series).partition(':')[2]}")
+            ids = tuple(frames["sample_id"])
+            aliases += [(name, ids) for name in names]
         return NameIndex(aliases)
 
     @cached_property
@@ -180,6 +202,7 @@ class Index:
         return patients
 
     def _aliases(self, dataset: str, path: str) -> tuple[str, ...]:
+        """Spell a file's path from its dataset, as a sample id, and from the root of the disk."""
         return path, f"{dataset}/{path}", f"{self._roots[dataset]}/{path}".lstrip("/")
 
     def _grouped(self, column: str) -> dict[tuple[str, str], SampleIds]:
@@ -196,7 +219,7 @@ def _key(text: str, field: IdField, known: Mapping[str, object]) -> str:
 
 
 def _patient_keys(record: Record, exact_ids: bool) -> set[str]:
-    """Where the user has said that 007 and 7 are two patients, ingestion has not made them one key."""
+    """Spell a record's patient ids for comparison. One that the user has told from its lookalikes keeps its zeros."""
     written = record.written_id or record.patient or ""
     is_exact = exact_ids and loose_id(written) not in record.patient_keys
     return {_exact_key(written) if is_exact else loose_id(written), *record.patient_keys}
@@ -207,7 +230,7 @@ def _exact_key(text: str) -> str:
 
 
 def _series_key(text: str) -> str:
-    """A video is the same with its extension and without."""
+    """Spell a series' id for comparison. A video is the same with its extension and without."""
     return series_key(bare(text) if is_media(text) else text)
 
 

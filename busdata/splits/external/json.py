@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,11 @@ from busdata.sources.columns import meaning, with_stated
 from busdata.sources.table import Table, TableRow, compact
 from busdata.sources.tree import Tree
 from busdata.splits.external.entries import (
-    Columns,
     Entry,
     Name,
     Place,
     Sheet,
+    StatedColumns,
     fold_called,
     place_of,
     read_text,
@@ -35,7 +36,25 @@ _METADATA_KEYS |= {"channelnames", "name", "description", "reference", "referenc
 _METADATA_KEYS |= {"licenses", "release", "author", "authors", "tags", "keywords", "info", "meta", "metadata"}
 
 
-def read_datalist(path: Path, given: Place | None, stated: Columns) -> list[Entry]:
+def read_datalist(path: Path, given: Place | None, stated: StatedColumns) -> list[Entry]:
+    """Read the entries of a JSON file, whose name says `given`."""
+    content = _load(path)
+    entries: list[Entry] = []
+    if _is_list_of_rounds(content):
+        for number, parts in enumerate(content):
+            entries += _parts(path, parts, f"fold {number}", stated)
+    elif given and isinstance(content, dict) and all(isinstance(content.get(key), list) for key in _COCO_KEYS):
+        entries += _coco_images(path, content, given, stated)
+    elif given and isinstance(content, list):
+        entries += _items(path, content, given, str(path), stated)
+    elif isinstance(content, dict):
+        entries += _parts(path, content, round_of(given), stated)
+    if not entries:
+        raise BusdataError(f'{path} gives no split. It needs lists of names under keys such as "train" and "val".')
+    return entries
+
+
+def _load(path: Path) -> Any:
     try:
         content = json.loads(read_text(path), object_pairs_hook=lambda pairs: _object(path, pairs))
         json.dumps(content, ensure_ascii=False).encode()  # an escape may stand for half a letter
@@ -45,21 +64,11 @@ def read_datalist(path: Path, given: Place | None, stated: Columns) -> list[Entr
         raise BusdataError(
             f"{path} is nested too deeply, or holds an impossible number or letter. Correct it."
         ) from None
-    if isinstance(content, list) and content and all(map(_has_parts, content)):
-        entries = [entry for turn, parts in enumerate(content) for entry in _parts(path, parts, f"fold {turn}", stated)]
-    elif given and isinstance(content, dict) and all(isinstance(content.get(key), list) for key in _COCO_KEYS):
-        entries = _coco_images(path, content, given, stated)
-    elif isinstance(content, list) and given:
-        entries = list(_items(path, content, given, str(path), stated))
-    else:
-        entries = list(_parts(path, content, round_of(given), stated)) if isinstance(content, dict) else []
-    if not entries:
-        raise BusdataError(f'{path} gives no split. It needs lists of names under keys such as "train" and "val".')
-    return entries
+    return content
 
 
-def _coco_images(path: Path, content: dict[str, Any], place: Place, stated: Columns) -> list[Entry]:
-    """The names in annotations/train.json are those of images/, if that is there."""
+def _coco_images(path: Path, content: dict[str, Any], place: Place, stated: StatedColumns) -> list[Entry]:
+    """Read a COCO file as one part. The names in annotations/train.json are those of images/, if that is there."""
     entries = list(_items(path, _described_images(content), place, str(path), stated))
     folder = path.parent.parent / "images"
     if not folder.is_dir():
@@ -72,23 +81,30 @@ def _described_images(coco: dict[str, Any]) -> list[Any]:
 
     Its number is no more than its place in this file, as the next file may start at 1 again.
     """
-    listed = coco["videos"] if isinstance(coco.get("videos"), list) else []
-    videos = {str(video.get("id")): _fields(video) for video in listed if isinstance(video, dict)}
+    videos = {str(video.get("id")): _fields(video) for video in _objects(coco.get("videos"))}
     annotated: dict[str, dict[str, str]] = defaultdict(dict)
-    for annotation in coco["annotations"]:
-        if isinstance(annotation, dict):
-            described = {key: value for key, value in annotation.items() if key not in ("segmentation", "bbox")}
-            annotated[str(annotation.get("image_id"))] |= _ids_among(_fields(described))
+    for annotation in _objects(coco["annotations"]):
+        fields = _fields(_without(annotation, {"segmentation", "bbox"}))
+        annotated[str(annotation.get("image_id"))] |= _ids_among(fields)
     images = []
     for image in coco["images"]:
         if isinstance(image, dict):
-            own = {key: value for key, value in image.items() if key not in _COCO_OWN_KEYS}
-            own = annotated[str(image.get("id"))] | own
-            video = videos.get(str(own.get("video_id")), {})
+            image = annotated[str(image.get("id"))] | _without(image, _COCO_OWN_KEYS)
+            video = videos.get(str(image.get("video_id")), {})
+            image = _ids_among(video) | image
             name = next((video[key] for key in ("name", *_NAME_KEYS) if key in video), None)
-            image = _ids_among(video) | own | ({"video_id": name} if name else {})
+            if name:
+                image["video_id"] = name
         images.append(image)
     return images
+
+
+def _objects(listed: Any) -> list[dict[str, Any]]:
+    return [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
+
+
+def _without(item: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+    return {key: value for key, value in item.items() if key not in keys}
 
 
 def _ids_among(fields: dict[str, str]) -> dict[str, str]:
@@ -102,6 +118,7 @@ def _is_id(key: str) -> bool:
 
 
 def _object(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object, and refuse a repeated key, which would hide a list."""
     keys = [key for key, _ in pairs]
     if len(set(keys)) < len(keys):
         raise BusdataError(f"{path} has the key '{max(keys, key=keys.count)}' twice in one object. Join the two.")
@@ -112,29 +129,44 @@ def _has_parts(content: Any) -> bool:
     return isinstance(content, dict) and any(place_of([key]) and isinstance(content[key], list) for key in content)
 
 
-def _parts(path: Path, content: dict[str, Any], turn: str | None, stated: Columns) -> Iterator[Entry]:
+def _is_list_of_rounds(content: Any) -> bool:
+    return isinstance(content, list) and bool(content) and all(map(_has_parts, content))
+
+
+def _parts(path: Path, content: dict[str, Any], round: str | None, stated: StatedColumns) -> Iterator[Entry]:
+    """Read an object of parts, in which rounds may be nested."""
     for key, value in content.items():
-        place, where = place_of([key]), ", ".join(filter(None, (str(path), turn, f"under '{key}'")))
+        place = place_of([key])
+        where = _joined(str(path), round, f"under '{key}'")
         if _has_parts(value):
-            yield from _parts(path, value, ", ".join(filter(None, (turn, key))), stated)
-        elif isinstance(value, list) and value and all(map(_has_parts, value)):
-            yield from (entry for at, parts in enumerate(value) for entry in _parts(path, parts, f"{key} {at}", stated))
+            yield from _parts(path, value, _joined(round, key), stated)
+        elif _is_list_of_rounds(value):
+            for number, parts in enumerate(value):
+                yield from _parts(path, parts, f"{key} {number}", stated)
         elif place and isinstance(value, list):
-            yield from _items(path, value, place._replace(round=turn or place.round), where, stated)
+            yield from _items(path, value, place._replace(round=round or place.round), where, stated)
         elif _holds_names(key, value):
             raise BusdataError(f"{where}: this is no part. Make it a list called train, val, test or excluded.")
 
 
+def _joined(*texts: str | None) -> str:
+    return ", ".join(filter(None, texts))
+
+
 def _holds_names(key: str, value: Any) -> bool:
-    """Any list of texts may name samples, unless its key is known to describe the dataset."""
-    described = compact(key) in _METADATA_KEYS
+    """Whether a value may name samples. Any list of texts may, unless its key is known to describe the dataset."""
+    is_metadata = compact(key) in _METADATA_KEYS
     if isinstance(value, dict):
-        return not described and any(_holds_names(*pair) for pair in value.items())
-    names = [name for item in value for name in _names(item)] if isinstance(value, list) else []
-    return any(is_media(str(name)) or (not described and isinstance(name, str | list)) for name in names)
+        return not is_metadata and any(_holds_names(*pair) for pair in value.items())
+    for item in value if isinstance(value, list) else ():
+        for name in _names(item):
+            if is_media(str(name)) or (not is_metadata and isinstance(name, str | list)):
+                return True
+    return False
 
 
-def _items(path: Path, items: list[Any], place: Place, where: str, stated: Columns) -> Iterator[Entry]:
+def _items(path: Path, items: list[Any], place: Place, where: str, stated: StatedColumns) -> Iterator[Entry]:
+    """Read a list of names, or of objects that have one."""
     table = with_stated(_as_table(path, items), stated)
     sheet = Sheet(table, path.parent)
     for item, row in zip(items, table.rows, strict=True):
@@ -144,23 +176,25 @@ def _items(path: Path, items: list[Any], place: Place, where: str, stated: Colum
                 f'{where}: {json.dumps(item)[:80]} is no name. Write a name in quotes, or {{"image": NAME}}; '
                 "a bare number may be a position, whose order is unknown."
             )
-        placed = place._replace(fold=_fold(item, where)) if place[:2] == ("train", None) else place
-        yield from (Entry(Name(_spellings(name), path.parent), placed, where, sheet, row.cells) for name in names)
+        placed = place
+        if place.part == "train" and place.fold is None:
+            placed = place._replace(fold=_fold(item, where))
+        for name in names:
+            yield Entry(Name(_spellings(name), path.parent), placed, where, sheet, row.cells)
 
 
 def _as_table(path: Path, items: list[Any]) -> Table:
-    """A row for each item. Its name is in the first column, under the key by which the first item gives it."""
+    """Make a row of each item. Its name is in the first column, under the key by which the first item gives it."""
     described = []
     for item in items:
         key = _name_key(item)
-        described.append(_fields({other: value for other, value in item.items() if other != key}) if key else {})
+        described.append(_fields(_without(item, {key})) if key else {})
     first = (_name_key(items[0]) if items else None) or "image"
-    headers = list(dict.fromkeys(key for fields in described for key in fields if key != first))
+    headers = [key for key in dict.fromkeys(chain.from_iterable(described)) if key != first]
     rows = []
     for number, (item, fields) in enumerate(zip(items, described, strict=True), 1):
-        rows.append(
-            TableRow(number, (str(next(iter(_names(item)), "")), *(fields.get(header, "") for header in headers)))
-        )
+        name = str(next(iter(_names(item)), ""))
+        rows.append(TableRow(number, (name, *(fields.get(header, "") for header in headers))))
     return Table(str(path), (first, *headers), tuple(rows))
 
 
@@ -184,13 +218,13 @@ def _name_key(item: Any) -> str | None:
 
 
 def _names(item: Any) -> list[Any]:
-    """MONAI lists an image's channels."""
+    """List an item's names, of which MONAI gives one for each channel."""
     name = item.get(_name_key(item)) if isinstance(item, dict) else item
     return name if isinstance(name, list) and isinstance(item, dict) else [name]
 
 
 def _fold(item: Any, where: str) -> int | None:
-    """MONAI trains on an item in every fold but its own, so on one of fold -1 always."""
+    """Read an item's fold. MONAI trains on it in every fold but its own, so on one of fold -1 always."""
     written = item.get("fold") if isinstance(item, dict) else None
     fold = fold_called(str(written))
     if fold is None and written not in (None, -1):
@@ -199,17 +233,21 @@ def _fold(item: Any, where: str) -> int | None:
 
 
 def _spellings(name: str) -> tuple[str, ...]:
-    """nnU-Net names a case, whose first channel is the file CASE_0000."""
+    """Spell a name as a file too: nnU-Net names a case, whose first channel is the file CASE_0000."""
     return (name,) if is_media(name) else (name + NNUNET_CHANNEL, name)
 
 
 def with_nnunet_images(path: Path, entries: list[Entry]) -> list[Entry]:
-    """In nnU-Net's own folder a case is a file in imagesTr, and imagesTs is the test part."""
+    """In nnU-Net's own folder, name each case by its file in imagesTr, and add imagesTs as the test part."""
     training, test = path.with_name("imagesTr"), path.with_name("imagesTs")
     if path.name != NNUNET or not training.is_dir():
         return entries
     files = {stem(name): f"imagesTr/{name}" for name in Tree.scan(training).files}
-    names = (entry.name for entry in entries)
-    found = (name._replace(spellings=(files.get(name.spellings[0], name.spellings[-1]),)) for name in names)
-    entries = [entry._replace(name=name) for entry, name in zip(entries, found, strict=True)]
-    return entries + (read_folder(Tree.scan(test), ("test",)) if test.is_dir() else [])
+    renamed = []
+    for entry in entries:
+        spellings = entry.name.spellings
+        file = files.get(spellings[0], spellings[-1])
+        renamed.append(entry._replace(name=entry.name._replace(spellings=(file,))))
+    if test.is_dir():
+        renamed += read_folder(Tree.scan(test), ("test",))
+    return renamed

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -29,10 +29,10 @@ from busdata.sources.table import Table
 from busdata.sources.tree import Tree
 from busdata.splits.doubts import Command
 from busdata.splits.external.entries import (
-    Columns,
     Entry,
     Place,
     Sheet,
+    StatedColumns,
     fold_in,
     is_trainval,
     may_be_test,
@@ -76,16 +76,16 @@ class Listing:
 
 
 def read_listing(paths: Sequence[Path], command: Command | None = None) -> Listing:
-    """One folder holds a whole split, and one of several paths is a part of it."""
+    """Read the split at the user's paths. One folder holds a whole split, and each of several paths is a part."""
     command = command or Command()
     paths = [path.expanduser().absolute() for path in paths]
     folders = [path for path in paths if path.is_dir() or extension(path.name) == "zip"]
     if len(paths) == 1 and folders:
         tree = Tree.scan(paths[0])
-        listing = _whole_folder(tree, command.columns)
+        listing = _read_whole_folder(tree, command.columns)
         beside = _tables_inside([tree], listing, command.columns)
     else:
-        listing = _parts(paths, folders, command.columns)
+        listing = _read_parts(paths, folders, command.columns)
         beside = _tables_inside(listing.folders, listing, command.columns)
         beside += _tables_next_to(paths, listing, command.columns)
     entries = _as_folds(separate_held_out(listing.entries))
@@ -97,22 +97,28 @@ def _sheets(entries: Sequence[Entry]) -> list[Sheet]:
     return list(dict.fromkeys(entry.sheet for entry in entries if entry.sheet))
 
 
-def _read_whole(listing: Listing) -> set[Path]:
-    """The files that gave the split. Of trainval.csv, the rows that train.csv and val.csv repeat were dropped."""
-    paths = map(Path, listing.read)
-    return {spelling for path in paths if not is_trainval(path.stem) for spelling in (path, path.resolve())}
+def _files_read(listing: Listing) -> set[Path]:
+    """List the files that gave the split, but not trainval.csv, whose repeated rows were dropped."""
+    paths = set()
+    for path in map(Path, listing.read):
+        if not is_trainval(path.stem):
+            paths |= {path, path.resolve()}
+    return paths
 
 
-def _tables_inside(trees: Sequence[Tree], listing: Listing, stated: Columns) -> list[Sheet]:
+def _tables_inside(trees: Sequence[Tree], listing: Listing, stated: StatedColumns) -> list[Sheet]:
     sheets: list[Sheet] = []
     for tree in trees:
-        sheets += tables_in(tree, _read_whole(listing), stated)
-        sheets += datalists_in(tree, _read_whole(listing), stated)
+        sheets += _tables_in(tree, _files_read(listing), stated)
+        sheets += _datalists_in(tree, _files_read(listing), stated)
     return sheets
 
 
-def _tables_next_to(paths: Sequence[Path], listing: Listing, stated: Columns) -> list[Sheet]:
-    """Those in the folders that hold the paths, or their part or fold. Beside a split's table, not other splits."""
+def _tables_next_to(paths: Sequence[Path], listing: Listing, stated: StatedColumns) -> list[Sheet]:
+    """Read the tables in the folders that hold the paths, or their part or fold.
+
+    Next to a split's table, a table that places its rows is another split, and is left out.
+    """
     folders = set()
     for path in paths:
         for folder in path.parents:
@@ -124,14 +130,14 @@ def _tables_next_to(paths: Sequence[Path], listing: Listing, stated: Columns) ->
         with suppress(OSError):
             names = sorted(path.name for path in folder.glob("[!.~]*") if extension(path.name) in _LISTS)
             files = tuple(name for name in names if (folder / name).is_file())
-            found = tables_in(Tree(folder, files), _read_whole(listing), stated)
+            found = _tables_in(Tree(folder, files), _files_read(listing), stated)
             sheets += [replace(sheet, is_neighbour=True) for sheet in found]
     if len(paths) == 1 and extension(paths[0].name) != "json":
         return [sheet for sheet in sheets if not placing_columns(sheet.table)]
     return sheets
 
 
-def _require_stated_columns(sheets: Sequence[Sheet], stated: Columns) -> None:
+def _require_stated_columns(sheets: Sequence[Sheet], stated: StatedColumns) -> None:
     for name, header in stated.items():
         if header and all(sheet.table.find(header) is None for sheet in sheets):
             found = (f"{basename(sheet.table.name)} has {', '.join(sheet.table.columns)}" for sheet in sheets)
@@ -141,95 +147,120 @@ def _require_stated_columns(sheets: Sequence[Sheet], stated: Columns) -> None:
             )
 
 
-def _parts(paths: list[Path], folders: list[Path], stated: Columns) -> Listing:
+def _read_parts(paths: list[Path], folders: list[Path], stated: StatedColumns) -> Listing:
+    """Read files and folders that are each a part of the split, or one file that is all of it."""
     trees = tuple(map(Tree.scan, folders))
     entries = read_files([path for path in paths if path not in folders], stated)
     for path, tree in zip(folders, trees, strict=True):
-        if not (found := read_folder(tree, levels_of(path))):
+        found = read_folder(tree, levels_of(path))
+        if not found:
             raise BusdataError(f"{path} is no part with images. Give folders named like train, val, test or fold0.")
         require_parts(tree, found)
         entries += found
     return Listing(entries, tuple(map(str, paths)), trees)
 
 
-def _whole_folder(tree: Tree, stated: Columns) -> Listing:
-    if folds := _nnunet_folds(tree):
-        return _listed_in(tree, folds, stated)
+def _read_whole_folder(tree: Tree, stated: StatedColumns) -> Listing:
+    """Read a folder that holds a whole split: as nnU-Net's, by its part folders, as an export, or by its lists."""
+    folds = _nnunet_folds(tree)
+    if folds:
+        return _read_lists(tree, [folds], stated)
     entries = read_folder(tree)
     pictured = {entry.name.path: entry.place for entry in entries if entry.seems == "image"}
     if len(set(pictured.values())) > 1:
         require_parts(tree, entries)
-        require_every_part(entries, _placed_documents(tree))
+        _require_every_part(entries, _placed_documents(tree))
         require_nothing_packed(tree)
-        require_same_split(entries, _told_beside(tree, stated))
+        _require_same_split(entries, _listed_beside(tree, stated))
         return Listing(entries, (f"the folders in {tree.root}",), (tree,))
     if SHEET in exported_files(tree):
-        return _exported(tree, stated)
+        return _read_export(tree, stated)
     named = (name for name in tree.files if extension(name) in _LISTS and place_of([stem(name)]))
-    lists = [name for name in named if not is_report(tree.path(name))]
+    lists = [name for name in named if not _is_report(tree.path(name))]
     if not lists:
         raise BusdataError(
             f"{tree.root} holds no split. It needs two folders of images such as train and test, or lists such as "
             "train.txt and test.txt. For a table or a JSON file, give the file itself."
         )
-    listing = _listed_in(tree, lists, stated)
-    require_every_part(listing.entries, pictured | _placed_documents(tree, lists))
-    require_no_other_list(listing.entries, _beside(tree, lists, stated))
+    listing = _read_lists(tree, lists, stated)
+    _require_every_part(listing.entries, pictured | _placed_documents(tree, lists))
+    _require_no_other_list(listing.entries, _other_lists(tree, lists, stated))
     return listing
 
 
-def _nnunet_folds(tree: Tree) -> list[str]:
-    """Those of the folder itself, or of the only dataset in nnUNet_raw."""
+def _nnunet_folds(tree: Tree) -> str | None:
+    """Find the splits_final.json of the folder itself, or of the only dataset in nnUNet_raw."""
     if NNUNET in tree.files:
-        return [NNUNET]
+        return NNUNET
     nested = [name for name in tree.files if basename(name) == NNUNET]
-    alone = len(nested) == 1 and all(image.startswith(parent(nested[0]) + "/") for image in images_in(tree))
-    return nested * (alone and any(name.startswith(f"{parent(nested[0])}/imagesTr/") for name in tree.files))
+    if len(nested) != 1:
+        return None
+    dataset = parent(nested[0]) + "/"
+    is_alone = all(image.startswith(dataset) for image in images_in(tree))
+    has_images = any(name.startswith(dataset + "imagesTr/") for name in tree.files)
+    return nested[0] if is_alone and has_images else None
 
 
-def _exported(tree: Tree, stated: Columns) -> Listing:
-    """By the files that its consumer reads, which somebody may have edited. The sheet names the samples themselves."""
+def _read_export(tree: Tree, stated: StatedColumns) -> Listing:
+    """Read an export by the files that its consumer reads, which somebody may have edited, or else by its sheet."""
     jsons = (name for name in tree.files if extension(name) == "json")
-    if own := [name for name in jsons if name == "datalist.json" or parent(name) == "annotations"]:
-        return _listed_in(tree, own, stated)
-    return _parts([tree.path(SHEET)], [], stated)
+    consumed = [name for name in jsons if name == "datalist.json" or parent(name) == "annotations"]
+    if consumed:
+        return _read_lists(tree, consumed, stated)
+    return _read_parts([tree.path(SHEET)], [], stated)
 
 
-def _told_beside(tree: Tree, stated: Columns) -> Iterator[Entry]:
-    """What the tables and lists among part folders say. The rows of one that gives no parts count as excluded."""
-    for name in (name for name in tree.files if not is_report(tree.path(name))):
-        of_split, kind = not {"split", "splits"}.isdisjoint(words(stem(name))), extension(name)
-        if kind in _LISTS - _TEXTS or (kind in (*_TEXTS, "json") and (of_split or _is_list(name))):
-            place = place_of(bare(name).split("/"))
-            for given in [place] if place or of_split else [None, Place("excluded")]:
-                with nullcontext() if of_split and not is_note(name) else suppress(BusdataError):
-                    yield from read_file(tree.path(name), given, stated)
-                    break
+def _listed_beside(tree: Tree, stated: StatedColumns) -> Iterator[Entry]:
+    """Read the tables and lists among part folders. The rows of one that gives no parts count as excluded.
+
+    Only a file that is called a split must be readable.
+    """
+    for name in tree.files:
+        kind = extension(name)
+        is_called_split = not {"split", "splits"}.isdisjoint(words(stem(name)))
+        is_table = kind in _LISTS - _TEXTS
+        is_list = kind in (*_TEXTS, "json") and (is_called_split or _is_list(name))
+        if not (is_table or is_list) or _is_report(tree.path(name)):
+            continue
+        place = place_of(bare(name).split("/"))
+        readings = [place] if place or is_called_split else [None, Place("excluded")]
+        for given in readings:
+            try:
+                yield from read_file(tree.path(name), given, stated)
+                break
+            except BusdataError:
+                if is_called_split and not _is_note(name):
+                    raise
 
 
 def _is_list(name: str) -> bool:
-    """Within a part, a text or JSON file is one image's annotation; and trainval.txt names two parts."""
+    """Whether a text or JSON file lists a part. Within a part it is an annotation, and trainval names two."""
     if place_of(parent(name).split("/")) or is_trainval(stem(name)):
         return False
     return extension(name) == "json" or place_of([stem(name)]) is not None
 
 
 def _placed_documents(tree: Tree, read: Collection[str] = ()) -> dict[Path, Place]:
-    names = (name for name in tree.files if extension(name) in (*_LISTS, "json") and name not in read)
-    return {
-        tree.path(name): place for name in names if (place := _place_named(name)) and not is_report(tree.path(name))
-    }
+    """Find the lists, tables and JSON files that were not read, and whose paths name a place."""
+    placed = {}
+    for name in tree.files:
+        if extension(name) in (*_LISTS, "json") and name not in read:
+            place = _place_named(name)
+            if place and not _is_report(tree.path(name)):
+                placed[tree.path(name)] = place
+    return placed
 
 
 def _place_named(name: str) -> Place | None:
-    """A file of all the folds stands for the first."""
+    """Find the place that a file's path names. A file of all the folds stands for the first."""
     of_folds = basename(name) == NNUNET or not {"fold", "folds", "kfold"}.isdisjoint(words(stem(name)))
     return place_of(bare(name).split("/")) or (Place("train", 0) if of_folds else None)
 
 
-def _beside(tree: Tree, lists: list[str], stated: Columns) -> dict[Path, list[Entry] | None]:
-    """What the other lists and tables in their folders would name. A table that gives no names is left out."""
-    folders, others = set(map(parent, lists)), dict[Path, list[Entry] | None]()
+def _other_lists(tree: Tree, lists: list[str], stated: StatedColumns) -> dict[Path, list[Entry] | None]:
+    """Read the other lists and tables in the folders of the `lists`. A table that gives no names is left out."""
+    folders = set(map(parent, lists))
+    others: dict[Path, list[Entry] | None] = {}
     for name in tree.files:
         if extension(name) in _LISTS and parent(name) in folders and name not in lists:
             try:
@@ -240,53 +271,53 @@ def _beside(tree: Tree, lists: list[str], stated: Columns) -> dict[Path, list[En
     return others
 
 
-def _listed_in(tree: Tree, lists: list[str], stated: Columns) -> Listing:
-    """The folder's images are the split's own if there are enough of them; a plot beside the lists is not."""
+def _read_lists(tree: Tree, lists: list[str], stated: StatedColumns) -> Listing:
+    """Read a folder by its lists. Its images are the split's own if there are enough of them; a plot is not."""
     paths = list(map(tree.path, lists))
     entries = read_files(paths, stated)
-    own = 2 * len(images_in(tree)) >= len({entry.name for entry in entries})
-    return Listing(entries, tuple(map(str, paths)), (tree,) * own)
+    has_own_images = 2 * len(images_in(tree)) >= len({entry.name for entry in entries})
+    return Listing(entries, tuple(map(str, paths)), (tree,) if has_own_images else ())
 
 
 def _as_folds(entries: list[Entry]) -> list[Entry]:
-    """train/fold0 and train/fold1 are folds, not rounds: they have no other parts, and hold different names."""
+    """Take train/fold0 and train/fold1 for folds, not rounds: they have no other parts, and hold different names."""
     numbered = [entry for entry in entries if fold_in(entry.place.round or "") is not None]
     places = {entry.place for entry in numbered}
-    alike = len(places) > 1 and len({place[:2] for place in places}) == 1
-    if not alike or 2 * len({entry.name.spellings for entry in numbered}) <= len(numbered):
+    are_of_one_part = len(places) > 1 and len({(place.part, place.fold) for place in places}) == 1
+    names_differ = 2 * len({entry.name.spellings for entry in numbered}) > len(numbered)
+    if not (are_of_one_part and names_differ):
         return entries
     folds = {place: Place("train", fold_in(place.round or "")) for place in places}
     return [entry._replace(place=folds.get(entry.place, entry.place)) for entry in entries]
 
 
-def require_every_part(entries: Sequence[Entry], others: Mapping[Path, Place]) -> None:
-    """`others` are the files that were not read, with the places that their paths name."""
-    listed, places = set(map(short_name, entries)), {entry.place for entry in entries}
-    parts, folded = set(map(_role, places)), any(map(_in_fold, places))
+def _require_every_part(entries: Sequence[Entry], others: Mapping[Path, Place]) -> None:
+    """Refuse a file that was not read, and whose path names a part or fold that the split lacks."""
+    listed = set(map(short_name, entries))
+    places = {entry.place for entry in entries}
+    parts = set(map(_role, places))
+    has_folds = any(map(_in_fold, places))
     for path, place in others.items():
-        known = _role(place) in parts and (folded or not _in_fold(place))
+        known = _role(place) in parts and (has_folds or not _in_fold(place))
         if not known and place.part != "excluded" and fold(stem(path.name)) not in listed:
             raise BusdataError(
                 f"{path} belongs to a part or fold that the rest of the split lacks. Move it away, or {_GIVE_PATHS}"
             )
 
 
-def require_no_other_list(entries: Sequence[Entry], others: Mapping[Path, Sequence[Entry] | None]) -> None:
-    """`others` lie beside the lists and are named like no part. Each has its entries, or None if it is unreadable."""
+def _require_no_other_list(entries: Sequence[Entry], others: Mapping[Path, Sequence[Entry] | None]) -> None:
+    """Refuse a further list beside the lists. Each of the `others` has its entries, or None if it is unreadable."""
     parts = defaultdict(set)
     for entry in entries:
         parts[entry.place].add(short_name(entry))
-    kinds = {entry.name.kind for entry in entries}
+    patients_unless_listed = {"patient"} - {entry.name.kind for entry in entries}
     for path, found in others.items():
         names = set(map(short_name, found or ()))
-        harmless = (
-            is_note(path.name)
-            or (names and names <= {*LABEL_WORDS, "background"})  # a list of the classes
-            or any(fold(path.stem) in part for part in parts.values())  # one image's annotation
-            or sum(2 * len(part & names) > len(part) for part in parts.values()) > 1  # a list of the whole dataset
-            or (found is not None and {entry.name.kind for entry in found} <= {"patient"} - kinds)
-        )
-        if not harmless:
+        lists_classes = bool(names) and names <= {*LABEL_WORDS, "background"}
+        annotates_an_image = any(fold(path.stem) in part for part in parts.values())
+        lists_the_dataset = sum(2 * len(part & names) > len(part) for part in parts.values()) > 1
+        lists_patients = found is not None and {entry.name.kind for entry in found} <= patients_unless_listed
+        if not (_is_note(path.name) or lists_classes or annotates_an_image or lists_the_dataset or lists_patients):
             raise BusdataError(
                 f"{path} may list images, but its name is no part. Rename it like test.txt, or {_GIVE_PATHS}"
             )
@@ -300,20 +331,23 @@ def _in_fold(place: Place) -> bool:
     return place.fold is not None or place.round is not None
 
 
-def is_note(name: str) -> bool:
+def _is_note(name: str) -> bool:
     return not _NOTES.isdisjoint(words(stem(name)))
 
 
-def is_report(path: Path) -> bool:
-    """`train_log.txt` is named like a part but is none. `test_results.csv` is one if it names images."""
+def _is_report(path: Path) -> bool:
+    """Whether a file is a log or a result, as train_log.txt is. test_results.csv is a part if it names images."""
     if extension(path.name) in ("txt", "csv", "tsv", "json") and not _REPORTS.isdisjoint(words(path.stem)):
         with suppress(BusdataError):
             return not has_header(path, {}) and not any(map(is_media, re.findall(r"\w\.\w+", read_text(path))))
     return False
 
 
-def require_same_split(files: Sequence[Entry], listed: Iterable[Entry]) -> None:
-    """`files` lie in the folders, and `listed` are the rows and lines beside them."""
+def _require_same_split(files: Sequence[Entry], listed: Iterable[Entry]) -> None:
+    """Refuse a table or list that puts a file elsewhere than the folders do.
+
+    `files` lie in the folders, and `listed` are the rows and lines beside them.
+    """
     images = [file for file in files if file.seems == "image"]
     places = {_where(file.place) for file in images}
     by_name = NameIndex((name, file) for file in images for name in _path_and_folders(file))
@@ -336,7 +370,7 @@ def _where(place: Place) -> tuple[str, int | None, str | None]:
     return place.part, place.fold, place.round
 
 
-def tables_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterator[Sheet]:
+def _tables_in(tree: Tree, read: Collection[Path], stated: StatedColumns) -> Iterator[Sheet]:
     """Read the tables in a folder, other than those that were `read` as the split. An unreadable one has no columns."""
     parquets = [name for name in tree.files if extension(name) in PARQUET]
     for name in table_files(tree) + parquets:
@@ -352,18 +386,16 @@ def tables_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterator[S
         yield from (Sheet(table, path.parent) for table in tables)
 
 
-def datalists_in(tree: Tree, read: Collection[Path], stated: Columns) -> Iterator[Sheet]:
+def _datalists_in(tree: Tree, read: Collection[Path], stated: StatedColumns) -> Iterator[Sheet]:
     """Read the JSON files in a folder that describe several images, as COCO's and MONAI's do."""
     stems = {stem(name) for name in tree.files if extension(name) != "json"}
     for name in tree.files:
-        if (
-            extension(name) == "json"
-            and tree.path(name) not in read
-            and (stem(name) not in stems or part_in(stem(name)))
-        ):
+        if extension(name) != "json" or tree.path(name) in read:
+            continue
+        annotates_an_image = stem(name) in stems and not part_in(stem(name))
+        if not annotates_an_image:
             with suppress(BusdataError):
-                entries = read_datalist(tree.path(name), Place("excluded"), stated)
-                yield from dict.fromkeys(entry.sheet for entry in entries if entry.sheet)
+                yield from _sheets(read_datalist(tree.path(name), Place("excluded"), stated))
 
 
 def _mentions_patients(tree: Tree, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 from busdata.errors import BusdataError
@@ -12,11 +13,11 @@ from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.mask_names import MASK_WORDS
 from busdata.sources.table import UNREAD_WORKBOOKS, WORKBOOKS, Table, TableRow, compact
 from busdata.splits.external.entries import (
-    Columns,
     Entry,
     Name,
     Place,
     Sheet,
+    StatedColumns,
     fold_called,
     is_trainval,
     part_in,
@@ -37,30 +38,35 @@ _HEADER_WITHIN = 5  # lines
 _LOOSE_TIER = 3  # of a header that only mentions a file or a patient
 
 
-def read_files(paths: list[Path], stated: Columns) -> list[Entry]:
+def read_files(paths: list[Path], stated: StatedColumns) -> list[Entry]:
+    """Read the files of one split, each as the part, fold or round that its name says."""
     places = {path: place_of(levels_of(path)) for path in paths}
     read = _without_repeats({path: read_file(path, place, stated) for path, place in places.items()})
-    for path, entries in read.items() if len(paths) > 1 else ():
-        _require_agreement(path, places[path], entries)
-    turns = _numbered_rounds(read)
-    return [
-        entry._replace(place=entry.place._replace(round=turns[path])) if path in turns else entry
-        for path, entries in read.items()
-        for entry in entries
-    ]
+    if len(paths) > 1:
+        for path, entries in read.items():
+            _require_agreement(path, places[path], entries)
+    for path, name in _numbered_rounds(read).items():
+        read[path] = [entry._replace(place=entry.place._replace(round=name)) for entry in read[path]]
+    return list(chain.from_iterable(read.values()))
 
 
 def _without_repeats(read: dict[Path, list[Entry]]) -> dict[Path, list[Entry]]:
-    """Beside train.txt and val.txt, trainval.txt keeps only the names that neither has."""
+    """Beside train.txt and val.txt, keep only those names of trainval.txt that neither has."""
     joint = [path for path in read if is_trainval(path.stem)]
     halves = [path for path in read if path not in joint and part_in(path.stem) in ("train", "val")]
     if not joint or len({part_in(path.stem) for path in halves}) < 2:
         return read
-    divided = {short_name(entry) for path in halves for entry in read[path]}
-    return read | {path: [entry for entry in read[path] if short_name(entry) not in divided] for path in joint}
+    divided: set[str] = set()
+    for path in halves:
+        divided.update(map(short_name, read[path]))
+    kept = dict(read)
+    for path in joint:
+        kept[path] = [entry for entry in read[path] if short_name(entry) not in divided]
+    return kept
 
 
-def read_file(path: Path, place: Place | None, stated: Columns) -> list[Entry]:
+def read_file(path: Path, place: Place | None, stated: StatedColumns) -> list[Entry]:
+    """Read one file by the reader for its kind. `place` is what its name says."""
     if extension(path.name) == "json":
         return with_nnunet_images(path, read_datalist(path, place, stated))
     if place and extension(path.name) not in TABLES and not has_header(path, stated):
@@ -69,38 +75,41 @@ def read_file(path: Path, place: Place | None, stated: Columns) -> list[Entry]:
 
 
 def _require_agreement(path: Path, named: Place | None, entries: list[Entry]) -> None:
-    """A table that was cut into train.csv and test.csv may still have the column of an older split."""
+    """Refuse a train.csv or test.csv that still has the column of an older split."""
     if not named or named.fold is not None:
         return
-    allowed = {named.part, "excluded", *["val"] * (named.part == "train")}
-    if other := next((entry for entry in entries if entry.place.part not in allowed), None):
-        raise BusdataError(
-            f"{other.where} says {other.place.part}, but the name {path.name} says {named.part}. "
-            "Remove the column that is out of date, or rename the file."
-        )
+    allowed = {named.part, "excluded"}
+    if named.part == "train":
+        allowed.add("val")
+    for entry in entries:
+        if entry.place.part not in allowed:
+            raise BusdataError(
+                f"{entry.where} says {entry.place.part}, but the name {path.name} says {named.part}. "
+                "Remove the column that is out of date, or rename the file."
+            )
 
 
 def _numbered_rounds(read: dict[Path, list[Entry]]) -> dict[Path, str]:
-    """train_1.txt and val_1.txt are a round if the files of each number divide the same names."""
-    numbered = {
-        path: f"fold {int(found[0])}"
-        for path, entries in read.items()
-        if (found := re.search(r"\d+$", path.stem)) and all(entry.place[1:3] == (None, None) for entry in entries)
-    }
+    """Name the round of each file like train_1.txt, if the files of each number divide the same names."""
+    rounds = {}
     names: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    for path, turn in numbered.items():
-        names[turn] |= {entry.name.spellings for entry in read[path]}
-    return numbered if len(names) > 1 and len(set(map(frozenset, names.values()))) == 1 else {}
+    for path, entries in read.items():
+        number = re.search(r"\d+$", path.stem)
+        if number and all(entry.place.fold is None and entry.place.round is None for entry in entries):
+            rounds[path] = f"fold {int(number[0])}"
+            names[rounds[path]].update(entry.name.spellings for entry in entries)
+    are_alike = len(names) > 1 and len(set(map(frozenset, names.values()))) == 1
+    return rounds if are_alike else {}
 
 
 def levels_of(path: Path) -> tuple[str, ...]:
-    """Its own name, and its folder's if that is a fold or tells two held-out parts apart."""
+    """Give a path's own name, and its folder's if that is a fold or tells two held-out parts apart."""
     folder, name = path.parent.name, stem(path.name)
     telling = fold_called(folder) is not None or (folder.lower() in ("internal", "external") and part_in(name))
     return (folder, name) if telling else (name,)
 
 
-def has_header(path: Path, stated: Columns) -> bool:
+def has_header(path: Path, stated: StatedColumns) -> bool:
     """Whether the file is a table, and no bare list. A lone word is a header only on the first line."""
     headers = {compact(header) for header in stated.values() if header}
     for at, (_, line) in enumerate(_lines(path)[:_HEADER_WITHIN]):
@@ -113,13 +122,13 @@ def has_header(path: Path, stated: Columns) -> bool:
 
 
 def _heads_names(cell: str) -> bool:
-    """`File name` and `patient_id` do; patient_a and case7 are names themselves."""
+    """Whether a cell heads a column of names, as `File name` does. patient_a and case7 are names themselves."""
     field, tier = meaning(cell) or (None, 0)
     return field in ("file", "series", "patient") and tier < _LOOSE_TIER and not any(map(str.isdigit, cell))
 
 
-def read_list(path: Path, place: Place, stated: Columns) -> list[Entry]:
-    """A line holds a name, which a label, a mask or an id may follow."""
+def read_list(path: Path, place: Place, stated: StatedColumns) -> list[Entry]:
+    """Read a list. A line holds a name, which a label, a mask or an id may follow."""
     lines = _lines(path)
     if not lines:
         raise BusdataError(f"The list {path} is empty. Save or download it again, or leave it out.")
@@ -133,7 +142,7 @@ def read_list(path: Path, place: Place, stated: Columns) -> list[Entry]:
 
 
 def _as_table(path: Path, lines: list[tuple[int, str]]) -> Table:
-    """The fields that follow the files on each line are called column 2, column 3 and so on."""
+    """Make a row of each line. The fields that follow its files are called column 2, column 3 and so on."""
     fields = {}
     for number, line in lines:
         ends = [found.end() for found in _FILE.finditer(line)]
@@ -145,18 +154,24 @@ def _as_table(path: Path, lines: list[tuple[int, str]]) -> Table:
 
 
 def _names(line: str, labelled: bool) -> list[tuple[str, ...]]:
-    if files := _FILE.findall(line):
+    """Give the spellings of each name on a line. `labelled` says that every line ends with a class."""
+    files = _FILE.findall(line)
+    if files:
         first, *others = files
-        return [(name,) for name in (first, *(name for name in others if MASK_WORDS.isdisjoint(words(name))))]
+        images = [name for name in others if MASK_WORDS.isdisjoint(words(name))]
+        return [(name,) for name in (first, *images)]
     found = _LABELLED.fullmatch(line) if labelled else None
-    return [(line, found[1].strip('"')) if found else (line.strip("\"',;"),)]
+    if found:
+        return [(line, found[1].strip('"'))]
+    return [(line.strip("\"',;"),)]
 
 
 def _lines(path: Path) -> list[tuple[int, str]]:
+    """List the lines that are neither empty nor comments, with their numbers."""
     lines = enumerate((line.strip() for line in read_text(path).splitlines()), 1)
     return [(number, line) for number, line in lines if line.strip(",;") and not line.startswith("# ")]
 
 
 def short_name(entry: Entry) -> str:
-    """The same however a list spells the path."""
+    """Spell an entry's name without its folders and extension, and so alike in every list."""
     return fold(stem(as_path(entry.name.spellings[-1])))

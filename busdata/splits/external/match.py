@@ -3,6 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -17,22 +18,22 @@ from busdata.sources import columns
 from busdata.sources.folder.patient_rows import ImageDetails, match_patients
 from busdata.sources.table import Table, TableRow, known
 from busdata.sources.tree import Tree
-from busdata.splits.external.entries import Entry, Kind, Name, Sheet, part_in
+from busdata.splits.external.entries import Entry, Name, NameKind, Sheet, part_in
 from busdata.splits.external.folders import find_scanless, scan_paths
 from busdata.splits.external.ids import MatchedTable, bind, with_listed_ids
-from busdata.splits.external.index import Index, SampleIds
+from busdata.splits.external.index import SampleIds, SampleIndex
 from busdata.splits.external.listing import Listing
 from busdata.splits.external.tables import hint_columns, name_column, part_columns, placing_columns
 from busdata.splits.split import Resolved, Split, rows_of_places
 from busdata.store.cache import Cache
 
-Matches = dict[Name, list[SampleIds]]
-_KINDS: tuple[Kind, ...] = get_args(Kind)
+Fits = dict[Name, list[SampleIds]]  # each file, series or patient that a name may stand for
+_KINDS: tuple[NameKind, ...] = get_args(NameKind)
 
 _TRIED = 20  # cells by which a column of names without extensions is told
 
 
-class FurtherImages(NamedTuple):
+class _FurtherImages(NamedTuple):
     entries: list[Entry]  # each in the place of its row
     columns: dict[Sheet, list[int]]
     absent: dict[Sheet, list[int]]  # the columns that name files of which none is here
@@ -41,21 +42,27 @@ class FurtherImages(NamedTuple):
 def match_listing(
     listing: Listing, readings: Sequence[Reading], samples: pd.DataFrame, masks: set[Path], cache: Cache
 ) -> Resolved:
-    """Lay a listing on the `samples`. Its names are looked for in the `readings`."""
-    index = Index(readings)
-    further = find_further_images(listing.entries, index)
-    entries = _without_masks([*listing.entries, *further.entries], listing, index, masks, cache)
-    names = {entry.name for entry in entries if index.is_outside(entry.name) or _is_lost(entry, index)}
-    copies = find_originals({name.path for name in names}, listing.folders, index.samples, cache)
-    matches = match_names(entries, index, {name: copies.get(name.path) for name in names})
+    """Lay a listing on the workspace's samples, with the links that its tables give.
 
-    beside, notes = match_side_tables(listing.beside, entries, matches, index)
-    binding = bind([_own_tables(entries, matches, further), *([table] for table in beside)], index, listing.command)
+    Args:
+        readings: The datasets in which its names are looked for.
+        samples: All the workspace's.
+        masks: The files that ingestion takes for masks.
+    """
+    index = SampleIndex(readings)
+    further = _find_further_images(listing.entries, index)
+    entries = _without_masks([*listing.entries, *further.entries], listing, index, masks, cache)
+    outside = {entry.name for entry in entries if index.is_outside(entry.name) or _is_lost(entry, index)}
+    copies = _find_originals({name.path for name in outside}, listing.folders, index.samples, cache)
+    matches = _match_names(entries, index, {name: copies.get(name.path) for name in outside})
+
+    beside, notes = _match_side_tables(listing.beside, entries, matches, index)
+    binding = bind(_own_tables(entries, matches, further), beside, index, listing.command)
     for sheet, absent in further.absent.items():
         headers = ", ".join(f"'{sheet.table.columns[column]}'" for column in absent)
         notes.append(f"Not checked: the files under {headers} in {basename(sheet.table.name)}, which are not here.")
     return Resolved(
-        rounds=listed_rounds(listing.title, entries, matches),
+        rounds=_listed_rounds(listing.title, entries, matches),
         samples=with_listed_ids(samples, binding.groups),
         read=tuple(dict.fromkeys([*listing.read, *binding.tables])),
         copies=copies,
@@ -65,8 +72,9 @@ def match_listing(
 
 
 def _own_tables(
-    entries: Sequence[Entry], matches: Mapping[Name, SampleIds], further: FurtherImages
+    entries: Sequence[Entry], matches: Mapping[Name, SampleIds], further: _FurtherImages
 ) -> list[MatchedTable]:
+    """Gather the rows of the split's own tables that say more than a name, each with its samples."""
     samples: dict[Sheet, dict[tuple[str, ...], set[str]]] = defaultdict(lambda: defaultdict(set))
     for entry in entries:
         if entry.sheet and len(entry.cells) > 1 and matches.get(entry.name):
@@ -77,7 +85,9 @@ def _own_tables(
     ]
 
 
-def _without_masks(entries: list[Entry], listing: Listing, index: Index, masks: set[Path], cache: Cache) -> list[Entry]:
+def _without_masks(
+    entries: list[Entry], listing: Listing, index: SampleIndex, masks: set[Path], cache: Cache
+) -> list[Entry]:
     """Leave out the files that are masks by their content, or hold no image. A name alone never excuses a file."""
 
     def may_be_mask(entry: Entry) -> bool:
@@ -94,56 +104,73 @@ def _without_masks(entries: list[Entry], listing: Listing, index: Index, masks: 
     return [entry for entry in entries if entry.name not in doubtful or entry.name.path not in scanless]
 
 
-def _is_lost(entry: Entry, index: Index) -> bool:
-    """A file that was found in a folder is never matched by its name, even where it lies in a zip file."""
+def _is_lost(entry: Entry, index: SampleIndex) -> bool:
+    """Whether a file in a part's folder is no sample. It is never matched by its name, even in a zip file."""
     return entry.seems is not None and not index.holds(entry.name.path)
 
 
-def listed_rounds(title: str, entries: Sequence[Entry], matches: Mapping[Name, SampleIds]) -> list[Split]:
+def _listed_rounds(title: str, entries: Sequence[Entry], matches: Mapping[Name, SampleIds]) -> list[Split]:
+    """Make a split of each round. An entry without a round is in all of them."""
     rows: dict[str | None, list[Sequence[object]]] = defaultdict(list)
     for entry in entries:
-        rows[entry.place.round] += [(sample, *entry.place[:2]) for sample in matches.get(entry.name, ())]
+        place = entry.place
+        rows[place.round] += [(sample, place.part, place.fold) for sample in matches.get(entry.name, ())]
     shared = rows.pop(None, [])
-    return [Split(title, rows_of_places(listed + shared), name or "") for name, listed in (rows or {"": []}).items()]
+    if not rows:
+        return [Split(title, rows_of_places(shared))]
+    return [Split(title, rows_of_places(listed + shared), name or "") for name, listed in rows.items()]
 
 
-def match_names(
-    entries: Sequence[Entry], index: Index, outside: Mapping[Name, SampleIds | None]
+def _match_names(
+    entries: Sequence[Entry], index: SampleIndex, outside: Mapping[Name, SampleIds | None]
 ) -> dict[Name, SampleIds]:
-    """`outside` are the files that are no samples, with those that they copy. Only an excluded name may fit none."""
+    """Find the samples of each name. Only an excluded one may fit none, or several.
+
+    `outside` are the files that are no samples, with those that they copy.
+    """
     needed: dict[Name, Entry] = {}
     for entry in entries:
         if entry.place.part != "excluded":
             needed.setdefault(entry.name, entry)
-    matches: Matches = {name: [] if found is None else [found] for name, found in outside.items()}
+    fits: Fits = {name: [] if found is None else [found] for name, found in outside.items()}
     for kind in (None, *_KINDS):
         names = {entry.name for entry in entries if entry.name.kind == kind} - outside.keys()
-        matches |= _of_one_kind(names, kind, index, needed) if names else {}
-    failed = [entry for name, entry in needed.items() if len(matches[name]) != 1]
+        if names:
+            fits |= _of_one_kind(names, kind, index, needed)
+    failed = [entry for name, entry in needed.items() if len(fits[name]) != 1]
     if failed:
-        raise _refusal(failed, matches, outside)
-    return {name: found[0] for name, found in matches.items() if len(found) == 1}
+        raise _refusal(failed, fits, outside)
+    return {name: found[0] for name, found in fits.items() if len(found) == 1}
 
 
-def _of_one_kind(names: set[Name], stated: Kind | None, index: Index, needed: Mapping[Name, Entry]) -> Matches:
-    """The names are all files, all series or all patients, so that a missing file is never taken for a patient."""
-    if stated and any((found := {name: index.find(name, stated) for name in names}).values()):
-        return found
-    readings = {kind: {name: index.find(name, kind) for name in names} for kind in _KINDS}
+def _of_one_kind(names: set[Name], stated: NameKind | None, index: SampleIndex, needed: Mapping[Name, Entry]) -> Fits:
+    """Read the names as all files, all series or all patients, so that a missing file is never taken for a patient."""
+
+    def read_as(kind: NameKind) -> Fits:
+        return {name: index.find(name, kind) for name in names}
+
+    if stated:
+        fits = read_as(stated)
+        if any(fits.values()):
+            return fits
+    readings = {kind: read_as(kind) for kind in _KINDS}
     used = sorted(names & needed.keys())
-    misses = {kind: sum(not found[name] for name in used) for kind, found in readings.items()}
-    best = min(misses, key=misses.__getitem__)
-    if not misses["patient"] and (two := [name for name in used if readings[best][name] != readings["patient"][name]]):
-        raise BusdataError(
-            f"{needed[two[0]].where}: names such as '{two[0].spellings[-1]}' fit both files and patients. "
-            "Put them in a table, under the header image or patient."
-        )
-    return readings[best]
+    misses = {kind: sum(not fits[name] for name in used) for kind, fits in readings.items()}
+    best = readings[min(misses, key=misses.__getitem__)]
+    if not misses["patient"]:
+        for name in used:
+            if best[name] != readings["patient"][name]:
+                raise BusdataError(
+                    f"{needed[name].where}: names such as '{name.spellings[-1]}' fit both files and patients. "
+                    "Put them in a table, under the header image or patient."
+                )
+    return best
 
 
-def _refusal(failed: list[Entry], matches: Matches, outside: Mapping[Name, SampleIds | None]) -> BusdataError:
+def _refusal(failed: list[Entry], fits: Fits, outside: Mapping[Name, SampleIds | None]) -> BusdataError:
     entry = failed[0]
-    if found := matches[entry.name]:
+    found = fits[entry.name]
+    if found:
         cause = f"fits {len(found):,} samples, such as {found[0][0]} and {found[1][0]}"
         fix = "Write more of its path, or choose a dataset with --dataset"
     elif entry.seems == "mask":
@@ -160,51 +187,59 @@ def _refusal(failed: list[Entry], matches: Matches, outside: Mapping[Name, Sampl
     if entry.sheet and entry.further:
         option = shlex.quote(f"image={entry.sheet.table.columns[entry.sheet.names]}")
         fix += f". If the model does not see that column's files, add --column {option}"
-    more = f"; {len(failed):,} names fail in all" * (len(failed) > 1)
-    return BusdataError(f"{entry.where}: '{entry.name.spellings[-1]}' {cause}{more}. {fix}.")
+    if len(failed) > 1:
+        cause += f"; {len(failed):,} names fail in all"
+    return BusdataError(f"{entry.where}: '{entry.name.spellings[-1]}' {cause}. {fix}.")
 
 
-def find_originals(
+def _find_originals(
     paths: Collection[Path], folders: Sequence[Tree], samples: pd.DataFrame, cache: Cache
 ) -> dict[Path, SampleIds]:
-    """The samples that each file copies, if all its frames are copies. Blank frames are passed over."""
+    """Find the samples that each file copies, if all its frames are copies. Blank frames are passed over.
+
+    Of identical samples, a frame stands for the one with its name, or else for one that has no copy yet.
+    """
     if not paths:
         return {}
-    twins = defaultdict(list)
+    by_pixels, stems = defaultdict(list), {}
     for sample, path, pixels in samples[["sample_id", "path", "pixel_hash"]].dropna().to_numpy().tolist():
-        twins[pixels].append((sample, stem(path)))
-    originals, taken = {}, set[str]()
+        by_pixels[pixels].append(sample)
+        stems[sample] = stem(path)
+    originals = {}
+    taken: set[str] = set()
     for path, facts in scan_paths(paths, folders, cache, scan_image, None):
         frames = [frame["pixel_hash"] for frame in facts["frames"] if not frame["blank"]]
-        if all(pixels in twins for pixels in frames):
-            ids = []
-            for pixels in frames:  # of identical samples, the one with its name, or else one that has no copy yet
-                ids.append(min(twins[pixels], key=lambda twin: (twin[1] != stem(path.name), twin[0] in taken))[0])
-                taken.add(ids[-1])
-            originals[path] = tuple(ids)
+        if not all(pixels in by_pixels for pixels in frames):
+            continue
+        ids = []
+        for pixels in frames:
+            original = min(by_pixels[pixels], key=lambda sample: (stems[sample] != stem(path.name), sample in taken))
+            ids.append(original)
+            taken.add(original)
+        originals[path] = tuple(ids)
     return originals
 
 
-def find_further_images(entries: Sequence[Entry], index: Index) -> FurtherImages:
+def _find_further_images(entries: Sequence[Entry], index: SampleIndex) -> _FurtherImages:
     """Find the columns that name samples beside the column of names, unless --column image has said which does."""
     by_sheet = defaultdict(list)
     for entry in entries:
         if entry.sheet and "file" not in entry.sheet.table.stated:
             by_sheet[entry.sheet].append(entry)
-    further = FurtherImages([], defaultdict(list), defaultdict(list))
+    further = _FurtherImages([], defaultdict(list), defaultdict(list))
     for sheet, own in by_sheet.items():
         for column in _free_columns(sheet):
             filled = [entry for entry in own if known(entry.cells[column])]
             if _names_samples(sheet, column, filled, index):
                 further.columns[sheet].append(column)
-                further.entries.extend(_further_entries(filled, column, index))
+                further.entries.extend(_further_entries(filled, sheet.table, column, index))
             elif columns.names_pictures(sheet.table, column):
                 further.absent[sheet].append(column)
     return further
 
 
 def _free_columns(sheet: Sheet) -> list[int]:
-    """Those that mean nothing else. Beside a `sample_id`, the first column of files has the same images."""
+    """List the columns that mean nothing else. Beside `sample_id`, the first one of files has the same images."""
     table = sheet.table
     taken = {sheet.names, *columns.mask_columns(table), *table.stated.values()}
     free = []
@@ -218,8 +253,11 @@ def _free_columns(sheet: Sheet) -> list[int]:
     return [column for column in free if table.columns[column] != "sample_id"]
 
 
-def _names_samples(sheet: Sheet, column: int, entries: Sequence[Entry], index: Index) -> bool:
-    """A number counts only under a header like that of the names, since 45 may be an age as well as 45.png."""
+def _names_samples(sheet: Sheet, column: int, entries: Sequence[Entry], index: SampleIndex) -> bool:
+    """Whether a column names samples.
+
+    Numbers do only under a header like that of the names, since 45 may be an age as well as 45.png.
+    """
     if _is_headed_alike(sheet.table, column, sheet.names):
         return True
     if columns.names_pictures(sheet.table, column):
@@ -231,50 +269,52 @@ def _names_samples(sheet: Sheet, column: int, entries: Sequence[Entry], index: I
 
 
 def _is_headed_alike(table: Table, column: int, other: int) -> bool:
-    """As image1 and image2 are, or image and image_b."""
-    first, second = (
-        [word for word in words(table.columns[at]) if len(word) > 1 and not word.isdigit()] for at in (column, other)
-    )
-    return bool(first) and first == second
+    """Whether two headers differ only by a number or a letter, as image1 and image2 do, or image and image_b."""
+
+    def long_words(header: str) -> list[str]:
+        return [word for word in words(header) if len(word) > 1 and not word.isdigit()]
+
+    first = long_words(table.columns[column])
+    return bool(first) and first == long_words(table.columns[other])
 
 
-def _further_entries(entries: Sequence[Entry], column: int, index: Index) -> Iterator[Entry]:
-    """Leave out masks, and other spellings of the row's own image."""
+def _further_entries(entries: Sequence[Entry], table: Table, column: int, index: SampleIndex) -> Iterator[Entry]:
+    """Give an entry for each file in a further column, but not for masks or other spellings of the row's own image."""
     for entry in entries:
         name = _further_name(entry, column)
-        assert entry.sheet
-        where = f"{entry.where}, under '{entry.sheet.table.columns[column]}'"
-        if index.is_outside(name):
-            yield entry._replace(name=name, where=where, further=True)
-            continue
-        found = index.find(name, "file")
-        own = {sample for ids in index.find(entry.name, "file") for sample in ids}
-        if not any(own.intersection(ids) for ids in found) and (found or not index.is_mask(name)):
-            yield entry._replace(name=name, where=where, further=True)
+        if not index.is_outside(name):
+            found = set(chain.from_iterable(index.find(name, "file")))
+            own = set(chain.from_iterable(index.find(entry.name, "file")))
+            if found & own or (not found and index.is_mask(name)):
+                continue
+        yield entry._replace(name=name, where=f"{entry.where}, under '{table.columns[column]}'", further=True)
 
 
 def _further_name(entry: Entry, column: int) -> Name:
     return entry.name._replace(spellings=(entry.cells[column],), kind="file")
 
 
-def match_side_tables(
-    sheets: Sequence[Sheet], entries: Sequence[Entry], matches: Mapping[Name, SampleIds], index: Index
+def _match_side_tables(
+    sheets: Sequence[Sheet], entries: Sequence[Entry], matches: Mapping[Name, SampleIds], index: SampleIndex
 ) -> tuple[list[MatchedTable], list[str]]:
     """Give the tables that speak of samples, and a note on each that may have patients and is not used."""
-    notes = [
-        f"Not used: {Path(sheet.table.name).name}, which cannot be read." for sheet in sheets if not sheet.table.columns
-    ]
-    sheets = [sheet for sheet in sheets if len(sheet.table.columns) > 1 or columns.candidates(sheet.table, "patient")]
-    if not sheets:
+    telling, notes = [], []
+    for sheet in sheets:
+        if not sheet.table.columns:
+            notes.append(f"Not used: {Path(sheet.table.name).name}, which cannot be read.")
+        elif len(sheet.table.columns) > 1 or columns.has_patients(sheet.table):
+            telling.append(sheet)
+    if not telling:
         return [], notes
     matcher = _SideTables(entries, matches, index)
-    return list(filter(None, map(matcher.match, sheets))), notes + matcher.notes
+    tables = list(filter(None, map(matcher.match, telling)))
+    return tables, notes + matcher.notes
 
 
 class _SideTables:
     """Matches the rows of the tables beside a split to samples: by the split's own names, or by the workspace's."""
 
-    def __init__(self, entries: Sequence[Entry], matches: Mapping[Name, SampleIds], index: Index) -> None:
+    def __init__(self, entries: Sequence[Entry], matches: Mapping[Name, SampleIds], index: SampleIndex) -> None:
         self._entries = list({entry.name: entry for entry in entries if entry.name in matches}.values())
         self._matches, self._index = matches, index
         self._by_name = NameIndex((as_path(entry.name.spellings[-1]), entry) for entry in self._entries)
@@ -282,7 +322,7 @@ class _SideTables:
         self.notes: list[str] = []
 
     def match(self, sheet: Sheet) -> MatchedTable | None:
-        """None for a table that says nothing of any sample."""
+        """Match a table by its names, or else by its patients. None if it says nothing of any sample."""
         table = sheet.table
         patient = columns.first_candidate(table, "patient")
         naming = [column for column in self._naming_columns(sheet) if column != patient]
@@ -305,7 +345,10 @@ class _SideTables:
         return None
 
     def _naming_columns(self, sheet: Sheet) -> list[int]:
-        """The likeliest first. A table may call the names cases or videos, or anything if they are no numbers."""
+        """List the columns that may name samples, the likeliest first.
+
+        A table may call them cases or videos, or anything if they are no numbers.
+        """
         table = sheet.table
         likeliest = name_column(table)
         found = [likeliest[0]] if likeliest else []
@@ -337,7 +380,7 @@ class _SideTables:
         return samples
 
     def _find(self, name: Name, parts: Sequence[str | None]) -> list[SampleIds]:
-        """Of several of the split's names, those in the row's part, class or dataset, and under the table's folder."""
+        """Find a row's samples. Of several, prefer those in its part, under its table's folder, and in its class."""
         entries = self._by_name.find(name.spellings[0]) or self._by_name.find(name.spellings[1])
         if len(entries) > 1:
             entries = [entry for entry in entries if entry.place.part in parts] or entries
@@ -357,6 +400,12 @@ class _SideTables:
                 for ids in self._index.find(Name((row.cells[column],), Path()), "patient"):
                     if not self._used.isdisjoint(ids):
                         samples[row.cells].update(ids)
+        for cells, ids_in_paths in self._in_paths(table, column):
+            samples[cells] |= ids_in_paths
+        return samples
+
+    def _in_paths(self, table: Table, column: int) -> Iterator[tuple[tuple[str, ...], set[str]]]:
+        """Give each row with the samples whose paths hold its patient, as `ingest` finds them."""
         paths = defaultdict(set)
         for entry in self._entries:
             for sample in self._matches[entry.name]:
@@ -367,8 +416,8 @@ class _SideTables:
         patients = Table(
             table.name, ("patient",), tuple(TableRow(row.line, (row.cells[column],)) for row in table.rows)
         )
-        match = match_patients(patients, dict.fromkeys(paths, ImageDetails())) if paths else None
-        cells = {row.line: row.cells for row in table.rows}
-        for row, path in match.images if match else ():
-            samples[cells[row.line]] |= paths[path]
-        return samples
+        matched = match_patients(patients, dict.fromkeys(paths, ImageDetails())) if paths else None
+        if matched:
+            cells = {row.line: row.cells for row in table.rows}
+            for row, path in matched.images:
+                yield cells[row.line], paths[path]

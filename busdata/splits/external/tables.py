@@ -11,15 +11,14 @@ import pyarrow.parquet as pq
 from busdata.errors import BusdataError
 from busdata.names import extension, is_media, words
 from busdata.sources import columns
-from busdata.sources.columns import with_stated
 from busdata.sources.table import Table, TableRow, compact, known, read_given
 from busdata.splits.external.entries import (
-    Columns,
     Entry,
-    Kind,
     Name,
+    NameKind,
     Place,
     Sheet,
+    StatedColumns,
     fold_called,
     part_called,
     part_in,
@@ -31,8 +30,8 @@ from busdata.store.schemas import SPLIT
 
 PARQUET = ("parquet", "pq")
 
-FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True)
-FLAGS |= dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x"), True)
+_FLAGS |= dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
 _PART_HEADERS = {"split", "splits", "part", "partition", "datasplit", "splitname", "traintest", "trainvaltest"}
 _PART_HEADERS |= {"set", "subset", "phase", "usage"}
 _FOLD_WORDS = {"fold", "folds", "kfold", "cv", "cvfold", "foldid", "foldno"}
@@ -47,8 +46,8 @@ _NO_FOLD = ("-1", "-1.0")
 _CODES = 3  # so few numbers under `split` may as well stand for train, val and test
 
 
-def read_table_file(path: Path, given: Place | None, stated: Columns) -> list[Entry]:
-    """`given` is what the file's name says. A sheet that names nothing, such as one of notes, is passed over."""
+def read_table_file(path: Path, given: Place | None, stated: StatedColumns) -> list[Entry]:
+    """Read the entries of a table, whose file's name says `given`. A sheet that names nothing is passed over."""
     tables = read_tables(path, stated)
     sheets = [_entries(table, path, given) for table in tables]
     if not any(sheets):
@@ -62,31 +61,34 @@ def read_table_file(path: Path, given: Place | None, stated: Columns) -> list[En
     return [entry for entries in sheets for entry in entries]
 
 
-def read_tables(path: Path, stated: Columns) -> list[Table]:
+def read_tables(path: Path, stated: StatedColumns) -> list[Table]:
     """Read a file's table, or one for each of its sheets."""
     headers = {compact(header) for header in stated.values() if header}
     if extension(path.name) in PARQUET:
         tables = [_parquet(path)]
     else:
-        tables = read_given(path, lambda cell: is_header(cell) or compact(cell) in headers)
-    return [with_stated(table, stated) for table in tables]
+        tables = read_given(path, lambda cell: _is_header(cell) or compact(cell) in headers)
+    return [columns.with_stated(table, stated) for table in tables]
 
 
 def _entries(table: Table, path: Path, given: Place | None) -> list[Entry]:
-    titled = place_of([table.name.removeprefix(str(path))])
-    headless = any(map(is_media, table.columns))
-    if not headless and (named := name_column(table)) and not _is_side_by_side(table):
-        return list(_by_row(table, *named, path.parent, titled or given))
+    """Read one table or sheet, whose title outranks the file's name. One that says nothing of a split gives none."""
     if _is_side_by_side(table):
         return list(_by_column(table, path.parent))
-    if titled or headless or part_columns(table) or fold_columns(table):
+    titled = place_of([table.name.removeprefix(str(path))])
+    is_headless = any(map(is_media, table.columns))
+    named = None if is_headless else name_column(table)
+    if named:
+        column, kind = named
+        return list(_by_row(table, column, kind, path.parent, titled or given))
+    if titled or is_headless or part_columns(table) or _fold_columns(table):
         raise _no_split(table)
     return []
 
 
-def _by_row(table: Table, column: int, kind: Kind | None, folder: Path, given: Place | None) -> Iterator[Entry]:
+def _by_row(table: Table, column: int, kind: NameKind | None, folder: Path, given: Place | None) -> Iterator[Entry]:
     sheet, hints = Sheet(table, folder, column), hint_columns(table)
-    for row, place in place_rows(table, column, given):
+    for row, place in _place_rows(table, column, given):
         if not row.cells[column]:
             raise BusdataError(f"{table.where(row)} has nothing under {table.columns[column]}. Complete or remove it.")
         name = Name((row.cells[column],), folder, kind, tuple(row.cells[at] for at in hints))
@@ -116,15 +118,16 @@ def _parquet(path: Path) -> Table:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             arrow = file.read()
         names = [field.name for field in arrow.schema if not pa.types.is_nested(field.type)]
-        columns = [arrow[name].cast(pa.string()).fill_null("").to_pylist() for name in names]
+        cells = [arrow[name].cast(pa.string()).fill_null("").to_pylist() for name in names]
     except (OSError, ValueError, pa.ArrowException) as error:
         raise BusdataError(
             f"{path} cannot be read as Parquet ({str(error).splitlines()[0]}). Save it again."
         ) from error
     if names == list(SPLIT.columns):  # one of ours, which keeps the links of the table that it was made from
         at = names.index("listed_group")
-        names[at], columns[at] = "patient", [group and f"listed group {group}" for group in columns[at]]
-    rows = (TableRow(line, cells) for line, cells in enumerate(zip(*columns, strict=True), 1))
+        names[at] = "patient"
+        cells[at] = [f"listed group {group}" if group else "" for group in cells[at]]
+    rows = (TableRow(line, row) for line, row in enumerate(zip(*cells, strict=True), 1))
     return Table(str(path), tuple(names), tuple(rows))
 
 
@@ -135,88 +138,108 @@ def _no_split(table: Table) -> BusdataError:
     )
 
 
-def is_header(cell: str) -> bool:
-    placing = compact(cell) in _PART_HEADERS or compact(cell) in _FOLD_WORDS
-    return columns.is_column(cell) or (placing and not cell[-1:].isdigit())
+def _is_header(cell: str) -> bool:
+    """Whether a cell looks like a header of a split's table. fold0 is a value."""
+    is_placing = compact(cell) in _PART_HEADERS or compact(cell) in _FOLD_WORDS
+    return columns.is_column(cell) or (is_placing and not cell[-1:].isdigit())
 
 
-def name_column(table: Table) -> tuple[int, Kind | None] | None:
-    """The column that names the samples most exactly, and what it lists."""
+def name_column(table: Table) -> tuple[int, NameKind | None] | None:
+    """Find the column that names the samples most exactly, and what it lists."""
     if table.stated.get("file") is not None:
         return columns.candidates(table, "file")[0], "file"
     unstated = {field: column for field, column in table.stated.items() if field not in ("patient", "series")}
     return _name_column(replace(table, stated=unstated)) or _name_column(table)
 
 
-def _name_column(table: Table) -> tuple[int, Kind | None] | None:
-    masks = columns.mask_columns(table)
+def _name_column(table: Table) -> tuple[int, NameKind | None] | None:
     ids = [at for at, header in enumerate(table.columns) if header == "sample_id"]
-    gapped = [at for at in ids if not all(row.cells[at] for row in table.rows)]  # a hospital's export blanks them
+    gapped = [at for at in ids if not all(table.cells(at))]  # a hospital's export blanks them
     files = [at for at in columns.candidates(table, "file") if compact(table.columns[at]) != "frame"]
-    pictured = [at for at in (*files, *range(len(table.columns))) if columns.names_pictures(table, at)]
     ours = [at for at in files if at in ids]
-    named = [at for at in files if compact(table.columns[at]) not in _VAGUE_HEADERS]
-    choices: list[tuple[list[int], Kind | None]] = [
-        ([at for at in ours + pictured + named if at not in (*masks, *gapped)], "file"),
-        (sorted(files, key=gapped.__contains__), None),
-        (columns.candidates(table, "series"), "series"),
-        (columns.candidates(table, "patient"), "patient"),
-    ]
-    return next(((found[0], kind) for found, kind in choices if found), None)
+    pictured = [at for at in (*files, *range(len(table.columns))) if columns.names_pictures(table, at)]
+    plainly_headed = [at for at in files if compact(table.columns[at]) not in _VAGUE_HEADERS]
+    unfit = columns.mask_columns(table) + gapped
+    for column in ours + pictured + plainly_headed:
+        if column not in unfit:
+            return column, "file"
+    if files:
+        return min(files, key=gapped.__contains__), None
+    kinds: tuple[NameKind, ...] = ("series", "patient")
+    for kind in kinds:
+        found = columns.first_candidate(table, kind)
+        if found is not None:
+            return found, kind
+    return None
 
 
 def part_columns(table: Table) -> list[int]:
-    """Those that mostly hold the names of parts, whatever their header; or else one whose header says so."""
-    found = [at for at in range(len(table.columns)) if _holds_parts(table, at)]
-    found = [at for at in found if at not in fold_columns(table)]
-    headed = [at for at, header in enumerate(table.columns) if compact(header) in _PART_HEADERS and _cells(table, at)]
+    """List the columns that mostly hold names of parts, whatever their header; or else one whose header says so."""
+    folds = _fold_columns(table)
+    found = [at for at in range(len(table.columns)) if at not in folds and _holds_parts(table, at)]
+    headed = [at for at in _headed(table, _PART_HEADERS) if _cells(table, at)]
     return found or headed[:1]
 
 
-def fold_columns(table: Table) -> list[int]:
-    headed = (at for at, header in enumerate(table.columns) if _FOLD_WORDS.intersection(words(header)))
-    return [at for at in headed if _holds_folds(table, at)]
+def _fold_columns(table: Table) -> list[int]:
+    found = []
+    for column, header in enumerate(table.columns):
+        if _FOLD_WORDS.intersection(words(header)) and _holds_folds(table, column):
+            found.append(column)
+    return found
 
 
-def flag_columns(table: Table) -> list[int]:
-    """Such as is_test, or valid_1."""
-    headed = (at for at, header in enumerate(table.columns) if part_in(header) and _is_part_header(header))
-    return [at for at in headed if (cells := _cells(table, at)) and all(cell.lower() in FLAGS for cell in cells)]
+def _flag_columns(table: Table) -> list[int]:
+    """List the columns of yes and no that are called like is_test or valid_1."""
+    found = []
+    for column, header in enumerate(table.columns):
+        if part_in(header) and _is_part_header(header):
+            cells = _cells(table, column)
+            if cells and all(cell.lower() in _FLAGS for cell in cells):
+                found.append(column)
+    return found
 
 
-def round_columns(table: Table, names: int) -> list[int]:
-    """Only those across whose values most names recur: a screening round or a repeat visit divides nothing anew."""
-    headed = (at for at, header in enumerate(table.columns) if compact(header) in _ROUND_HEADERS)
-    return [at for at in headed if _names_recur(table, names, at)]
+def _round_columns(table: Table, names: int) -> list[int]:
+    """List the columns of rounds. Most names must recur across them, since a repeat visit divides nothing anew."""
+    return [at for at in _headed(table, _ROUND_HEADERS) if _names_recur(table, names, at)]
 
 
 def placing_columns(table: Table) -> set[int]:
-    return {*part_columns(table), *fold_columns(table), *flag_columns(table)}
+    return {*part_columns(table), *_fold_columns(table), *_flag_columns(table)}
 
 
 def hint_columns(table: Table) -> list[int]:
-    """Those that may choose among files of one name."""
-    return origin_columns(table) + columns.candidates(table, "label")
+    """List the columns that may choose among files of one name."""
+    return _origin_columns(table) + columns.candidates(table, "label")
 
 
 def dataset_column(table: Table) -> int | None:
-    """The column within whose values the table's ids are unique."""
+    """Find the column within whose values the table's ids are unique."""
     if "dataset" in table.stated:
         return table.stated["dataset"]
-    return next((at for at in origin_columns(table) if table.columns[at].lower().startswith("dataset")), None)
+    for column in _origin_columns(table):
+        if table.columns[column].lower().startswith("dataset"):
+            return column
+    return None
 
 
-def origin_columns(table: Table) -> list[int]:
-    """Those that say from which dataset or folder a row comes."""
-    headed = (at for at, header in enumerate(table.columns) if compact(header) in _ORIGIN_HEADERS)
-    return [at for at in headed if not any(map(part_in, _cells(table, at)))]
+def _origin_columns(table: Table) -> list[int]:
+    """List the columns that say from which dataset or folder a row comes."""
+    return [at for at in _headed(table, _ORIGIN_HEADERS) if not any(map(part_in, _cells(table, at)))]
+
+
+def _headed(table: Table, headers: set[str]) -> list[int]:
+    return [at for at, header in enumerate(table.columns) if compact(header) in headers]
 
 
 def _names_recur(table: Table, names: int, column: int) -> bool:
+    """Whether most names come with several of the column's values."""
     values = defaultdict(set)
     for row in table.rows:
         values[row.cells[names]].add(row.cells[column])
-    return len(_cells(table, column)) > 1 and 2 * sum(len(found) > 1 for found in values.values()) > len(values)
+    recurring = sum(len(found) > 1 for found in values.values())
+    return len(_cells(table, column)) > 1 and 2 * recurring > len(values)
 
 
 def _is_part_header(header: str) -> bool:
@@ -224,54 +247,67 @@ def _is_part_header(header: str) -> bool:
 
 
 def _holds_folds(table: Table, column: int) -> bool:
-    """A column that is called just `fold` is never passed over for what it holds, unless that is parts."""
+    """Whether a column holds folds. One called just `fold` does, whatever it holds, unless that is parts."""
     cells = _cells(table, column)
     plain = compact(table.columns[column]) in _FOLD_WORDS and not all(map(part_called, cells))
     return plain or any(fold_called(cell) is not None for cell in cells)
 
 
 def _holds_parts(table: Table, column: int) -> bool:
+    """Whether most cells name parts, and not all of those `excluded`."""
     cells = _cells(table, column)
-    parts = {cell: part for cell in cells if (part := part_called(cell))}
-    return bool(set(parts.values()) - {"excluded"}) and 2 * sum(map(cells.__getitem__, parts)) > cells.total()
+    naming = list(filter(part_called, cells))
+    if set(map(part_called, naming)) <= {"excluded"}:
+        return False
+    return 2 * sum(cells[cell] for cell in naming) > cells.total()
 
 
 def _cells(table: Table, column: int) -> Counter[str]:
-    cells = Counter(row.cells[column] for row in table.rows)
+    """Count a column's values, without its gaps."""
+    cells = Counter(table.cells(column))
     return Counter({cell: count for cell, count in cells.items() if known(cell)})
 
 
-def place_rows(table: Table, names: int, given: Place | None) -> Placed:
-    """`names` is the column that names the samples, and `given` is what the file's or the sheet's name says."""
+def _place_rows(table: Table, names: int, given: Place | None) -> Placed:
+    """Give each row with its place, once for each round.
+
+    `names` is the column that names the samples, and `given` is what the file's or the sheet's name says.
+    """
     placed = list(_by_columns(table, names, given))
     if not placed and given:
-        yield from ((row, given) for row in table.rows)
-    turns = round_columns(table, names)
+        for row in table.rows:
+            yield row, given
+    rounds = _round_columns(table, names)
     spellings = {place.spelling for _, place in placed if given and place.part == given.part}
     for row, place in placed:
-        labels = [round_of(given), *(f"{table.columns[at]} {row.cells[at]}" for at in turns), place.round]
-        spelling = given.spelling if given and spellings == {place.part} == {given.part} else place.spelling
-        yield row, place._replace(round=", ".join(filter(None, labels)) or None, spelling=spelling)
+        labels = [round_of(given), *(f"{table.columns[at]} {row.cells[at]}" for at in rounds), place.round]
+        place = place._replace(round=", ".join(filter(None, labels)) or None)
+        if given and place.part == given.part and spellings == {given.part}:  # the file's name tells more
+            place = place._replace(spelling=given.spelling)
+        yield row, place
 
 
 def _by_columns(table: Table, names: int, given: Place | None) -> Placed:
-    parts, folds, flags = part_columns(table), fold_columns(table), flag_columns(table)
-    folds = [at for at in folds if at not in flags]
+    """Place the rows by the columns of parts, folds and flags. Each of several schemes is a round."""
+    flags = _flag_columns(table)
+    folds = [at for at in _fold_columns(table) if at not in flags]
     numbered = [at for at in flags if any(map(str.isdigit, table.columns[at]))]
-    schemes = {table.columns[at]: _by_parts(table, at) for at in parts}
-    if plain := [at for at in flags if at not in numbered]:
+    plain = [at for at in flags if at not in numbered]
+    schemes = {table.columns[at]: _by_parts(table, at) for at in part_columns(table)}
+    if plain:
         schemes[table.columns[plain[0]]] = _by_flags(table, plain)
-    if numbered:
-        schemes |= {table.columns[at]: _by_inner_flags(table, at, bool(folds)) for at in numbered}
+    for column in numbered:
+        schemes[table.columns[column]] = _by_inner_flags(table, column, nested=bool(folds))
     if folds and (not given or given.part == "train" or schemes):
         schemes = _with_folds(table, names, folds, schemes, given)
     for title, places in schemes.items():
+        name = title if len(schemes) > 1 else None
         for row, place in places:
-            yield row, place._replace(round=place.round or (title if len(schemes) > 1 else None))
+            yield row, place._replace(round=place.round or name)
 
 
 def _by_parts(table: Table, column: int) -> Scheme:
-    cells = {row.cells[column] for row in table.rows}
+    cells = set(table.cells(column))
     if len(cells) <= _CODES and all(map(str.isdigit, cells)):
         raise BusdataError(
             f"{table.name}: the numbers under '{table.columns[column]}' may be parts or folds. "
@@ -283,15 +319,17 @@ def _by_parts(table: Table, column: int) -> Scheme:
 
 
 def _part_in_cell(table: Table, row: TableRow, column: int) -> Place:
-    if place := place_called(row.cells[column]):
-        return place
-    raise _unknown_cell(table, row, column, "part. Write train, val, test or excluded")
+    place = place_called(row.cells[column])
+    if place is None:
+        raise _unknown_cell(table, row, column, "part. Write train, val, test or excluded")
+    return place
 
 
 def _fold_in_cell(table: Table, row: TableRow, column: int, without: Place | None) -> Place:
-    """`without` is the place of a row that has no fold."""
+    """Read a row's fold. `without` is the place of a row that has none."""
     cell = row.cells[column]
-    if (fold := fold_called(cell)) is not None:
+    fold = fold_called(cell)
+    if fold is not None:
         return Place("train", fold)
     if part_called(cell):
         return _part_in_cell(table, row, column)
@@ -301,20 +339,32 @@ def _fold_in_cell(table: Table, row: TableRow, column: int, without: Place | Non
 
 
 def _by_flags(table: Table, flags: list[int]) -> Scheme:
-    """A row without a raised flag trains, unless training has a flag too."""
-    places = {at: place for at in flags if (place := place_called(table.columns[at]))}
+    """Place the rows by their raised flags. One without any trains, unless training has a flag too."""
+    places = {}
+    for column in flags:
+        place = place_called(table.columns[column])
+        if place:
+            places[column] = place
     flagged = {place.part for place in places.values()}
-    rest = "train" if "train" not in flagged else "excluded" if flagged & {"val", "test"} else "test"
-    return [
-        (row, place)
-        for row in table.rows
-        for place in [place for at, place in places.items() if FLAGS.get(row.cells[at].lower())] or [Place(rest)]
-    ]
+    if "train" not in flagged:
+        unflagged = Place("train")
+    elif flagged & {"val", "test"}:
+        unflagged = _EXCLUDED
+    else:
+        unflagged = Place("test")
+    scheme = []
+    for row in table.rows:
+        raised = [place for column, place in places.items() if _FLAGS.get(row.cells[column].lower())]
+        scheme += [(row, place) for place in raised or [unflagged]]
+    return scheme
 
 
 def _by_inner_flags(table: Table, column: int, nested: bool) -> Scheme:
-    """One round. Tables differ on which flag trains, so the commoner does. Under outer folds, a gap is a test row."""
-    flags = [FLAGS.get(row.cells[column].lower()) for row in table.rows]
+    """Place the rows of one round by a numbered flag.
+
+    Tables differ on which value trains, so the more frequent does. Under outer folds, a gap is a test row.
+    """
+    flags = [_FLAGS.get(cell.lower()) for cell in table.cells(column)]
     training = Counter(flag for flag in flags if flag is not None).most_common(1)[0][0]
     held = "test" if part_in(table.columns[column]) == "test" else "val"
     parts = {training: "train", not training: held, None: "test" if nested else "excluded"}
@@ -324,36 +374,45 @@ def _by_inner_flags(table: Table, column: int, nested: bool) -> Scheme:
 def _with_folds(
     table: Table, names: int, folds: list[int], schemes: dict[str, Scheme], given: Place | None
 ) -> dict[str, Scheme]:
-    """Beside a column of parts, a fold may number the round, divide the training part, or be a scheme of its own."""
+    """Add the folds. Beside a column of parts, they may number rounds, divide the training part, or stand alone."""
     only = next(iter(schemes.values())) if len(schemes) == 1 else None
     if only and _numbers_rounds(only, names, folds[0]):
-        numbered = ((row, place, fold_called(row.cells[folds[0]])) for row, place in only)
-        return {
-            "": [(row, one._replace(fold=None, round=None if j is None else f"fold {j}")) for row, one, j in numbered]
-        }
-    without = [place for _, place in only] if only else [given and Place(given.part)] * len(table.rows)
-    folded = {
-        table.columns[at]: [
-            (row, _EXCLUDED if place == _EXCLUDED else _fold_in_cell(table, row, at, place))
-            for row, place in zip(table.rows, without, strict=True)
-        ]
-        for at in folds
-    }
-    within = only and all(
-        new.part == old.part for scheme in folded.values() for (_, new), (_, old) in zip(scheme, only, strict=True)
-    )
-    return folded if within else schemes | folded
+        return {"": _as_rounds(only, folds[0])}
+    without_fold: list[Place | None] = [Place(given.part) if given else None] * len(table.rows)
+    if only:
+        without_fold = [place for _, place in only]
+    folded: dict[str, Scheme] = {}
+    for column in folds:
+        scheme = folded[table.columns[column]] = []
+        for row, place in zip(table.rows, without_fold, strict=True):
+            scheme.append((row, _EXCLUDED if place == _EXCLUDED else _fold_in_cell(table, row, column, place)))
+    if only and all(_parts_of(scheme) == _parts_of(only) for scheme in folded.values()):
+        return folded
+    return schemes | folded
+
+
+def _as_rounds(parts: Scheme, folds: int) -> Scheme:
+    scheme = []
+    for row, place in parts:
+        number = fold_called(row.cells[folds])
+        scheme.append((row, place._replace(fold=None, round=None if number is None else f"fold {number}")))
+    return scheme
+
+
+def _parts_of(scheme: Scheme) -> list[str]:
+    return [place.part for _, place in scheme]
 
 
 def _numbers_rounds(parts: Scheme, names: int, folds: int) -> bool:
     """Whether each fold has parts of its own, and most names come once in each."""
-    inside, turns = defaultdict(set), defaultdict(set)
+    parts_by_fold, folds_by_name = defaultdict(set), defaultdict(set)
     for row, place in parts:
-        if (fold := fold_called(row.cells[folds])) is not None:
-            inside[fold].add(place.part)
-            turns[row.cells[names]].add(fold)
-    repeated = sum(len(found) > 1 for found in turns.values())
-    return all(len(found) > 1 for found in inside.values()) and 2 * repeated > len(turns)
+        fold = fold_called(row.cells[folds])
+        if fold is not None:
+            parts_by_fold[fold].add(place.part)
+            folds_by_name[row.cells[names]].add(fold)
+    repeated = sum(len(found) > 1 for found in folds_by_name.values())
+    return all(len(found) > 1 for found in parts_by_fold.values()) and 2 * repeated > len(folds_by_name)
 
 
 def _unknown_cell(table: Table, row: TableRow, column: int, fix: str) -> BusdataError:
