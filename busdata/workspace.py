@@ -23,7 +23,7 @@ from busdata.decisions.record import Decision
 from busdata.decisions.stored import Intake, take_in
 from busdata.duplicates.pairs import Method
 from busdata.errors import BusdataError, LeakingSplit
-from busdata.ingestion.decode import Row, audited_frames
+from busdata.ingestion.decode import SampleRow, audited_frames
 from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import Arrival, StoredDatasets, digests_of, samples_of
 from busdata.priors.record import Prior
@@ -131,7 +131,7 @@ class Workspace:
 
     # Pixels
 
-    def frames(self, rows: Iterable[Row]) -> Iterator[Grey]:
+    def frames(self, rows: Iterable[SampleRow]) -> Iterator[Grey]:
         """Decode samples, and refuse any that changed. The frames of one file must be together and in its order."""
         return audited_frames(self.readings(), rows)
 

@@ -52,7 +52,8 @@ def leaks(
         if whole.clean and fix is not None:
             workspace.require_answers(resolved)
         questions = () if whole.clean else workspace.questions(resolved)
-        audit, excluded, stored = workspace.audit(), workspace.excluded(), resolved.stored
+        audit, excluded = workspace.audit(), workspace.excluded()
+        stored = resolved.stored
         changed = {*stored.changed(audit.samples), *stored.withdrawn(excluded)} if stored else set()
         verdict = Verdict(
             **vars(whole),

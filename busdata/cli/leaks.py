@@ -94,9 +94,9 @@ def _show_round(one: "RoundLeaks", result: "Verdict", examples: int) -> None:
     copies = result.copies
 
     def named(sample: str) -> str:
-        return sample + f" [{', '.join(copies.get(sample, [])[:2])}]" * (sample in copies)
+        return f"{sample} [{', '.join(copies[sample][:2])}]" if sample in copies else sample
 
-    indent = "  " * bool(one.name)
+    indent = "  " if one.name else ""
     if one.name:
         passed = "no leak is proven" if result.questions else "clean"
         say(f"{one.name} ({counts(one.parts)}): {passed if one.clean else 'leaks'}", "bold")
@@ -111,9 +111,12 @@ def _show_round(one: "RoundLeaks", result: "Verdict", examples: int) -> None:
 
 def _show_fix(fix: "Fix") -> None:
     changes = [f"{counted(fix.moved, 'image')} moved"]
-    changes += [f"{fix.beside_test:,} excluded as linked to the test part"] * bool(fix.beside_test)
-    changes += [f"{fix.faulty:,} excluded for errors"] * bool(fix.faulty)
-    changes += [f"{fix.withdrawn:,} that you excluded taken out of the test part"] * bool(fix.withdrawn)
+    if fix.beside_test:
+        changes.append(f"{fix.beside_test:,} excluded as linked to the test part")
+    if fix.faulty:
+        changes.append(f"{fix.faulty:,} excluded for errors")
+    if fix.withdrawn:
+        changes.append(f"{fix.withdrawn:,} that you excluded taken out of the test part")
     say(f"{fix.name} is clean ({counts(fix.parts)}): {', '.join(changes)}.", "green")
     if fix.note:
         say(fix.note, "yellow")

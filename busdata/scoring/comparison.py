@@ -49,39 +49,42 @@ class Comparison:
 
 
 def side_by_side(evaluations: Sequence[Evaluation]) -> Comparison:
+    """Score each evaluation on the samples that all have in common, and test it against the first."""
     validating = all(clean_exposure(one.part, one.rows) == VALIDATION for one in evaluations)
     kept, left_out = _common(evaluations, [UNSEEN, VALIDATION] if validating else [UNSEEN])
     groups = _joint_groups(evaluations)
     tables = [one.rows[one.rows["sample_id"].isin(kept)] for one in evaluations]
-    undefined = {one for rows in tables for one in rows["sample_id"][_is_missed(rows)]}
-    tables = [_aligned(rows, groups, undefined) for rows in tables]
-    own = [terms(rows) for rows in tables]
-    sums = [group_sums(_over_folds(one, rows), rows["split_group"]) for one, rows in zip(own, tables, strict=True)]
-    entrants = tuple(
-        Entrant(
-            name,
-            one.folder,
-            settings,
-            one.subject.parameters,
-            score(tables[at], own[at], VALIDATION if validating else UNSEEN),
-            _differences(sums[0], sums[at], list(own[at].numerators)) if at else {},
-        )
-        for at, (one, name, settings) in enumerate(
-            zip(evaluations, _names(evaluations), _differing(evaluations), strict=True)
-        )
-    )
-    count = len(sums[0][0])
-    notes = {
-        "These samples picked the checkpoints, so every figure is optimistic.": validating,
-        f"HD95 leaves out {counted(len(undefined), 'frame')} that at least one of them missed.": bool(undefined),
-        TOO_FEW: 1 < count < FEW_GROUPS,
-    }
-    inherited = [note for one in evaluations for note in one.notes if note != TOO_FEW]
-    own_notes = [note for note, holds in notes.items() if holds]
-    return Comparison(entrants, len(kept), count, left_out, tuple(dict.fromkeys(own_notes + inherited)))
+    missed: set[str] = set()
+    for rows in tables:
+        missed.update(rows["sample_id"][_is_missed(rows)])
+
+    entrants = []
+    sums: list[Sums] = []
+    for one, rows, name, settings in zip(
+        evaluations, tables, _names(evaluations), _differing(evaluations), strict=True
+    ):
+        rows = _aligned(rows, groups, missed)
+        own = terms(rows)
+        sums.append(group_sums(_over_folds(own, rows), rows["split_group"]))
+        scores = score(rows, own, VALIDATION if validating else UNSEEN)
+        differences = _differences(sums[0], sums[-1], list(own.numerators)) if len(sums) > 1 else {}
+        entrants.append(Entrant(name, one.folder, settings, one.subject.parameters, scores, differences))
+
+    group_count = len(sums[0][0])
+    notes = []
+    if validating:
+        notes.append("These samples picked the checkpoints, so every figure is optimistic.")
+    if missed:
+        notes.append(f"HD95 leaves out {counted(len(missed), 'frame')} that at least one of them missed.")
+    if 1 < group_count < FEW_GROUPS:
+        notes.append(TOO_FEW)
+    for one in evaluations:
+        notes += [note for note in one.notes if note != TOO_FEW]
+    return Comparison(tuple(entrants), len(kept), group_count, left_out, tuple(dict.fromkeys(notes)))
 
 
 def _common(evaluations: Sequence[Evaluation], clean: list[str]) -> tuple[set[str], dict[str, int]]:
+    """Find the samples that all scored alike and none had seen, and count the others by cause."""
     rows = pd.concat([one.rows for one in evaluations], ignore_index=True)
     shared = set.intersection(*(set(one.rows["sample_id"]) for one in evaluations))
     versions = rows.drop_duplicates(IDENTITY)["sample_id"]
@@ -93,7 +96,8 @@ def _common(evaluations: Sequence[Evaluation], clean: list[str]) -> tuple[set[st
         "seen by at least one": len(seen),
     }
     left_out = {cause: count for cause, count in causes.items() if count}
-    if not (kept := shared - changed - seen):
+    kept = shared - changed - seen
+    if not kept:
         raise BusdataError(
             f"No sample is left to compare on ({counts(left_out)}). "
             "Choose one part or dataset for all with --split or --dataset."
@@ -102,7 +106,7 @@ def _common(evaluations: Sequence[Evaluation], clean: list[str]) -> tuple[set[st
 
 
 def _joint_groups(evaluations: Sequence[Evaluation]) -> "pd.Series[int]":
-    """By sample id. What any evaluation groups stays together."""
+    """Number the groups by sample id, so that what any evaluation groups stays together."""
     ids = pd.concat([one.rows["sample_id"] for one in evaluations])
     firsts = pd.concat([one.rows.groupby("split_group")["sample_id"].transform("first") for one in evaluations])
     index = pd.Index(ids.unique())
@@ -115,28 +119,31 @@ def _is_missed(rows: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def _aligned(rows: pd.DataFrame, groups: "pd.Series[int]", undefined: set[str]) -> pd.DataFrame:
-    """HD95 is of the same frames for all, or a model would gain by missing the hard ones."""
+    """Give the rows the joint groups, and HD95 on the same frames for all, or a model would gain by missing some."""
     distances = {name: rows[name].mask(rows["sample_id"].isin(undefined)) for name in DISTANCES}
     return rows.assign(split_group=rows["sample_id"].map(groups), **distances)
 
 
 def _over_folds(own: Terms, rows: pd.DataFrame) -> Terms:
-    """A sample that several folds scored weighs as much as it does for a single run."""
+    """Weigh a sample that several folds scored as much as it weighs for a single run."""
     times = rows.groupby("sample_id")["sample_id"].transform("size")
     return Terms(own.numerators.div(times, axis=0), own.denominators.div(times, axis=0))
 
 
 def _differences(first: Sums, second: Sums, metrics: list[Any]) -> dict[str, Difference]:
-    values, draws, p = ratios(second) - ratios(first), resampled(second) - resampled(first), p_values(first, second)
-    return {
-        name: Difference(float(values[at]), *interval(draws[:, at], first[1][:, at] * second[1][:, at]), float(p[at]))
-        for at, name in enumerate(metrics)
-        if np.isfinite(values[at])
-    }
+    values = ratios(second) - ratios(first)
+    draws = resampled(second) - resampled(first)
+    p = p_values(first, second)
+    differences = {}
+    for at, name in enumerate(metrics):
+        if np.isfinite(values[at]):
+            low, high = interval(draws[:, at], first[1][:, at] * second[1][:, at])
+            differences[name] = Difference(float(values[at]), low, high, float(p[at]))
+    return differences
 
 
 def _names(evaluations: Sequence[Evaluation]) -> list[str]:
-    """The shortest that tell them apart."""
+    """Choose the shortest names that tell the evaluations apart."""
     options = (
         [one.subject.name for one in evaluations],
         [f"{Path(one.subject.path).parent.name}/{one.subject.name}" for one in evaluations],
@@ -146,7 +153,7 @@ def _names(evaluations: Sequence[Evaluation]) -> list[str]:
 
 
 def _differing(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
-    """Between different models, only the settings that both have."""
+    """Find the settings in which the runs differ; between different models, only those that both have."""
     every = [one.subject.settings for one in evaluations]
     names = dict.fromkeys(name for settings in every for name in settings)
     differing = [name for name in names if len({repr(own[name]) for own in every if name in own}) > 1]

@@ -14,7 +14,7 @@ from busdata.store.folder import Store
 from busdata.store.key import DamagedKey, read_key
 from busdata.workspace import Workspace
 
-REMEMBERED = "\x01"  # begins the id and the dataset of a run's sample, beside a workspace's that may have the same
+_OF_THE_RUN = "\x01"  # begins the id and the dataset of a run's sample, beside a workspace's that may have the same
 ENDS = ["a", "b", "kind"]
 
 
@@ -26,15 +26,17 @@ class Links:
     pairs: pd.DataFrame
 
     def exposure(self, scored: Sequence[str], train: Sequence[str], val: Sequence[str]) -> pd.DataFrame:
-        """A row for each scored sample: whether it was `seen`, by which `route`, and the `partner` that was."""
+        """Make a row for each scored sample: whether it was `seen`, by which `route`, and the `partner` that was."""
         parts = {"train": train, "val": val, "test": scored}
         split = pd.DataFrame([(one, part) for part, ids in parts.items() for one in ids], columns=["sample_id", "part"])
         found = dict.fromkeys(scored, (UNSEEN, "", ""))
         several = split["part"].nunique() > 1
         crossings = find_leaks(self.samples, self.pairs, split.assign(fold=None)).crossings if several else ()
         for part, seen in (("val", VALIDATION), ("train", TRAINING)):
-            for leak in (leak for one in crossings if one.parts == (part, "test") for leak in one.held_out()):
-                found[leak.sample_id] = seen, leak.route, leak.partner.removeprefix(REMEMBERED)
+            for crossing in crossings:
+                if crossing.parts == (part, "test"):
+                    for leak in crossing.held_out():
+                        found[leak.sample_id] = seen, leak.route, leak.partner.removeprefix(_OF_THE_RUN)
         rows = pd.DataFrame(found.values(), columns=["seen", "route", "partner"])
         return rows.mask(rows == "").assign(sample_id=list(found))
 
@@ -42,25 +44,23 @@ class Links:
         return linked_groups(self.samples, self.pairs)
 
 
-def remembered(seen: Seen, part: str) -> list[str]:
-    """The ids that `with_memory` gives to a part of a run."""
+def run_sample_ids(seen: Seen, part: str) -> list[str]:
+    """List the ids that `with_run_samples` gives to a part of a run."""
     rows = seen.table.rows
-    return (REMEMBERED + rows["sample_id"][rows["part"] == part]).tolist()
+    return (_OF_THE_RUN + rows["sample_id"][rows["part"] == part]).tolist()
 
 
 def absent(seen: Seen, samples: pd.DataFrame) -> pd.DataFrame:
-    """The run's frames that the workspace does not hold, and that its audit has therefore not compared."""
+    """Find the run's frames that the workspace does not hold, and that its audit has therefore not compared."""
     rows = seen.table.rows
     return rows[rows["blank"].isin([False]) & ~rows["pixel_hash"].isin(samples["pixel_hash"])]
 
 
-def with_memory(links: Links, seen: Seen, workspace: Workspace) -> Links:
+def with_run_samples(links: Links, seen: Seen, workspace: Workspace) -> Links:
     """Add a run's samples to the workspace's. Their patients and series bind as they are; their pixels give pairs."""
-    rows, missing, own = (
-        _marked(_with_present_ids(seen, workspace)),
-        _marked(absent(seen, links.samples)),
-        links.samples,
-    )
+    own = links.samples
+    rows = _marked(_with_present_ids(seen, workspace))
+    missing = _marked(absent(seen, own))
     distinct = rows[rows["blank"].isin([False])].drop_duplicates(["pixel_hash", "part"])
     pairs = [links.pairs[ENDS], _joined(distinct, own, ["pixel_hash"], "identical")]
     if len(missing):
@@ -76,7 +76,7 @@ def with_memory(links: Links, seen: Seen, workspace: Workspace) -> Links:
 
 
 def training_key(seen: Seen) -> bytes | None:
-    """The key with which the run's ids were hashed, if the run still lies in its workspace."""
+    """Read the key with which the run's ids were hashed, if the run still lies in its workspace."""
     for folder in seen.folder.resolve().parents:
         with suppress(DamagedKey):
             return read_key(Store(folder).key_file)
@@ -84,7 +84,7 @@ def training_key(seen: Seen) -> bytes | None:
 
 
 def _with_training_ids(samples: pd.DataFrame, seen: Seen, workspace: Workspace) -> pd.DataFrame:
-    """The workspace's samples, also under the ids that they would have in the workspace where the run trained."""
+    """Give the workspace's samples also the ids that they would have in the workspace where the run trained."""
     key = training_key(seen)
     if key is None:
         return samples
@@ -100,7 +100,7 @@ def _with_training_ids(samples: pd.DataFrame, seen: Seen, workspace: Workspace) 
 
 
 def _with_present_ids(seen: Seen, workspace: Workspace) -> pd.DataFrame:
-    """A run of format 1 holds some private patient ids as they were written, and the workspace has their hashes."""
+    """Give a run's samples their hashed ids, of which one of format 1 holds some as they were written."""
     rows = seen.table.rows
     if seen.table.version > 1 or not workspace.store.has_had_key():
         return rows
@@ -112,9 +112,11 @@ def _with_present_ids(seen: Seen, workspace: Workspace) -> pd.DataFrame:
 
 
 def _marked(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.assign(sample_id=REMEMBERED + rows["sample_id"], dataset=REMEMBERED + rows["dataset"])
+    return rows.assign(sample_id=_OF_THE_RUN + rows["sample_id"], dataset=_OF_THE_RUN + rows["dataset"])
 
 
 def _joined(first: pd.DataFrame, second: pd.DataFrame, keys: list[str], kind: str) -> pd.DataFrame:
-    a, b = (rows[keys].assign(**{end: rows["sample_id"]}) for end, rows in (("a", first), ("b", second)))
+    """Pair the samples of two tables that agree in the `keys`."""
+    a = first[keys].assign(a=first["sample_id"])
+    b = second[keys].assign(b=second["sample_id"])
     return a.merge(b, on=keys).assign(kind=kind)[ENDS]

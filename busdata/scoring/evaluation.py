@@ -61,7 +61,7 @@ class Evaluation:
     rows: pd.DataFrame
 
     def write(self, pictures: Mapping[str, bytes]) -> None:
-        """The summary comes last, and vouches for the table. The caller holds the workspace's lock."""
+        """Write the folder, under the workspace's lock. The summary comes last, and vouches for the table."""
         table = Table.of(SCORED, self.rows)
         write_table(self.folder / TABLE, table)
         try:
@@ -96,7 +96,10 @@ class Evaluation:
 
 
 def clean_exposure(part: str, rows: pd.DataFrame) -> str:
-    """A model's own val part picked its checkpoint, so the best that its samples can be is seen in validation."""
+    """Name the exposure of the headline.
+
+    A model's own val part picked its checkpoint, so the best that its samples can be is seen in validation.
+    """
     return VALIDATION if part == "val" and not (rows["seen"] == UNSEEN).any() else UNSEEN
 
 
@@ -114,7 +117,7 @@ def require_writable(folder: Path) -> None:
 
 
 def _is_ours(folder: Path) -> bool:
-    """Either file tells, as the other may be damaged or not yet written."""
+    """Whether a folder holds an evaluation. Either file tells, as the other may be damaged or not yet written."""
     with suppress(*DAMAGE):
         if json.loads((folder / SUMMARY).read_bytes())["kind"] == KIND and (folder / MARKER).exists():
             return True

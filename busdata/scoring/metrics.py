@@ -29,7 +29,7 @@ class Terms:
         return Terms(self.numerators.loc[index], self.denominators.loc[index])
 
     def summed(self, by: "pd.Series[int] | pd.Series[str]") -> "Terms":
-        """In the order in which the keys first appear."""
+        """Sum the terms by a key, in the order in which the keys first appear."""
         return Terms(self.numerators.groupby(by, sort=False).sum(), self.denominators.groupby(by, sort=False).sum())
 
 
@@ -41,6 +41,7 @@ def with_shares(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def terms(rows: pd.DataFrame) -> Terms:
+    """Work out each sample's share of the numerator and the denominator of every metric."""
     hit, extra, lost, rest = (rows[name].astype(float) for name in COUNTS)
     empty = hit + lost == 0
     ratios = {
@@ -59,7 +60,9 @@ def terms(rows: pd.DataFrame) -> Terms:
         "detection": (rows["lesions_found"], rows["lesions"]),
         "false_alarms": (empty & (extra > 0), empty),
     }
-    return Terms(*(pd.DataFrame({name: two[side] for name, two in ratios.items()}).astype(float) for side in (0, 1)))
+    numerators = pd.DataFrame({name: above for name, (above, _) in ratios.items()})
+    denominators = pd.DataFrame({name: below for name, (_, below) in ratios.items()})
+    return Terms(numerators.astype(float), denominators.astype(float))
 
 
 def _mean(values: "pd.Series[float]") -> tuple["pd.Series[float]", "pd.Series[bool]"]:
@@ -67,7 +70,10 @@ def _mean(values: "pd.Series[float]") -> tuple["pd.Series[float]", "pd.Series[bo
 
 
 def _volume_dice(rows: pd.DataFrame) -> "pd.Series[float]":
-    """Over all scored frames of a volume or video. It stands at the first with a lesion, whose label is the whole's."""
+    """Find Dice over all scored frames of a volume or video.
+
+    It stands at the first frame with a lesion, whose label is the whole's.
+    """
     sums = rows.groupby(["series", "fold"], dropna=False)[COUNTS[:3]].transform("sum").astype(float)
     marked = rows[(rows["lesions"] > 0) & rows["series"].notna()]
     first = np.isin(rows.index, marked.drop_duplicates(["series", "fold"]).index)
@@ -99,10 +105,15 @@ class Scores:
 
 
 def summarise(rows: pd.DataFrame) -> tuple[Scores, ...]:
+    """Score each kind of exposure, whole and by label, dataset and fold; and all together if they are mixed."""
     rows = rows.assign(label=rows["label"].fillna(UNLABELLED))
-    strata = {seen: own for seen in EXPOSURES if len(own := rows[rows["seen"] == seen])}
-    strata |= {ANY: rows} if len(strata) > 1 else {}
-    return tuple(scores for seen, own in strata.items() for scores in _broken_down(seen, own))
+    exposures = [seen for seen in EXPOSURES if (rows["seen"] == seen).any()]
+    scores: list[Scores] = []
+    for seen in exposures:
+        scores += _broken_down(seen, rows[rows["seen"] == seen])
+    if len(exposures) > 1:
+        scores += _broken_down(ANY, rows)
+    return tuple(scores)
 
 
 def score(
@@ -113,12 +124,14 @@ def score(
     label: str | None = None,
     fold: int | None = None,
 ) -> Scores:
-    """`own` are the terms of `rows`."""
+    """Work out the figures of some rows, whose terms are `own`."""
     sums = group_sums(own, rows["split_group"])
-    values, draws, figures = ratios(sums), resampled(sums), {}
+    values, draws = ratios(sums), resampled(sums)
+    figures = {}
     numerators, counts = own.numerators.to_numpy(), own.denominators.to_numpy() > 0
     for at, name in enumerate(own.numerators):
-        if len(counted := numerators[counts[:, at], at]):
+        counted = numerators[counts[:, at], at]
+        if len(counted):
             spread = float(counted.std(ddof=1)) if name in MEANS and len(counted) > 1 else None
             low, high = interval(draws[:, at], sums[1][:, at])
             figures[str(name)] = Figure(float(values[at]), low, high, spread)

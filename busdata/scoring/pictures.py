@@ -1,6 +1,7 @@
 """The best and worst cases, with the true outline in green and the predicted one in magenta."""
 
 import io
+import math
 from collections.abc import Mapping
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from busdata.ingestion.decode import Row
+from busdata.ingestion.decode import SampleRow
 from busdata.media.masks import unpack_mask
 from busdata.scoring.overlap import from_sketch
 from busdata.scoring.run import PREDICTED, TRUE
@@ -20,7 +21,7 @@ SIDE, LINE, MARGIN = 320, 16, 6  # pixels: a picture's longer side, a line of te
 
 
 def draw_cases(rows: pd.DataFrame, masks: Mapping[str, bytes], cache: Cache) -> dict[str, bytes]:
-    """PNG files by name, without those that would show nothing. A split group gives each at most one frame."""
+    """Draw PNG files by name, but none that would show nothing. A split group gives each at most one frame."""
     ranked = rows.dropna(subset="dice").sort_values("dice", kind="stable")
     alarms = rows[(rows["lesions"] == 0) & (rows["false_positives"] > 0)].sort_values("false_positives", kind="stable")
     cases = (order.drop_duplicates("split_group")[:CASES] for order in (ranked[::-1], ranked, alarms[::-1]))
@@ -30,7 +31,8 @@ def draw_cases(rows: pd.DataFrame, masks: Mapping[str, bytes], cache: Cache) -> 
 def _sheet(rows: pd.DataFrame, masks: Mapping[str, bytes], cache: Cache) -> bytes:
     tiles = [_tile(row, masks, cache) for row in rows.itertuples()]
     width, height = SIDE + MARGIN, max(tile.height for tile in tiles) + 2 * LINE + 2 * MARGIN
-    sheet = Image.new("RGB", (width * min(len(tiles), ACROSS), LINE + MARGIN + height * -(-len(tiles) // ACROSS)))
+    across, down = min(len(tiles), ACROSS), math.ceil(len(tiles) / ACROSS)
+    sheet = Image.new("RGB", (width * across, LINE + MARGIN + height * down))
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(LINE - 3)
     pen.text((MARGIN, 2), "true", TRUE, font)
     pen.text((MARGIN + 3 * LINE, 2), "predicted", PREDICTED, font)
@@ -46,10 +48,12 @@ def _sheet(rows: pd.DataFrame, masks: Mapping[str, bytes], cache: Cache) -> byte
     return file.getvalue()
 
 
-def _tile(row: Row, masks: Mapping[str, bytes], cache: Cache) -> Image.Image:
+def _tile(row: SampleRow, masks: Mapping[str, bytes], cache: Cache) -> Image.Image:
     preview = Image.open(io.BytesIO(cache[preview_key(row.pixel_hash)])).convert("RGB")
     pixels = np.array(ImageOps.contain(preview, (SIDE, SIDE)))
-    drawn = {TRUE: unpack_mask(masks[row.mask_hash])} | ({PREDICTED: from_sketch(row.sketch)} if row.sketch else {})
+    drawn = {TRUE: unpack_mask(masks[row.mask_hash])}
+    if row.sketch:
+        drawn[PREDICTED] = from_sketch(row.sketch)
     for colour, mask in drawn.items():
         fitted = (cv2.resize(mask * np.uint8(255), pixels.shape[1::-1]) > 127).view(np.uint8)
         outlines, _ = cv2.findContours(fitted, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
@@ -57,7 +61,8 @@ def _tile(row: Row, masks: Mapping[str, bytes], cache: Cache) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def _caption(row: Row) -> tuple[str, str]:
+def _caption(row: SampleRow) -> tuple[str, str]:
     facts = [f"Dice {row.dice:.3f}" if row.lesions else f"{row.false_positives:,} pixels marked", row.label, row.seen]
-    facts += [f"fold {row.fold}"] * pd.notna(row.fold)
+    if pd.notna(row.fold):
+        facts.append(f"fold {row.fold}")
     return " ".join(row.sample_id.split()), ", ".join(filter(pd.notna, facts))

@@ -9,10 +9,10 @@ from busdata.auditing import Audit
 from busdata.duplicates.groups import lacks_patient, unit_ids
 from busdata.errors import BusdataError
 from busdata.ingestion.samples import Reading
-from busdata.scoring.contamination import Links, absent, remembered, training_key, with_memory
+from busdata.scoring.contamination import Links, absent, run_sample_ids, training_key, with_run_samples
 from busdata.scoring.metrics import EXPOSURES
 from busdata.scoring.run import Run, Seen
-from busdata.scoring.selection import Choice, default_part, require_present, resolve, turns, usable
+from busdata.scoring.selection import Choice, ModelParts, default_part, model_parts, require_present, resolve, usable
 from busdata.sources.tree import Tree
 from busdata.splits.split import Resolved, round_names
 from busdata.store.key import HASHED
@@ -23,6 +23,8 @@ from busdata.workspace import Workspace, retry_on_damaged_cache
 
 @dataclass(frozen=True)
 class Plan:
+    """The samples to score, what the model has seen of them, and their true masks."""
+
     choice: Choice
     part: str
     rows: pd.DataFrame  # the samples to score, with their `fold`, `split_group`, `seen`, `route` and `partner`
@@ -35,59 +37,68 @@ class Plan:
 
 @retry_on_damaged_cache
 def plan_runs(runs: Sequence[Run], choice: Choice) -> Plan:
-    """What each run has seen comes from its own record, whatever the split says."""
+    """Plan the scoring of a run, or of its folds. What each has seen is in its own record, whatever the split."""
     card = runs[0].card
-    choice = choice if choice.split else _with_own_split(choice, card.split)
+    if not choice.split:
+        choice = _with_own_split(choice, card.split)
     with Workspace.open(choice.store.root, create=True) as workspace:
-        split, audit = resolve(choice, workspace), workspace.audit()
+        split = resolve(choice, workspace)
+        audit = workspace.audit()
         part = default_part(choice, split)
-        every = turns(choice, split, part)
-        if len({tuple(turn.scored) for turn in every if turn.fold is None}) > 1:
+        models = model_parts(choice, split, part)
+        if len({tuple(model.scored) for model in models if model.fold is None}) > 1:
             raise _several_rounds(split)
-        by_fold = {turn.fold: turn.scored for turn in every} if split.name == card.split else {}
-        ids = {one for turn in every for one in turn.scored}
-        wanted = [by_fold.get(run.card.fold) or sorted(ids) for run in runs]
-        ids = set().union(*wanted)
+        is_own_split = split.name == card.split
+        by_fold = {model.fold: model.scored for model in models} if is_own_split else {}
+        all_scored = sorted(_scored_by_any(models))
+        wanted = [by_fold.get(run.card.fold) or all_scored for run in runs]
+        ids: set[str] = set().union(*wanted)
         require_present(split, ids)
         kept, left_out = usable(split.samples, audit.errors, ids)
-        exposures, notes = [], list[str]()
+        exposures = []
+        notes: list[str] = []
         for run, own in zip(runs, wanted, strict=True):
             seen = Seen.read(run.folder)
-            links = with_memory(Links(split.samples, audit.pairs), seen, workspace)
-            scored = [one for one in own if one in kept]
-            found = links.exposure(scored, remembered(seen, "train"), remembered(seen, "val"))
-            exposures.append(found.assign(fold=run.card.fold))
-            notes += _of_a_run(run, seen, split)
-        if split.stored and split.name == card.split and 1 < len(runs) < len(split.stored.folds):
+            links = with_run_samples(Links(split.samples, audit.pairs), seen, workspace)
+            scored = [sample for sample in own if sample in kept]
+            exposure = links.exposure(scored, run_sample_ids(seen, "train"), run_sample_ids(seen, "val"))
+            exposures.append(exposure.assign(fold=run.card.fold))
+            notes += _notes_on_run(run, seen, split)
+        if split.stored and is_own_split and 1 < len(runs) < len(split.stored.folds):
             notes.append(f"Only {len(runs)} of the split's {len(split.stored.folds)} folds have a run.")
         return _plan(workspace, choice, part, split, links, pd.concat(exposures), left_out, notes)
 
 
 @retry_on_damaged_cache
 def plan_predictions(choice: Choice) -> Plan:
-    """The model is taken to have seen the split's train and val parts. There is one prediction for each sample."""
+    """Plan the scoring of one prediction for each sample, by a model that has seen the split's train and val parts."""
     with Workspace.open(choice.store.root, create=True) as workspace:
-        split, audit = resolve(choice, workspace), workspace.audit()
+        split = resolve(choice, workspace)
+        audit = workspace.audit()
         part = default_part(choice, split)
-        every = turns(choice, split, part)
-        ids = {one for turn in every for one in turn.scored}
-        disjoint = sum(len(turn.scored) for turn in every) == len(ids)
-        same = len({tuple(turn.scored) for turn in every}) == 1
-        if len(split.rounds) > 1 and not (disjoint or same):
+        models = model_parts(choice, split, part)
+        ids = _scored_by_any(models)
+        are_disjoint = sum(len(model.scored) for model in models) == len(ids)
+        are_the_same = len({tuple(model.scored) for model in models}) == 1
+        if len(split.rounds) > 1 and not (are_disjoint or are_the_same):
             raise _several_rounds(split)
-        require_present(split, ids.union(*(turn.train + turn.val for turn in every)))
+        require_present(split, ids.union(*(model.train + model.val for model in models)))
         kept, left_out = usable(split.samples, audit.errors, ids)
         links = Links(split.samples, audit.pairs)
-        found = pd.concat(
-            links.exposure([one for one in turn.scored if one in kept], turn.train, turn.val).assign(fold=turn.fold)
-            for turn in every
-        )
-        worst = found.sort_values("seen", key=lambda seen: seen.map(EXPOSURES.index), kind="stable")
+        exposures = []
+        for model in models:
+            scored = [sample for sample in model.scored if sample in kept]
+            exposures.append(links.exposure(scored, model.train, model.val).assign(fold=model.fold))
+        worst_last = pd.concat(exposures).sort_values("seen", key=lambda seen: seen.map(EXPOSURES.index), kind="stable")
         notes = []
-        if not any(turn.train for turn in every):
+        if not any(model.train for model in models):
             notes.append("The split has no train part, so no sample is known to be seen.")
-        rows = worst.drop_duplicates("sample_id", keep="last")
+        rows = worst_last.drop_duplicates("sample_id", keep="last")
         return _plan(workspace, choice, part, split, links, rows, left_out, notes)
+
+
+def _scored_by_any(models: Sequence[ModelParts]) -> set[str]:
+    return set().union(*(model.scored for model in models))
 
 
 def _plan(
@@ -104,24 +115,17 @@ def _plan(
     samples = split.samples.assign(unit=unit_ids(split.samples))
     rows = exposures.astype({"fold": "Int64"}).merge(samples).sort_values(["sample_id", "fold"], ignore_index=True)
     groups = pd.factorize(rows["sample_id"].map(links.groups()))[0]
-    return Plan(
-        choice,
-        part,
-        rows.assign(split_group=groups, series=rows["unit"].where(rows["unit"] != rows["sample_id"])),
-        samples,
+    rows = rows.assign(split_group=groups, series=rows["unit"].where(rows["unit"] != rows["sample_id"]))
+    readings = {}
+    for name, reading in workspace.readings().items():
         # A tree that has not yet opened its archive can be sent to another process.
-        {
-            name: replace(one, tree=Tree(one.tree.root, one.tree.files), records=())
-            for name, one in workspace.readings().items()
-        },
-        workspace.masks(rows),
-        left_out,
-        tuple(dict.fromkeys([*notes, *_cautions(split, workspace.audit(), rows)])),
-    )
+        readings[name] = replace(reading, tree=Tree(reading.tree.root, reading.tree.files), records=())
+    all_notes = dict.fromkeys([*notes, *_cautions(split, workspace.audit(), rows)])
+    return Plan(choice, part, rows, samples, readings, workspace.masks(rows), left_out, tuple(all_notes))
 
 
 def _with_own_split(choice: Choice, name: str) -> Choice:
-    """A workspace without the run's split offers its datasets whole."""
+    """Choose the run's own split. A workspace without it offers its datasets whole."""
     known = choice.store.require_datasets()
     if name in choice.store.names(SPLIT):
         return replace(choice, split=[name])
@@ -139,7 +143,7 @@ def _several_rounds(split: Resolved) -> BusdataError:
     )
 
 
-def _of_a_run(run: Run, seen: Seen, split: Resolved) -> Iterator[str]:
+def _notes_on_run(run: Run, seen: Seen, split: Resolved) -> Iterator[str]:
     if split.stored and split.name == run.card.split and split.stored.digest != run.card.inputs["split"]:
         yield f"This workspace's split {split.name} is not the one that the model was trained on."
     patients = absent(seen, split.samples)["patient_id"].dropna()
@@ -160,5 +164,6 @@ def _cautions(split: Resolved, audit: Audit, rows: pd.DataFrame) -> Iterator[str
         yield f"Changed since the split was made: {counted(len(changed), 'sample')}, such as {changed[0]}."
     if len(audit.rejected):
         yield f"What was seen leaves out {counted(len(audit.rejected), 'detected pair')} that you rejected."
-    if anonymous := sorted(rows["dataset"][lacks_patient(rows)].unique()):
+    anonymous = sorted(rows["dataset"][lacks_patient(rows)].unique())
+    if anonymous:
         yield f"Patient ids are missing in {', '.join(anonymous)}, so unseen means free of detected duplicates only."

@@ -23,8 +23,10 @@ def ratios(sums: Sums) -> Floats:
 
 
 def resampled(sums: Sums) -> Floats:
-    """Resamples × metrics. The draws depend only on the number of groups, so two models' are paired."""
-    count, random, draws = len(sums[0]), np.random.default_rng(SEED), []
+    """Draw resamples × metrics. The draws depend only on the number of groups, so two models' are paired."""
+    count = len(sums[0])
+    random = np.random.default_rng(SEED)
+    draws = []
     for _ in range(RESAMPLES // AT_ONCE):
         drawn = random.integers(count, size=(AT_ONCE, count)) + count * np.arange(AT_ONCE)[:, None]
         weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
@@ -33,7 +35,7 @@ def resampled(sums: Sums) -> Floats:
 
 
 def interval(draws: Floats, denominators: Floats) -> tuple[float | None, float | None]:
-    """Of one metric. A single group tells nothing of the spread."""
+    """Find the interval of one metric's draws. A single group tells nothing of the spread."""
     if np.count_nonzero(denominators) < 2:
         return None, None
     low, high = np.percentile(draws[np.isfinite(draws)], TAILS)
@@ -41,16 +43,15 @@ def interval(draws: Floats, denominators: Floats) -> tuple[float | None, float |
 
 
 def p_values(first: Sums, second: Sums) -> Floats:
-    """Two-sided: how often the difference is as large when the two models' results are swapped in random groups."""
+    """Find how often the difference is as large, either way, when two models' results swap in random groups."""
     count = len(first[0])
-    observed, gaps = np.abs(ratios(second) - ratios(first)), [b - a for a, b in zip(first, second, strict=True)]
+    observed = np.abs(ratios(second) - ratios(first))
+    numerator_gaps, denominator_gaps = second[0] - first[0], second[1] - first[1]
 
     def as_large(swapped: Floats) -> Floats:
-        moved = [swapped @ gap for gap in gaps]
-        a, b = (
-            _divided(*(side.sum(0) + sign * shift for side, shift in zip(sums, moved, strict=True)))
-            for sums, sign in ((first, 1), (second, -1))
-        )
+        numerators, denominators = swapped @ numerator_gaps, swapped @ denominator_gaps
+        a = _divided(first[0].sum(0) + numerators, first[1].sum(0) + denominators)
+        b = _divided(second[0].sum(0) - numerators, second[1].sum(0) - denominators)
         return np.asarray(np.count_nonzero(~(np.abs(b - a) < observed - ROUNDING), axis=0))
 
     if 2**count <= SWAPS:

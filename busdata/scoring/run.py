@@ -67,11 +67,15 @@ class Card:
     @property
     def effective(self) -> dict[str, Any]:
         """The settings, with the threshold that the prior had where they left it open."""
-        return self.settings | ({"threshold": self.facts["prior"]["threshold"]} if "prior" in self.facts else {})
+        if "prior" not in self.facts:
+            return dict(self.settings)
+        return self.settings | {"threshold": self.facts["prior"]["threshold"]}
 
 
 @dataclass(frozen=True)
 class Run:
+    """A run's folder, which need not exist yet."""
+
     folder: Path
 
     @property
@@ -118,7 +122,7 @@ class Run:
 def default_folder(
     manifests: Path, model: str, split: str, preset: str, changes: Mapping[str, Any], datasets: Sequence[str]
 ) -> Path:
-    """Under the workspace's runs/. Other settings or datasets get another folder."""
+    """Name a run's folder under the workspace's runs/. Other settings or datasets get another one."""
     store = Store(manifests)
     changes = {name: value for name, value in changes.items() if name not in OF_THE_MACHINE}
     mark = f"-{value_digest([changes, datasets])[:6]}" if changes or datasets else ""
@@ -134,7 +138,7 @@ def require_checkpoint(path: Path) -> None:
 
 
 def find_runs(folder: Path) -> list[Run]:
-    """The run in `folder`, or the folds of a cross-validation in their order."""
+    """Find the run in `folder`, or the folds of a cross-validation in their order."""
     run = Run(folder.expanduser())
     names = (re.fullmatch("fold-([0-9]+)", path.parent.name) for path in run.folder.glob(f"*/{CARD}"))
     folds = sorted(int(name[1]) for name in names if name)
@@ -142,7 +146,7 @@ def find_runs(folder: Path) -> list[Run]:
 
 
 def checked_runs(folder: Path) -> list[Run]:
-    """As `find_runs`, but it refuses a wrong folder, before the slow parts."""
+    """Find the runs as `find_runs` does, but refuse a wrong folder, before the slow parts."""
     runs = find_runs(folder)
     if not runs[0].exists:
         raise BusdataError(
@@ -156,15 +160,18 @@ def checked_runs(folder: Path) -> list[Run]:
 
 
 def require_compatible(folder: Path, card: Card) -> None:
-    """A folder that is to take a run must be new, or hold this very run or other folds of it."""
-    for run in filter(lambda run: run.exists, find_runs(folder)):
-        if cause := _difference(run.card, card):
+    """Refuse a folder for a run unless it is new, or holds this very run or other folds of it."""
+    for run in find_runs(folder):
+        cause = _difference(run.card, card) if run.exists else None
+        if cause:
             raise BusdataError(f"{run.folder} holds a run with {cause}. Name a new folder with --out.")
-    if not (run := Run(folder).of_fold(card.fold)).exists:
+    run = Run(folder).of_fold(card.fold)
+    if not run.exists:
         require_vacant(run.folder)
 
 
 def _difference(stored: Card, card: Card) -> str | None:
+    """Say how a stored run differs from the one that is to go into its folder, if it does."""
     before, now = _identity(stored), _identity(card)
     for name in now:
         if before.get(name) != now[name]:
@@ -182,7 +189,7 @@ def _identity(card: Card) -> dict[str, Any]:
 
 
 def write_seen(folder: Path, rows: pd.DataFrame, cache: Cache) -> None:
-    """`rows` are samples with their `part` (train or val), `split_group` and `source`.
+    """Record what a run trains and validates on: samples with their `part`, `split_group` and `source`.
 
     The table is written last, and vouches for each fingerprint.
     """

@@ -1,7 +1,7 @@
 """The samples that a choice stands for, and those of them that have a truth to be scored against."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import fspath
 from pathlib import Path
 
@@ -47,7 +47,8 @@ class Choice:
     ) -> "Choice":
         if part not in (None, *PARTS):
             raise BusdataError(f"There is no part '{part}'. Choose from {', '.join(PARTS)}.")
-        given, command = [] if split is None else as_paths(split), command or Command()
+        given = [] if split is None else as_paths(split)
+        command = command or Command()
         if command.columns and not given:
             raise BusdataError("--column describes the table of a split. Give that with --split, or omit it.")
         return cls(Store(Path(manifests)), given, part, as_names(datasets), round, command)
@@ -58,7 +59,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ModelParts:
     """The samples that one model scores, and those on which the split has it train and validate."""
 
     fold: int | None
@@ -68,39 +69,50 @@ class Turn:
 
 
 def resolve(choice: Choice, workspace: Workspace) -> Resolved:
-    """The chosen split as `busdata leaks` reads it, which may leak; or else one that lists no sample."""
+    """Read the chosen split as `busdata leaks` does, which may leak; or else make one that lists no sample."""
     if choice.split:
-        return workspace.resolve(
-            find_split(workspace.store, choice.split, (), choice.command), choice.datasets, choice.round
-        )
+        split = find_split(workspace.store, choice.split, (), choice.command)
+        return workspace.resolve(split, choice.datasets, choice.round)
     workspace.store.choose_datasets(choice.datasets)
     nothing = Split("", Table.of(SPLIT, []).rows)
     return Resolved(choose_rounds([nothing], choice.round), workspace.samples()[list(SAMPLES.columns)])
 
 
 def default_part(choice: Choice, split: Resolved) -> str:
-    """The test part if there is one. Chosen datasets that all lie outside the split are taken whole."""
+    """Choose the part to score: test, if there is one. Datasets that all lie outside the split are taken whole."""
     rows = pd.concat([one.rows for one in split.rounds])
     if choice.datasets and set(choice.datasets) <= _outside(split):
         return ALL
     return choice.part or ("test" if (rows["part"] == "test").any() else "val")
 
 
-def turns(choice: Choice, split: Resolved, part: str) -> list[Turn]:
-    """One for each round; and for each fold, if the folds are what is scored."""
-    samples = split.samples
-    chosen = samples[samples["dataset"].isin(choice.datasets)] if choice.datasets else samples
-    whole = chosen if part == ALL else chosen[chosen["dataset"].isin(_outside(split) & set(choice.datasets))]
-    found = []
-    for turn in (turn for one in split.rounds for turn in _of_round(one, part)):
-        scored = [one for one in turn.scored if not choice.datasets or one.partition("/")[0] in choice.datasets]
-        found.append(Turn(turn.fold, sorted({*scored, *whole["sample_id"].tolist()}), turn.train, turn.val))
-    _require_samples(choice, part, {one.partition("/")[0] for turn in found for one in turn.scored})
-    return found
+def model_parts(choice: Choice, split: Resolved, part: str) -> list[ModelParts]:
+    """List the samples of each model: one for each round, and for each fold if the folds are what is scored."""
+    whole = split.samples
+    if choice.datasets:
+        whole = whole[whole["dataset"].isin(choice.datasets)]
+    if part != ALL:
+        whole = whole[whole["dataset"].isin(_outside(split) & set(choice.datasets))]
+    models = []
+    scored_datasets: set[str] = set()
+    for one in split.rounds:
+        for model in _of_round(one, part):
+            scored = {sample for sample in model.scored if not choice.datasets or _dataset(sample) in choice.datasets}
+            scored.update(whole["sample_id"].tolist())
+            scored_datasets.update(map(_dataset, scored))
+            models.append(replace(model, scored=sorted(scored)))
+    _require_samples(choice, part, scored_datasets)
+    return models
+
+
+def _dataset(sample: str) -> str:
+    return sample.partition("/")[0]
 
 
 def require_present(split: Resolved, ids: set[str]) -> None:
-    if gone := ids - set(split.samples["sample_id"].tolist()):
+    """Refuse a split that needs samples which the workspace lacks."""
+    gone = ids - set(split.samples["sample_id"].tolist())
+    if gone:
         raise BusdataError(
             f"The split {split.name} needs {counted(len(gone), 'sample')} that the workspace lacks, such as "
             f"{min(gone)}. Restore the files, or make a new split."
@@ -108,7 +120,7 @@ def require_present(split: Resolved, ids: set[str]) -> None:
 
 
 def usable(samples: pd.DataFrame, errors: pd.DataFrame, ids: set[str]) -> tuple[set[str], dict[str, int]]:
-    """Those of `ids` that can be scored, and the number of the others by cause. No mask does not mean no lesion."""
+    """Find those of `ids` that can be scored, and count the others by cause. No mask does not mean no lesion."""
     rows = samples[samples["sample_id"].isin(ids)]
     errors = errors.drop_duplicates("sample_id").set_index("sample_id")
     faults = rows["sample_id"].map({one: CHECKS[check].title.lower() for one, check in errors["check"].items()})
@@ -120,18 +132,18 @@ def usable(samples: pd.DataFrame, errors: pd.DataFrame, ids: set[str]) -> tuple[
 
 
 def _outside(split: Resolved) -> set[str]:
-    """The datasets with no sample in any part."""
+    """Find the datasets that have no sample in any part."""
     rows = pd.concat([one.rows for one in split.rounds])
-    inside = {one.partition("/")[0] for one in rows["sample_id"][rows["part"] != "excluded"].tolist()}
+    inside = set(map(_dataset, rows["sample_id"][rows["part"] != "excluded"].tolist()))
     return set(split.samples["dataset"].unique()) - inside
 
 
-def _of_round(split: Split, part: str) -> list[Turn]:
+def _of_round(split: Split, part: str) -> list[ModelParts]:
     if part != "val" or not split.folds:
         parts = {name: _ids(rows) for name, rows in split.parts().items()}
-        return [Turn(None, parts.get(part, []), parts["train"], parts["val"])]
+        return [ModelParts(None, parts.get(part, []), parts["train"], parts["val"])]
     held = {fold: _ids(split.fold_rows(fold)) for fold in split.folds}
-    return [Turn(fold, own, _ids(split.parts(fold)["train"]), own) for fold, own in held.items()]
+    return [ModelParts(fold, own, _ids(split.parts(fold)["train"]), own) for fold, own in held.items()]
 
 
 def _ids(rows: pd.DataFrame) -> list[str]:
@@ -139,8 +151,10 @@ def _ids(rows: pd.DataFrame) -> list[str]:
 
 
 def _require_samples(choice: Choice, part: str, datasets: set[str]) -> None:
-    if not datasets or set(choice.datasets) - datasets:
-        of = "".join(f" of {name}" for name in sorted(set(choice.datasets) - datasets)[:1])
+    """Refuse a choice that scores no sample, or none of a chosen dataset."""
+    lacking = set(choice.datasets) - datasets
+    if lacking or not datasets:
+        of = f" of {min(lacking)}" if lacking else ""
         raise BusdataError(
             f"The {part} part of {choice.title} has no sample{of}. Choose another --part, or all for whole datasets."
         )

@@ -44,9 +44,10 @@ EVALUATIONS = "evaluations"
 
 @dataclass(frozen=True)
 class Task:
-    """With `reuse`, a stored evaluation of the same checkpoints on the same samples stands.
+    """A run to be scored.
 
-    A new one of a read-only run then goes into the workspace.
+    With `reuse`, a stored evaluation of the same checkpoints on the same samples stands, and a new one of a read-only
+    run goes into the workspace.
     """
 
     folder: Path
@@ -57,7 +58,8 @@ class Task:
 
     @cached_property
     def subject(self) -> Predictor:
-        card, folds = self.runs[0].card, [run.card.fold for run in self.runs if run.card.fold is not None]
+        card = self.runs[0].card
+        folds = [run.card.fold for run in self.runs if run.card.fold is not None]
         settings: dict[str, Any] = {"model": card.model, "preset": card.preset, "split": card.split, "folds": folds}
         settings["finished"] = all(run.card.result for run in self.runs)
         settings |= {"datasets": sorted(name for name, own in card.counts.items() if own["mask"] + own["box"])}
@@ -69,17 +71,21 @@ class Task:
     @cached_property
     def prepared(self) -> Evaluation | tuple[Plan, dict[str, str], Path]:
         """The evaluation that stands, or else a new one's plan, inputs and folder."""
-        runs, choice = self.runs, self.choice
-        model = value_digest([busdata.__version__, *(_file_digest(run.best) for run in runs)])
-        plan = plan_runs(runs, choice)
-        plan = replace(plan, notes=(*plan.notes, *(note for run in runs for note in run.caveats)))
+        model = value_digest([busdata.__version__, *(_file_digest(run.best) for run in self.runs)])
+        plan = plan_runs(self.runs, self.choice)
+        for run in self.runs:
+            plan = replace(plan, notes=plan.notes + run.caveats)
         inputs = {"model": model, "samples": samples_digest(plan)}
-        usual, spare = self.folder / EVALUATIONS / folder_name(plan), folder_in_workspace(plan, self.subject)
-        for place in (usual, spare) if self.reuse else ():
-            with suppress(BusdataError):
-                if (stored := Evaluation.read(place)).inputs == inputs:
-                    return replace(stored, subject=self.subject)
-        require_writable(target := self.out or (spare if self.reuse and not is_writable(usual) else usual))
+        usual = self.folder / EVALUATIONS / folder_name(plan)
+        spare = folder_in_workspace(plan, self.subject)
+        if self.reuse:
+            for place in (usual, spare):
+                with suppress(BusdataError):
+                    stored = Evaluation.read(place)
+                    if stored.inputs == inputs:
+                        return replace(stored, subject=self.subject)
+        target = self.out or (spare if self.reuse and not is_writable(usual) else usual)
+        require_writable(target)
         return plan, inputs, target
 
 
@@ -91,7 +97,8 @@ def evaluate_predictions(folder: Path, choice: Choice, threshold: float | None, 
         raise BusdataError(f"--threshold must be a finite number, not {threshold}.")
     if not Tree.exists(folder):
         raise BusdataError(f"{folder} does not exist. Give the folder that holds the predicted masks.")
-    tree, plan = Tree.scan(folder), plan_predictions(choice)
+    tree = Tree.scan(folder)
+    plan = plan_predictions(choice)
     subject = Predictor(tree.name, str(tree.root), {}, None)
     target = out or folder_in_workspace(plan, subject)
     require_writable(target)
@@ -102,7 +109,7 @@ def evaluate_predictions(folder: Path, choice: Choice, threshold: float | None, 
 
 
 def folder_name(plan: Plan, *before: str) -> str:
-    """Readable where it can be, and different for each choice."""
+    """Name an evaluation's folder: readably where that can be, and differently for each choice."""
     choice = plan.choice
     words = [word for word in (*before, choice.title, choice.round, plan.part, *choice.datasets) if word]
     plain = "-".join(re.sub(r"[^\w-]+", "_", Path(word).name) for word in words).encode()[:LONGEST_NAME]
@@ -115,17 +122,23 @@ def folder_in_workspace(plan: Plan, subject: Predictor) -> Path:
 
 
 def samples_digest(plan: Plan) -> str:
+    """Digest all that an evaluation depends on besides the model."""
     chosen = Table.of(Schema("chosen", SCORED.order, CHOSEN), plan.rows[list(CHOSEN)])
     return value_digest([chosen.digest, plan.left_out, plan.notes])
 
 
 def conclude(plan: Plan, marks: Sequence[Mark], subject: Predictor, inputs: dict[str, str], folder: Path) -> Evaluation:
+    """Sum up the measured samples, and write the evaluation into `folder`."""
     measured = pd.DataFrame(marks).set_index("row").loc[plan.rows.index]
     rows = with_shares(plan.rows.join(measured.astype({"hd95_mm": float, "hd95_px": float})))
-    table, clean = Table.of(SCORED, rows[list(SCORED.columns)]).rows, clean_exposure(plan.part, rows)
-    scores, seen = summarise(table), rows[rows["seen"] != UNSEEN].drop_duplicates(["sample_id", "seen"])
+    table = Table.of(SCORED, rows[list(SCORED.columns)]).rows
+    scores = summarise(table)
+    clean = clean_exposure(plan.part, rows)
     headline = next((one for one in scores if one.seen == clean), None)
-    few = headline is not None and 1 < headline.groups < FEW_GROUPS
+    seen = rows[rows["seen"] != UNSEEN].drop_duplicates(["sample_id", "seen"])
+    notes = plan.notes
+    if headline is not None and 1 < headline.groups < FEW_GROUPS:
+        notes += (TOO_FEW,)
     evaluation = Evaluation(
         folder,
         subject,
@@ -135,7 +148,7 @@ def conclude(plan: Plan, marks: Sequence[Mark], subject: Predictor, inputs: dict
         scores,
         routes={str(name): tally(own["route"]) for name, own in seen.groupby("seen")},
         left_out=plan.left_out,
-        notes=plan.notes + (TOO_FEW,) * few,
+        notes=notes,
         inputs=inputs,
         rows=table,
     )

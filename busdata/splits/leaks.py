@@ -46,7 +46,7 @@ class Crossing:
 
 @dataclass(frozen=True)
 class Leaks:
-    """For the datasets `without_patients`, `clean` means only that the split is free of detected duplicates."""
+    """The leaks of a split. For the datasets `without_patients`, `clean` means free of detected duplicates only."""
 
     clean: bool
     parts: dict[str, int]  # the number of samples in each part or fold
@@ -64,10 +64,15 @@ class Leaks:
 
 
 def find_leaks(samples: pd.DataFrame, pairs: pd.DataFrame, split: pd.DataFrame) -> Leaks:
-    """`samples` and `pairs` must be the whole workspace's, since a chain may run through any sample."""
+    """Find the samples that are linked to another part.
+
+    `samples` and `pairs` must be the whole workspace's, since a chain may run through any sample.
+    """
     samples = samples.reindex(columns=_COLUMNS).sort_values("sample_id", ignore_index=True)
-    members, links = read_parts(samples, split), _Links(samples, pairs)
-    placed, reached = np.zeros(len(samples), bool), np.zeros(len(samples), int)
+    members = read_parts(samples, split)
+    links = _Links(samples, pairs)
+    placed = np.zeros(len(samples), bool)
+    reached = np.zeros(len(samples), int)  # by component, the number of parts that it is in
     for rows in members.values():
         placed[rows] = True
         reached[links.component[rows]] += 1  # once for each component, however many of the rows it has
@@ -87,7 +92,7 @@ def find_leaks(samples: pd.DataFrame, pairs: pd.DataFrame, split: pd.DataFrame) 
 
 
 def linked_groups(samples: pd.DataFrame, pairs: pd.DataFrame) -> "pd.Series[int]":
-    """By sample id, a number that all samples share which any route links."""
+    """Give each sample's id a number that all samples share which any route links."""
     samples = samples.reindex(columns=_COLUMNS).sort_values("sample_id", ignore_index=True)
     return pd.Series(_Links(samples, pairs).component, samples["sample_id"], dtype=int)
 
@@ -142,9 +147,9 @@ class _Links:
         self.ids: list[str] = samples["sample_id"].tolist()
         a, b = _positions(samples, pairs["a"]), _positions(samples, pairs["b"])
         person = _sharing(pd.concat([samples["patient_id"], samples["links"].explode()]))
-        sweep, each = _sharing(samples["series_id"]), np.arange(len(samples))
-        patient, series = components(len(each), *person), components(len(each), *sweep)
+        sweep = _sharing(samples["series_id"])
         listed = _sharing(samples["listed_group"])
+        each = np.arange(len(samples))
         self.component = components(len(each), *np.hstack([[a, b], person, sweep, listed]))
 
         def paired(kind: str) -> _Paired:
@@ -163,8 +168,8 @@ class _Links:
             paired("copy"),
             _Shared("copy", joined("identical", "copy")),
             paired("same-view"),
-            _Shared("patient", patient),
-            _Shared("series", series),
+            _Shared("patient", components(len(each), *person)),
+            _Shared("series", components(len(each), *sweep)),
             _Shared("patient", components(len(each), *listed)),  # or a series: a stored split keeps no ids
             _Shared("chain", self.component),
         ]
@@ -176,7 +181,8 @@ class _Links:
             return []
         partners = np.array([route.partners(rows, others) for route in self.routes])
         strongest = (partners >= 0).argmax(axis=0)
-        found = zip(rows.tolist(), partners[strongest, np.arange(len(rows))].tolist(), strongest.tolist(), strict=True)
+        closest = partners[strongest, np.arange(len(rows))]
+        found = zip(rows.tolist(), closest.tolist(), strongest.tolist(), strict=True)
         return [Leak(self.ids[row], part, self.ids[partner], self.routes[route].name) for row, partner, route in found]
 
 

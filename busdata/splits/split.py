@@ -177,9 +177,10 @@ def fold_title(split: str, fold: int | None) -> str:
 
 
 def rows_digest(rows: pd.DataFrame) -> str:
-    """Of the samples' names, pixels and annotations, in any order. A prior or a run knows its own rows by it.
+    """Digest the samples' names, pixels and annotations, in any order.
 
-    A series that a pattern gave only binds stills, as a patient's id does, and so is no part of it.
+    A prior or a run knows its own rows by it. A series that a pattern gave only binds stills, as a patient's id does,
+    and so is no part of it.
     """
     rows = rows.assign(series_id=rows["series_id"].mask(rows["series_id"].str.endswith(FROM_PATTERN, na=False)))
     return table_digest(pa.Table.from_pandas(rows, DIGESTED, preserve_index=False).sort_by("sample_id"))
@@ -200,7 +201,7 @@ def _text(column: pa.Array) -> pa.Array:
 
 
 def choose_rounds(rounds: list[Split], wanted: str | None) -> list[Split]:
-    """The round or the scheme of that name."""
+    """Keep the round or the scheme of that name, or all of them."""
     chosen = [one for one in rounds if wanted is None or wanted in (one.round, one.scheme)]
     if not chosen:
         names = round_names(rounds)
@@ -209,12 +210,12 @@ def choose_rounds(rounds: list[Split], wanted: str | None) -> list[Split]:
 
 
 def round_names(rounds: Sequence[Split]) -> str:
-    """All that --round can choose, for a message."""
+    """List all that --round can choose, for a message."""
     return ", ".join(dict.fromkeys(name for one in rounds for name in (one.scheme, one.round) if name))
 
 
 def rows_of_places(rows: Sequence[Sequence[object]]) -> pd.DataFrame:
-    """A sample that is both used and excluded is used."""
+    """Make a split's rows from samples with their part and fold. One that is both used and excluded is used."""
     table = pd.DataFrame(rows, columns=["sample_id", "part", "fold"])
     table = table.astype({"sample_id": "str", "part": "str", "fold": "Int64"}).drop_duplicates()
     used = table["part"] != "excluded"

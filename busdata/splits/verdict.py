@@ -8,7 +8,7 @@ import pandas as pd
 
 from busdata.errors import BusdataError
 from busdata.questions import Question
-from busdata.splits.leaks import Leaks, find_leaks
+from busdata.splits.leaks import Crossing, Leaks, find_leaks
 from busdata.splits.parts import part_name
 from busdata.splits.split import Split
 from busdata.wording import counted, counts
@@ -16,6 +16,8 @@ from busdata.wording import counted, counts
 
 @dataclass(frozen=True)
 class RoundLeaks(Leaks):
+    """The leaks of one round."""
+
     name: str  # empty where the split has no rounds
 
 
@@ -35,7 +37,10 @@ class Fix:
 
 @dataclass(frozen=True)
 class Verdict(Leaks):
-    """With several rounds, `crossings` are those of all, and a count is of the samples that it holds for in any."""
+    """What `leaks` found.
+
+    With several rounds, `crossings` are those of all, and a count is of the samples that it holds for in any.
+    """
 
     split: str
     changed: tuple[str, ...]  # samples that changed, or that the user excluded, since it was made; it is then stale
@@ -56,38 +61,48 @@ class Verdict(Leaks):
             return f"{self.split} is clean: nothing links the parts of any of its {len(self.rounds)} rounds."
         if self.clean:
             return f"{self.split} is clean: nothing links its parts ({counts(self.parts)})."
-        where = f" in {failed} of {len(self.rounds)} rounds" * (len(self.rounds) > 1)
+        where = f" in {failed} of {len(self.rounds)} rounds" if len(self.rounds) > 1 else ""
         return f"{self.split} leaks{where}: {counted(self.leaking, 'image is', 'images are')} linked to another part."
 
     @property
     def cautions(self) -> list[str]:
         """What the verdict does not cover."""
-        cautions = {
-            f"The verdict leaves out {counted(self.rejected, 'detected pair')} that you rejected.": self.rejected,
-            f"The split is stale: {counted(len(self.changed), 'sample')} changed or excluded by you, such as "
-            f"{min(self.changed, default='')}.": len(self.changed),
-            f"In no part: {counted(self.unassigned, 'sample')} that the split does not list.": self.unassigned,
-        }
-        return [text for text, count in cautions.items() if count] + list(self.notes)
+        cautions = []
+        if self.rejected:
+            cautions.append(f"The verdict leaves out {counted(self.rejected, 'detected pair')} that you rejected.")
+        if self.changed:
+            changed = counted(len(self.changed), "sample")
+            cautions.append(f"The split is stale: {changed} changed or excluded by you, such as {min(self.changed)}.")
+        if self.unassigned:
+            cautions.append(f"In no part: {counted(self.unassigned, 'sample')} that the split does not list.")
+        return [*cautions, *self.notes]
 
 
 def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Split]) -> tuple[Leaks, tuple[RoundLeaks, ...]]:
-    """The leaks of all the rounds together, and of each."""
+    """Find the leaks of all the rounds together, and of each."""
     found = [_leaks(samples, pairs, one) for one in rounds]
     judged = tuple(RoundLeaks(**vars(leaks), name=one.round) for leaks, one in zip(found, rounds, strict=True))
     if len(found) == 1:
         return found[0], judged
     rows = pd.concat([one.rows for one in rounds], ignore_index=True).drop_duplicates()
-    used, listed = rows[rows["part"] != "excluded"], rows["sample_id"].nunique()
-    parts = pd.Series(map(part_name, used["part"], used["fold"])).value_counts()
+    used = rows[rows["part"] != "excluded"]
+    listed = rows["sample_id"].nunique()
+    sizes = pd.Series(map(part_name, used["part"], used["fold"])).value_counts()
+    parts: dict[str, int] = {}
+    crossings: list[Crossing] = []
+    without_patients: set[str] = set()
+    for leaks in found:
+        parts.update({name: int(sizes[name]) for name in leaks.parts})
+        crossings.extend(leaks.crossings)
+        without_patients.update(leaks.without_patients)
     whole = Leaks(
         clean=all(one.clean for one in found),
-        parts={name: int(parts[name]) for one in found for name in one.parts},
-        crossings=tuple(crossing for one in found for crossing in one.crossings),
+        parts=parts,
+        crossings=tuple(crossings),
         leaking=0,
         excluded=listed - used["sample_id"].nunique(),
         unassigned=len(samples) - listed,
-        without_patients=tuple(sorted({name for one in found for name in one.without_patients})),
+        without_patients=tuple(sorted(without_patients)),
     )
     return replace(whole, leaking=len(whole.leaking_ids())), judged
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from busdata.arrays import Mask
 from busdata.errors import BusdataError
-from busdata.ingestion.decode import Row
+from busdata.ingestion.decode import SampleRow
 from busdata.kinds import kind_of
 from busdata.media.formats import fitted_masks, open_volume
 from busdata.media.image import open_picture, stored_values
@@ -21,7 +21,7 @@ from busdata.media.stack import AS_STORED, NO_SPACING, Stack, parse_axes
 from busdata.parallel import each
 from busdata.scoring.overlap import Mark, mark
 from busdata.scoring.plan import Plan
-from busdata.scoring.predictions.match import ARRAY, Source, match
+from busdata.scoring.predictions.match import ARRAY, Prediction, match_predictions
 from busdata.sources.tree import Tree
 from busdata.store.digests import frame_digest
 from busdata.wording import counted
@@ -32,7 +32,7 @@ TINT = 8  # levels by which the channels of a grey JPEG file may differ
 
 @dataclass(frozen=True)
 class Range:
-    """Of one type of number in a whole folder: a faint map of probabilities alone would pass for a mask."""
+    """The values of one type of number in a whole folder, since a faint map alone would pass for a mask."""
 
     low: float = 0
     high: float = 0
@@ -42,19 +42,22 @@ class Range:
         low, high = float(frame.min()), float(frame.max())
         if not np.isfinite([low, high]).all():
             raise Unreadable("some of its values are not finite")
-        graded = self.graded or (file if high and np.count_nonzero(frame == high) < np.count_nonzero(frame) else None)
+        graded = self.graded
+        if not graded and high and np.count_nonzero(frame == high) < np.count_nonzero(frame):
+            graded = file
         return Range(min(self.low, low), max(self.high, high), graded)
 
     def threshold(self, fractional: bool) -> tuple[float, str]:
-        """And how that reads the values."""
+        """Choose the value above which a pixel is a lesion's, and say how that reads the values."""
         if self.low < -OVERSHOOT:
             return 0, "logits"
         if fractional and self.high <= 1 + OVERSHOOT:
             return 0.5, "probabilities"
         if not self.graded:
             return 0, "masks"
-        if full := next((full for full in (2**8 - 1, 2**16 - 1) if full / 2 < self.high <= full), None):
-            return full / 2, f"levels out of {full}"
+        for full in (2**8 - 1, 2**16 - 1):
+            if full / 2 < self.high <= full:
+                return full / 2, f"levels out of {full}"
         raise BusdataError(
             f"The predictions have several levels up to {self.high:g}, as in {self.graded}, so they may be classes or "
             "probabilities. Give the value above which a pixel is a lesion's with --threshold."
@@ -62,13 +65,15 @@ class Range:
 
 
 class Predictions:
+    """A folder of predictions that has been matched to the scored samples, and whose values have been surveyed."""
+
     def __init__(self, tree: Tree, plan: Plan, threshold: float | None) -> None:
         self._tree, self._plan = tree, plan
         self._samples = plan.samples.set_index("sample_id")
-        matches = match(tree, plan.samples, set(plan.rows["sample_id"]), plan.choice.store.root)
-        self._rows: dict[Source, dict[str, Row]] = defaultdict(dict)
+        matches = match_predictions(tree, plan.samples, set(plan.rows["sample_id"]), plan.choice.store.root)
+        self._rows: dict[Prediction, dict[str, SampleRow]] = defaultdict(dict)
         for sample, row in zip(plan.rows["sample_id"], plan.rows.itertuples(), strict=True):
-            self._rows[matches.sources[sample]][sample] = row
+            self._rows[matches.predictions[sample]][sample] = row
         self._strays = matches.strays
         self._resized: set[str] = set()
         ranges = self._survey()
@@ -78,6 +83,7 @@ class Predictions:
         }
 
     def marks(self) -> list[Mark]:
+        """Measure every prediction against its true mask."""
         marks = []
         batch = 8 if len(self._rows) == len(self._plan.rows) else 1
         for own, resized in each(self._marked, list(self._rows), "Scoring", batch=batch, pure=True):
@@ -86,7 +92,7 @@ class Predictions:
         return marks
 
     def notes(self) -> Iterator[str]:
-        """What was assumed, once `marks` has ended."""
+        """Say what was assumed, once `marks` has ended."""
         for threshold, meaning in sorted(set(self._thresholds.values())):
             if meaning != "masks":
                 yield f"Values above {threshold:g} mark a lesion ({meaning})."
@@ -97,57 +103,57 @@ class Predictions:
             yield f"No sample fits {counted(len(self._strays), 'file')}, such as {self._strays[0]}."
 
     def _survey(self) -> dict[np.dtype[np.generic], Range]:
+        """Find the range of the values, and refuse a folder of the scans themselves."""
         ranges: dict[np.dtype[np.generic], Range] = defaultdict(Range)
-        for source, rows in self._rows.items():
+        for prediction, rows in self._rows.items():
             scans = {row.pixel_hash for row in rows.values()}
-            with reading(self._tree, source.file):
-                for frame in open_values(self._tree, source.file).read():
-                    ranges[frame.dtype] = own = ranges[frame.dtype].including(frame, source.file)
-                    if own.graded and frame_digest(frame) in scans:
+            with _naming_faults(self._tree, prediction.file):
+                for frame in _open_values(self._tree, prediction.file).read():
+                    ranges[frame.dtype] = ranges[frame.dtype].including(frame, prediction.file)
+                    if ranges[frame.dtype].graded and frame_digest(frame) in scans:
                         raise BusdataError(
-                            f"{self._tree.path(source.file)} is the scan itself. Give the folder of predicted masks."
+                            f"{self._tree.path(prediction.file)} is the scan itself. Give the folder of predicted masks."
                         )
         return ranges
 
-    def _marked(self, source: Source) -> tuple[list[Mark], set[str]]:
-        """With the file's name if it was stretched, which a forked worker could not otherwise make known."""
-        rows = self._rows[source]
-        with reading(self._tree, source.file):
-            masks = ((rows[sample], mask) for sample, mask in self._laid(source, rows) if sample in rows)
-            return mark(masks, self._plan.masks, None), self._resized & {source.file}
+    def _marked(self, prediction: Prediction) -> tuple[list[Mark], set[str]]:
+        """Measure one file. Its name comes back if it was stretched, which a forked worker cannot otherwise tell."""
+        rows = self._rows[prediction]
+        with _naming_faults(self._tree, prediction.file):
+            masks = ((rows[sample], mask) for sample, mask in self._laid(prediction, rows) if sample in rows)
+            return mark(masks, self._plan.masks, None), self._resized & {prediction.file}
 
-    def _laid(self, source: Source, rows: dict[str, Row]) -> Iterator[tuple[str, Mask]]:
-        stack, ids, first = open_values(self._tree, source.file), source.target.samples, next(iter(rows.values()))
+    def _laid(self, prediction: Prediction, rows: dict[str, SampleRow]) -> Iterator[tuple[str, Mask]]:
+        """Give each frame of a prediction as a mask of its sample's size, with that sample's id."""
+        stack = _open_values(self._tree, prediction.file)
+        ids = prediction.target.samples
+        first = next(iter(rows.values()))
         size = first.height, first.width
         if len(ids) == 1 and stack.shape[0] > 1:
             raise Unreadable(f"it has {stack.shape[0]:,} frames or channels, but {ids[0]} is one frame")
-        if len(ids) == 1 and (stack.pose is None or source.target.exported or first.sample_id != _file(first)):
-            return iter([(ids[0], self._fitted(next(stack.read()), size, source.file))])
+        if len(ids) == 1 and (stack.pose is None or prediction.target.exported or first.sample_id != _file(first)):
+            yield ids[0], self._fitted(next(stack.read()), size, prediction.file)
+            return
         frames = self._samples.loc[list(ids)]
-        if source.target.exported:
-            places = _positions(frames["frame_index"], stack)
-            return (
-                (places[at], self._fitted(one, size, source.file))
-                for at, one in enumerate(stack.read())
-                if at in places
-            )
-        return zip(ids, self._on_volume(stack, frames, source.file), strict=True)
+        if not prediction.target.exported:
+            yield from zip(ids, self._on_volume(stack, frames, prediction.file), strict=True)
+            return
+        sample_at = _positions(frames["frame_index"], stack)
+        for position, values in enumerate(stack.read()):
+            if position in sample_at:
+                yield sample_at[position], self._fitted(values, size, prediction.file)
 
     def _on_volume(self, stack: Stack, frames: pd.DataFrame, file: str) -> Iterator[Mask]:
-        """By its geometry, as a true mask is. Only slices with none of their own are stretched."""
-        own, size = self._plan.readings[frames["dataset"].iloc[0]], (frames["height"].iloc[0], frames["width"].iloc[0])
-        order, images = parse_axes(own.dataset.axes), list(frames["path"].unique())
+        """Lay a volume on its image by its geometry, as a true mask is. Only slices without one are stretched."""
+        reading = self._plan.readings[frames["dataset"].iloc[0]]
+        size = frames["height"].iloc[0], frames["width"].iloc[0]
+        order = parse_axes(reading.dataset.axes)
+        masks = replace(stack, read=lambda: map(self._cut, stack.read()))
         try:
-            return fitted_masks(
-                own.tree, replace(stack, read=lambda: map(self._cut, stack.read())), images, order, None
-            )
+            return fitted_masks(reading.tree, masks, list(frames["path"].unique()), order, None)
         except Misfit:
-            if (
-                stack.spacing != NO_SPACING
-                or order != AS_STORED
-                or stack.shape[0] != len(frames)
-                or stack.shape[1:] == size
-            ):
+            are_plain_slices = stack.spacing == NO_SPACING and order == AS_STORED and stack.shape[0] == len(frames)
+            if not are_plain_slices or stack.shape[1:] == size:
                 raise
         return (self._fitted(frame, size, file) for frame in stack.read())
 
@@ -155,7 +161,7 @@ class Predictions:
         return np.asarray(values > self._thresholds[values.dtype][0]).view(np.uint8)
 
     def _fitted(self, values: Pixels, size: tuple[int, int], file: str) -> Mask:
-        """Another size is taken to cover the whole frame."""
+        """Cut a frame into a mask of this size. Another size is taken to cover the whole frame."""
         if values.shape == size:
             return np.ascontiguousarray(self._cut(values))
         if values.shape == size[::-1]:
@@ -169,12 +175,12 @@ class Predictions:
         return (cv2.resize(values.astype(np.float32), size[::-1]) > threshold).view(np.uint8)
 
 
-def _file(row: Row) -> str:
+def _file(row: SampleRow) -> str:
     return f"{row.dataset}/{row.path}"
 
 
 def _positions(indexes: "pd.Series[int]", stack: Stack) -> dict[int, str]:
-    """The sample at each place in an exported volume, which begins at the first slice and keeps its gaps."""
+    """Find the sample at each place in an exported volume, which begins at the first slice and keeps its gaps."""
     offsets = (indexes - indexes.min()).to_numpy(int)
     positions = offsets // (np.gcd.reduce(offsets) or 1)
     if stack.shape[0] != positions.max() + 1:
@@ -185,7 +191,7 @@ def _positions(indexes: "pd.Series[int]", stack: Stack) -> dict[int, str]:
 
 
 @contextmanager
-def reading(tree: Tree, file: str) -> Iterator[None]:
+def _naming_faults(tree: Tree, file: str) -> Iterator[None]:
     try:
         yield
     except (Unreadable, OSError) as error:
@@ -193,8 +199,8 @@ def reading(tree: Tree, file: str) -> Iterator[None]:
         raise BusdataError(f"The prediction {tree.path(file)} cannot be used: {cause}. Save it again.") from error
 
 
-def open_values(tree: Tree, file: str) -> Stack:
-    """Each frame has one number for each pixel."""
+def _open_values(tree: Tree, file: str) -> Stack:
+    """Open a prediction as frames that have one number for each pixel."""
     if file.lower().endswith(ARRAY):
         with decoding():
             array = np.squeeze(np.load(io.BytesIO(tree.read(file)), allow_pickle=False))
@@ -214,7 +220,10 @@ def _in_memory(frames: Pixels) -> Stack:
 
 
 def _plain(pixels: Pixels) -> Pixels:
-    """Grey keeps its levels. A mask in colour or in transparency becomes 0 and 255."""
+    """Reduce a frame to one channel.
+
+    Grey keeps its levels, and a mask in colour or in transparency becomes 0 and 255.
+    """
     if pixels.ndim == 2:
         return pixels
     colours, alpha = (pixels[..., :-1], pixels[..., -1]) if pixels.shape[2] in (2, 4) else (pixels, None)
