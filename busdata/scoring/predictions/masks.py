@@ -111,9 +111,8 @@ class Predictions:
                 for frame in _open_values(self._tree, prediction.file).read():
                     ranges[frame.dtype] = ranges[frame.dtype].including(frame, prediction.file)
                     if ranges[frame.dtype].graded and frame_digest(frame) in scans:
-                        raise BusdataError(
-                            f"{self._tree.path(prediction.file)} is the scan itself. Give the folder of predicted masks."
-                        )
+                        path = self._tree.path(prediction.file)
+                        raise BusdataError(f"{path} is the scan itself. Give the folder of predicted masks.")
         return ranges
 
     def _marked(self, prediction: Prediction) -> tuple[list[Mark], set[str]]:
