@@ -10,13 +10,10 @@ import pandas as pd
 from busdata.checks.duplicates import check_duplicates
 from busdata.checks.patients import as_finding, doubts_digest, open_questions
 from busdata.checks.samples import errors_by_sample
-from busdata.decisions.curation import Curation
-from busdata.decisions.outcome import outcomes
-from busdata.decisions.pairs import Pair, check_rejections, decide_pairs, divide
-from busdata.decisions.relink import relink
-from busdata.decisions.rulings import Ruling
-from busdata.decisions.samples import without_excluded
+from busdata.decisions.curation import Curation, without_settled_conflicts
+from busdata.decisions.pairs import Pair, binding_and_rejected, check_rejections, decide_pairs, search_cut_groups
 from busdata.decisions.stored import Intake
+from busdata.decisions.tracing import TracedDecision, decision_table
 from busdata.duplicates.groups import count_redundant, find_groups, lacks_patient, linked_units, unit_ids
 from busdata.duplicates.pairs import Method, find_pairs
 from busdata.errors import BusdataError
@@ -26,7 +23,7 @@ from busdata.ingestion.stored import digests_of
 from busdata.media.masks import outlines, unpack_mask
 from busdata.priors.stored import PriorPicture
 from busdata.questions import Question
-from busdata.splits.risk import random_leak
+from busdata.splits.leaks import random_leak
 from busdata.store.cache import REVISION, Cache, mask_key, preview_key
 from busdata.store.digests import digest, value_digest
 from busdata.store.folder import Store
@@ -81,7 +78,7 @@ class Audit:
     random_leak_with_patients: float  # or another image of their patient or series
     pair_counts: dict[str, int]  # by kind
     finding_counts: dict[str, int]  # by check
-    decision_counts: dict[str, int]  # of those that apply: confirm, reject, exclude and relabel
+    decision_counts: dict[str, int]  # of those that apply: confirm, reject, merge, exclude and relabel
     questions: tuple[Question, ...]  # about patients; while any is open, no split is called clean
     report: Path
     samples: pd.DataFrame  # with the labels that the user decided
@@ -131,32 +128,34 @@ def stored_audit(store: Store) -> AuditTables | None:
 
 def run_audit(curation: Curation, method: Method, cache: Cache, workspace: Path) -> AuditTables:
     """Find the pairs, join them and the ids into groups, and run every check."""
-    samples, rulings = curation.samples, curation.rulings
-    pairs = Table.of(PAIRS, decided_pairs(samples, rulings, method, cache), *_inputs(curation, method))
-    live, _ = divide(pairs.rows)
+    samples, decisions = curation.samples, curation.decisions
+    pairs = Table.of(PAIRS, decided_pairs(samples, decisions, method, cache), *_inputs(curation, method))
+    live, _ = binding_and_rejected(pairs.rows)
     groups = Table.of(GROUPS, find_groups(samples, live), _following(pairs))
     found = [
         *curation.findings(),
-        *check_duplicates(*without_excluded(rulings, samples, live)),
-        *check_rejections(rulings, samples, pairs.rows),
+        *check_duplicates(*without_settled_conflicts(decisions, samples, live)),
+        *check_rejections(decisions, samples, pairs.rows),
         *map(as_finding, open_questions(curation.readings, samples, groups.rows, workspace)),
     ]
     findings = Table.of(FINDINGS, [vars(one) | {"severity": one.severity} for one in found], _following(pairs))
     return AuditTables(pairs, groups, findings)
 
 
-def decided_pairs(samples: pd.DataFrame, rulings: Sequence[Ruling], method: Method, cache: Cache) -> list[Pair]:
+def decided_pairs(
+    samples: pd.DataFrame, decisions: Sequence[TracedDecision], method: Method, cache: Cache
+) -> list[Pair]:
     """The rows of pairs.parquet: the duplicates among `samples`, each with the user's decision on it."""
     detected = find_pairs(samples, method, cache)
     if method != "phash":
-        detected = relink(rulings, samples, detected, cache)
-    return decide_pairs(rulings, samples, detected)
+        detected = search_cut_groups(decisions, samples, detected, cache)
+    return decide_pairs(decisions, samples, detected)
 
 
 def summarise(curation: Curation, tables: AuditTables, report: Path) -> Audit:
     pairs, groups, findings = tables
-    live, rejected = divide(pairs.rows)
-    samples, decisions = curation.samples, outcomes(curation.rulings)
+    live, rejected = binding_and_rejected(pairs.rows)
+    samples, decisions = curation.samples, decision_table(curation.decisions)
     sizes = unit_ids(samples).groupby(linked_units(samples, live)).nunique()
     return Audit(
         method=pairs.parameters["method"],

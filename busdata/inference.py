@@ -10,7 +10,7 @@ from busdata_trainers.segmenter import Segmenter, Sweep
 
 from busdata.arrays import Mask
 from busdata.errors import BusdataError
-from busdata.ingestion.decode import Row, audited_frames
+from busdata.ingestion.decode import SampleRow, audited_frames
 from busdata.ingestion.samples import Reading
 from busdata.scoring.evaluation import Evaluation
 from busdata.scoring.overlap import Mark, mark
@@ -82,7 +82,7 @@ def _mark_run(run: Run, plan: Plan, hardware: Hardware, micro_batch: int | None)
     return mark(_predictions(segmenter, rows, plan), plan.masks, len(rows) if hardware.leads else None)
 
 
-def _predictions(segmenter: Segmenter, rows: pd.DataFrame, plan: Plan) -> Iterator[tuple[Row, Mask]]:
+def _predictions(segmenter: Segmenter, rows: pd.DataFrame, plan: Plan) -> Iterator[tuple[SampleRow, Mask]]:
     """Yield each of `rows` with its predicted mask."""
     scored = dict(zip(rows["sample_id"], rows.itertuples(), strict=True))
     frames = _with_neighbours(rows, plan.samples, reach=segmenter.learner.slices // 2)
@@ -92,7 +92,7 @@ def _predictions(segmenter: Segmenter, rows: pd.DataFrame, plan: Plan) -> Iterat
             yield scored[frame.sample_id], mask
 
 
-def _with_neighbours(rows: pd.DataFrame, samples: pd.DataFrame, reach: int) -> list[Row]:
+def _with_neighbours(rows: pd.DataFrame, samples: pd.DataFrame, reach: int) -> list[SampleRow]:
     """The frames to segment, in order: `rows`, and those within `reach`. Frames with the same `sweep` are adjacent."""
     wanted: list[tuple[str, int]] = []
     for step in range(-reach, reach + 1):
@@ -107,7 +107,7 @@ def _with_neighbours(rows: pd.DataFrame, samples: pd.DataFrame, reach: int) -> l
     return list(frames.assign(sweep=(~follows).cumsum()).itertuples())
 
 
-def _sweeps(frames: Sequence[Row], readings: Mapping[str, Reading]) -> Iterator[Sweep]:
+def _sweeps(frames: Sequence[SampleRow], readings: Mapping[str, Reading]) -> Iterator[Sweep]:
     decoded = audited_frames(readings, frames)
     for _, group in groupby(frames, lambda frame: frame.sweep):
         adjacent = list(group)

@@ -11,7 +11,7 @@ from busdata_trainers.extra import MissingExtra, train_extra
 
 from busdata.auditing import AUDIT_TABLES, AuditTables, stored_audit
 from busdata.decisions.curation import Curation, curate
-from busdata.decisions.pairs import divide
+from busdata.decisions.pairs import binding_and_rejected
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
 from busdata.ingestion.ids import ID_COLUMNS
@@ -22,12 +22,11 @@ from busdata.priors.stored import DamagedPrior, stored_priors, why_stale
 from busdata.scoring.run import CARD, FINGERPRINTS, Card, Run, Seen
 from busdata.splits.leaks import find_leaks
 from busdata.splits.split import Split
+from busdata.store.atomic import scratch
 from busdata.store.cache import Cache, open_cache
-from busdata.store.folder import Store
+from busdata.store.folder import Store, damaged_renamed
 from busdata.store.key import DamagedKey, read_key
-from busdata.store.renamed import damaged_renamed
 from busdata.store.schemas import OFFICIAL, PAIRS, SAMPLES, SPLIT, Schema
-from busdata.store.scratch import scratch
 from busdata.store.tables import DamagedTable, Table
 from busdata.wording import counted, counts
 
@@ -144,7 +143,7 @@ def _proven_pairs(tables: AuditTables | None, samples: pd.DataFrame) -> pd.DataF
     """Those of the stored audit that bind the present samples. pHash proves none."""
     if tables is None or tables.pairs.parameters["method"] == "phash":
         return Table.of(PAIRS, []).rows
-    live, _ = divide(tables.pairs.rows)
+    live, _ = binding_and_rejected(tables.pairs.rows)
     return live[live["a"].isin(samples["sample_id"]) & live["b"].isin(samples["sample_id"])]
 
 

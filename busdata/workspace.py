@@ -18,16 +18,16 @@ from busdata.arguments import StrPath
 from busdata.arrays import Floats, Grey
 from busdata.auditing import Audit, decided_pairs, draw_report, run_audit, stored_audit, summarise
 from busdata.decisions.curation import Curation, curate
-from busdata.decisions.pairs import divide
-from busdata.decisions.record import Decision
+from busdata.decisions.pairs import binding_and_rejected
+from busdata.decisions.sheet import Decision
 from busdata.decisions.stored import Intake, take_in
 from busdata.duplicates.pairs import Method
 from busdata.errors import BusdataError, LeakingSplit
 from busdata.ingestion.decode import SampleRow, audited_frames
 from busdata.ingestion.samples import Reading
-from busdata.ingestion.stored import Arrival, StoredDatasets, digests_of, samples_of
-from busdata.priors.record import Prior
-from busdata.priors.stored import StoredPrior, pictures, stored_priors
+from busdata.ingestion.stored import IncomingDataset, StoredDatasets, digests_of, samples_of
+from busdata.priors.prior import Prior
+from busdata.priors.stored import StoredPrior, prior_pictures, stored_priors
 from busdata.questions import OpenQuestions, Question
 from busdata.splits.doubts import as_questions, doubted_pairs, open_doubts
 from busdata.splits.leaks import Leaks, linked_groups
@@ -43,7 +43,7 @@ from busdata.store.tables import Table
 from busdata.wording import counted
 
 if TYPE_CHECKING:
-    from busdata.priors.estimate import Request
+    from busdata.priors.estimate import PriorRequest
     from busdata.splits.external.listing import Listing
 
 Arguments = ParamSpec("Arguments")
@@ -90,10 +90,10 @@ class Workspace:
 
     # Samples
 
-    def ingest(self, arrivals: Sequence[Arrival], relocate: bool = False) -> list[Reading]:
+    def ingest(self, incoming: Sequence[IncomingDataset], relocate: bool = False) -> list[Reading]:
         """Read datasets and store their samples, beside those that are here."""
         self._forget()
-        return self._datasets.store(arrivals, relocate)
+        return self._datasets.store(incoming, relocate)
 
     def add_decisions(self, decisions: Sequence[Decision]) -> Intake:
         """Merge them into decisions.csv."""
@@ -122,7 +122,7 @@ class Workspace:
 
     def _curated(self) -> Curation:
         if self._curation is None:
-            self._curation = curate(self.store, list(self.readings().values()), pin=True)
+            self._curation = curate(self.store, list(self.readings().values()), complete_rows=True)
         return self._curation
 
     def _forget(self) -> None:
@@ -169,8 +169,8 @@ class Workspace:
         """The pairs that would bind if the workspace also held the `others`, whose fingerprints are in the cache."""
         curation = self._curated()
         samples = pd.concat([curation.samples, others], ignore_index=True).assign(mask_hash="")
-        pairs = Table.of(PAIRS, decided_pairs(samples, curation.rulings, "default", self.cache))
-        live, _ = divide(pairs.rows)
+        pairs = Table.of(PAIRS, decided_pairs(samples, curation.decisions, "default", self.cache))
+        live, _ = binding_and_rejected(pairs.rows)
         return live
 
     def rewrite_report(self) -> None:
@@ -188,7 +188,7 @@ class Workspace:
 
     def _write_report(self, audit: Audit, findings: Table) -> Table:
         """Returns the findings, which then vouch for the page."""
-        page = draw_report(audit, pictures(self.store, audit.samples, self.excluded()), self.cache)
+        page = draw_report(audit, prior_pictures(self.store, audit.samples, self.excluded()), self.cache)
         write_whole(self.store.report, page)
         return replace(findings, parameters={"report": digest(page)})
 
@@ -303,11 +303,10 @@ class Workspace:
 
     # Priors
 
-    def estimate_prior(self, split: Split, request: "Request", fold: int | None) -> tuple[Prior, Floats]:
+    def estimate_prior(self, split: Split, request: "PriorRequest", fold: int | None) -> tuple[Prior, Floats]:
         """The prior of a certified split, and its heatmap. Nothing is stored."""
-        from busdata.priors.estimate import estimate
-        from busdata.priors.lesions import with_lesion
-        from busdata.priors.mixing import refuse_mixture
+        from busdata.priors.estimate import estimate, refuse_mixture
+        from busdata.priors.heatmap import with_lesion
 
         rows = split.place(self.samples(request.datasets)).rows
         if not request.datasets:
@@ -320,16 +319,16 @@ class Workspace:
 
         One that an earlier run computed for other datasets is no choice of the user's, and is passed over.
         """
-        from busdata.priors.estimate import Request
-        from busdata.priors.picture import draw
+        from busdata.priors.estimate import PriorRequest
+        from busdata.priors.picture import draw_prior
 
-        request, stored = Request(split.name, tuple(datasets)), StoredPrior(self.store, split.name, fold)
+        request, stored = PriorRequest(split.name, tuple(datasets)), StoredPrior(self.store, split.name, fold)
         earlier = stored.read() if stored.path.exists() else None
         if earlier and not (earlier.automatic and earlier.datasets != request.datasets):
             training = split.place(self.samples(datasets)).parts(fold)["train"]
             return stored.read_for(training), stored.heatmap()
         found, heatmap = self.estimate_prior(split, request, fold)
         if keep and not earlier:
-            stored.write(replace(found, automatic=True), heatmap, draw(found, heatmap))
+            stored.write(replace(found, automatic=True), heatmap, draw_prior(found, heatmap))
             self.rewrite_report()
         return found, heatmap

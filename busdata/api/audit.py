@@ -36,12 +36,12 @@ def audit(
     """
     if method not in get_args(Method):
         raise BusdataError(f"There is no method '{method}'. Choose default or phash.")
-    arrivals = locate(paths)
+    incoming = locate(paths)
     given = None if decisions is None else read_decisions(Path(decisions))
-    if not arrivals:
+    if not incoming:
         Store(Path(manifests)).require_datasets()  # before waiting for a cluster
     with on_cluster(scheduler), Workspace.open(manifests, create=True) as workspace:
-        workspace.ingest(arrivals)
+        workspace.ingest(incoming)
         intake = None if given is None else workspace.add_decisions(given)
         try:
             result = workspace.audit(method)

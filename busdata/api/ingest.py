@@ -13,9 +13,9 @@ from busdata.checks.samples import check_reading
 from busdata.duplicates.groups import find_groups
 from busdata.errors import BusdataError
 from busdata.findings import Finding
+from busdata.ingestion.dataset import Assignments, stated_columns, stated_labels, stated_patterns
 from busdata.ingestion.samples import Reading
-from busdata.ingestion.statements import Assignments, stated_columns, stated_labels, stated_patterns
-from busdata.ingestion.stored import Arrival, locate, samples_of
+from busdata.ingestion.stored import IncomingDataset, locate, samples_of
 from busdata.parallel import on_cluster
 from busdata.questions import Question
 from busdata.store.folder import Store
@@ -89,7 +89,7 @@ def ingest(
         new_key: Make a new secret.key in place of a lost one, which gives your patients new ids.
         scheduler: The address of a Dask cluster that does the heavy work.
     """
-    arrivals = locate(
+    incoming = locate(
         paths,
         source=source,
         name=name,
@@ -105,14 +105,14 @@ def ingest(
         lesion_free=lesion_free,
         keep_columns=keep_columns,
     )
-    if not arrivals:
+    if not incoming:
         raise BusdataError("There is nothing to ingest. Give the path of a folder of images.")
     if new_key:
         store = Store(Path(manifests))
         with store.locked():
             store.renew_key()
     with on_cluster(scheduler):
-        readings = _store(manifests, arrivals, relocate)
+        readings = _store(manifests, incoming, relocate)
     findings = tuple(finding for reading in readings for finding in check_reading(reading))
     summaries = tuple(DatasetSummary.of(reading.samples) for reading in readings)
     examples = tuple(example for reading in readings if reading.is_private for example in _examples(reading))
@@ -138,6 +138,6 @@ def _examples(reading: Reading) -> Iterator[Example]:
 
 
 @retry_on_damaged_cache
-def _store(manifests: StrPath, arrivals: Sequence[Arrival], relocate: bool) -> list[Reading]:
+def _store(manifests: StrPath, incoming: Sequence[IncomingDataset], relocate: bool) -> list[Reading]:
     with Workspace.open(manifests, create=True) as workspace:
-        return workspace.ingest(arrivals, relocate)
+        return workspace.ingest(incoming, relocate)

@@ -14,10 +14,8 @@ from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.media.stack import parse_axes
 from busdata.parallel import tracked
-from busdata.predicting.frames import ahead, decode, segment
-from busdata.predicting.inputs import Input, together
-from busdata.predicting.scans import Scan, plan
-from busdata.predicting.writing import Folder, MaskRow
+from busdata.predicting.masks import MaskRow, MaskWriter, decode, prefetch, segment
+from busdata.predicting.scans import Input, Scan, merge_single_files, plan
 from busdata.scoring.predictions import SHEET
 from busdata.scoring.run import find_runs
 from busdata.sources.tree import Tree
@@ -82,8 +80,8 @@ def predict(
 
         with open_hardware(device) as hardware:
             voters = [Segmenter.load(one, hardware, micro_batch) for one in runs]
-            with publishing(folder) as root, closing(ahead(decode(scans), voters[0].batch)) as frames:
-                written = Folder(root)
+            with publishing(folder) as root, closing(prefetch(decode(scans), voters[0].batch)) as frames:
+                written = MaskWriter(root)
                 written.write(segment(tracked(frames, "Segmenting", total), voters, organ))
                 masks = _table(written.rows, scans)
                 (root / SHEET).write_bytes(as_csv(masks))
@@ -115,7 +113,7 @@ def _trees(paths: Paths, out: Path) -> list[Tree]:
                 f"{out} lies inside {tree.root}, where predictions would pass for its images or its true masks. "
                 "Name a folder outside it."
             )
-    return together(trees)
+    return merge_single_files(trees)
 
 
 def _table(rows: Sequence[MaskRow], scans: Sequence[Scan]) -> pd.DataFrame:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from busdata.arguments import StrPath, as_names
-from busdata.priors.estimate import THRESHOLD, Request
-from busdata.priors.picture import draw
-from busdata.priors.record import Prior
+from busdata.priors.estimate import THRESHOLD, PriorRequest
+from busdata.priors.picture import draw_prior
+from busdata.priors.prior import Prior
 from busdata.priors.stored import StoredPrior, stored_priors
 from busdata.splits.stored import SplitSummary, name_of, require_split
 from busdata.store.folder import Store
@@ -44,7 +44,7 @@ def prior(
         test: Measure the rectangles' coverage on the test lesions, as well as on the validation ones.
     """
     split = name_of(split, manifests)
-    request = Request(split, as_names(datasets), float(threshold), per_volume, test)
+    request = PriorRequest(split, as_names(datasets), float(threshold), per_volume, test)
     store = Store(Path(manifests))
     require_split(store, split)
     store.choose_datasets(datasets)
@@ -53,7 +53,7 @@ def prior(
         folds = certified.choose_folds(fold)
         made = {StoredPrior(store, split, one): workspace.estimate_prior(certified, request, one) for one in folds}
         for stored, (found, heatmap) in made.items():
-            stored.write(found, heatmap, draw(found, heatmap))
+            stored.write(found, heatmap, draw_prior(found, heatmap))
         for stored in stored_priors(store):
             if stored.split == split and stored.fold not in certified.choose_folds():
                 stored.remove()  # it is of an earlier split of this name, which had other folds

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from busdata.arguments import StrPath
 from busdata.parallel import on_cluster
-from busdata.store.atomic import unwritable
+from busdata.store.atomic import scratch, unwritable
 from busdata.store.cache import open_cache
 from busdata.store.folder import Store
 from busdata.store.schemas import SAMPLES
-from busdata.store.scratch import scratch
 from busdata.survey import Status, survey, with_runs
 from busdata.workspace import Workspace, retry_on_damaged_cache
 

@@ -8,6 +8,7 @@ from typer import Argument
 
 import busdata
 from busdata.cli.evaluate import METRICS, Datasets, Part, Round, Split, interval, number
+from busdata.cli.leaks import Columns
 from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch, known_run
 from busdata.cli.output import run, say, table
 from busdata.wording import counted, counts
@@ -29,6 +30,7 @@ def compare(
     part: Part = None,
     dataset: Datasets = None,
     turn: Round = None,
+    column: Columns = None,
     device: Device = "auto",
     micro_batch: MicroBatch = None,
     manifests: Manifests = WORKSPACE,
@@ -42,6 +44,7 @@ def compare(
             part=part,
             datasets=dataset or (),
             round=turn,
+            column=column or (),
             manifests=manifests,
             device=device,
             micro_batch=micro_batch,

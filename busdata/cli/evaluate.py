@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import busdata
-from busdata.cli.leaks import Columns, run_on_split
+from busdata.cli.leaks import Columns
 from busdata.cli.options import WORKSPACE, Device, Json, Manifests, MicroBatch, known_run
-from busdata.cli.output import say, table
+from busdata.cli.output import run, say, table
 from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score a run or anybody's masks, with the samples that the model has seen apart."""
-    run_on_split(
+    run(
         lambda: busdata.evaluate(
             folder and known_run(folder, manifests),
             predictions=predictions,

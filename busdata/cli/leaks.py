@@ -1,15 +1,13 @@
 """busdata leaks"""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 import busdata
 from busdata.cli.options import WORKSPACE, Json, Manifests
-from busdata.cli.output import caveat, printable, run, say, show_questions
-from busdata.questions import OpenQuestions
+from busdata.cli.output import caveat, run, say, show_questions
 from busdata.wording import by_route, counted, counts
 
 if TYPE_CHECKING:
@@ -18,7 +16,6 @@ if TYPE_CHECKING:
 EXAMPLES = 5  # for each two parts
 ALL_EXAMPLES = 15
 
-Result = TypeVar("Result")
 Columns = Annotated[
     list[str] | None, Option("--column", metavar="FIELD=HEADER", help="A column of the split, as in patient='Hosp No'.")
 ]
@@ -47,7 +44,7 @@ def leaks(
         elif not (result.clean or result.fix):
             say("Add --fix NAME to write the nearest clean split.")
 
-    verdict = run_on_split(
+    verdict = run(
         lambda: busdata.leaks(
             split, manifests=manifests, datasets=dataset or (), round=turn, column=column or (), fix=fix, force=force
         ),
@@ -55,21 +52,6 @@ def leaks(
         json,
     )
     raise typer.Exit(int(not verdict.clean))
-
-
-def run_on_split(function: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> Result:
-    """As `run`, but a question about a split's columns is only printed, since there is no answer to store."""
-
-    def without_asking() -> Result:
-        try:
-            return function()
-        except OpenQuestions as error:
-            if error.questions[0].answers[0].calls:
-                raise
-            typer.echo("Error: " + "\n".join(map(printable, error.lines())), err=True)
-            raise typer.Exit(2) from None
-
-    return run(function if as_json else without_asking, show, as_json)
 
 
 def show_verdict(result: "Verdict") -> None:
@@ -116,7 +98,7 @@ def _show_fix(fix: "Fix") -> None:
     if fix.faulty:
         changes.append(f"{fix.faulty:,} excluded for errors")
     if fix.withdrawn:
-        changes.append(f"{fix.withdrawn:,} that you excluded taken out of the test part")
+        changes.append(f"{fix.withdrawn:,} excluded by your decision")
     say(f"{fix.name} is clean ({counts(fix.parts)}): {', '.join(changes)}.", "green")
     if fix.note:
         say(fix.note, "yellow")

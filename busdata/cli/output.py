@@ -55,6 +55,8 @@ def _asking(function: Callable[[], Result]) -> Result:
             if not (sys.stdin.isatty() and sys.stdout.isatty()) or "LOCAL_RANK" in os.environ:
                 raise
             question = error.questions[0]
+            if not question.answers[0].calls:  # it is answered by an option of this very command
+                raise
             show_questions([question])
             answers = {str(number): answer for number, answer in enumerate(question.answers, 1)}
             chosen = ""

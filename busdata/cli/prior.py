@@ -11,7 +11,7 @@ from busdata.wording import counted
 
 if TYPE_CHECKING:
     from busdata.api.prior import Priors
-    from busdata.priors.record import Covered, Prior
+    from busdata.priors.prior import Prior, RectangleCoverage
     from busdata.priors.rectangle import Rectangle
 
 
@@ -86,7 +86,7 @@ def _rows_and_columns(rectangle: "Rectangle") -> tuple[str, str]:
     return f"{rectangle.top:.3f}–{rectangle.bottom:.3f}", f"{rectangle.left:.3f}–{rectangle.right:.3f}"
 
 
-def _coverage_text(covered: "Covered | None") -> str:
+def _coverage_text(covered: "RectangleCoverage | None") -> str:
     return f"{_percent(covered.whole)} ({_percent(covered.pixels)})" if covered else ""
 
 

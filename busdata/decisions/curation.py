@@ -29,13 +29,13 @@ class Curation:
     """A workspace's samples under the user's decisions."""
 
     readings: Sequence[Reading]  # as the files are
-    rulings: Sequence[TracedDecision]
+    decisions: Sequence[TracedDecision]
     tables: Sequence[Table]  # the samples of each reading, relabelled
     samples: pd.DataFrame  # those tables, joined, with a link for each merge
 
     @property
     def digest(self) -> str:
-        return decisions_digest([decision.written for decision in self.rulings])
+        return decisions_digest([decision.written for decision in self.decisions])
 
     def excluded(self) -> set[str]:
         """Give the id of every frame of the files that the user has excluded."""
@@ -49,11 +49,11 @@ class Curation:
         for reading, table in zip(self.readings, self.tables, strict=True):
             yield from _check_relabelled(reading, table)
         yield from self._exclusions()
-        yield from check_decisions(self.rulings, self.samples)
+        yield from check_decisions(self.decisions, self.samples)
 
     def _exclusions(self) -> Iterator[Finding]:
         """Make an error of each excluded file. A split gives its message as the reason."""
-        for exclusion in in_force(self.rulings, "exclude"):
+        for exclusion in in_force(self.decisions, "exclude"):
             (target,) = exclusion.targets
             note = exclusion.written.note
             reason = f": {note.rstrip('.')}" if note else ""
@@ -63,12 +63,12 @@ class Curation:
                 yield Finding("excluded", message, path, sample_id, dataset=dataset)
 
 
-def curate(store: Store, readings: Sequence[Reading], pin: bool = False) -> Curation:
-    """Apply the workspace's decisions.csv. With `pin`, rows that were typed into it are completed there."""
+def curate(store: Store, readings: Sequence[Reading], complete_rows: bool = False) -> Curation:
+    """Apply the workspace's decisions.csv. With `complete_rows`, rows that were typed into it are completed there."""
     tables = [reading.samples for reading in readings]
     samples = join_samples(tables)
     decisions = trace_decisions(stored_decisions(store), samples)
-    if pin:
+    if complete_rows:
         decisions = complete_typed_rows(store, decisions, samples)
     labels = _new_labels(decisions, samples)
     if labels:

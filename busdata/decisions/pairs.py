@@ -42,7 +42,7 @@ def decide_pairs(decisions: Sequence[TracedDecision], samples: pd.DataFrame, pai
     return marked + [{"a": a, "b": b, "kind": "same-view", "decision": "confirmed"} for a, b in undetected]
 
 
-def divide(pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def binding_and_rejected(pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Separate the pairs that bind from the rejected ones."""
     rejected = pairs["decision"].isin(["rejected"])
     return pairs[~rejected].reset_index(drop=True), pairs[rejected].reset_index(drop=True)
@@ -55,7 +55,7 @@ def check_rejections(
     rejections = PairDecisions(in_force(decisions, "reject"))
     if not rejections.decisions:
         return
-    binding, rejected = divide(pairs)
+    binding, rejected = binding_and_rejected(pairs)
     pixels = _pixel_hashes(samples)
     detected = set()
     for first_id, second_id in rejected[["a", "b"]].to_numpy():

@@ -13,7 +13,7 @@ from typing import Literal, get_args
 
 from busdata.errors import BusdataError
 from busdata.sources.labels import label_in_table
-from busdata.sources.table import Row, Table, compact, read_given
+from busdata.sources.table import Table, TableRow, compact, read_given
 from busdata.spreadsheet import guard, unguard
 
 Verb = Literal["confirm", "reject", "exclude", "relabel", "merge"]
@@ -157,7 +157,7 @@ def _resembles(name: str, own: str) -> bool:
     return own in name or SequenceMatcher(None, name, own).ratio() > _MISSPELT
 
 
-def _read_row(table: Table, columns: list[str], row: Row) -> Decision:
+def _read_row(table: Table, columns: list[str], row: TableRow) -> Decision:
     cells = dict.fromkeys(COLUMNS, "")
     cells.update(zip(columns, map(unguard, row.cells), strict=True))
     extra = {column: cell for column, cell in cells.items() if cell and column not in COLUMNS}

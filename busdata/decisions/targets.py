@@ -10,7 +10,7 @@ import pandas as pd
 
 from busdata.decisions.sheet import Reference
 from busdata.duplicates.groups import unit_ids
-from busdata.sources.table import as_path
+from busdata.names import as_path
 from busdata.store.digests import value_digest
 
 DIGITS = 16  # of a pixel hash; among a million frames, two share them about once in 40 million workspaces

@@ -8,6 +8,7 @@ import pandas as pd
 from busdata.errors import BusdataError
 from busdata.exports.cases import is_folded, rounds
 from busdata.exports.format import Bundle, Format, Places, require_one_kind
+from busdata.names import NNUNET_CHANNEL
 
 DATASET = re.compile(r"Dataset\d{3}_.+")
 
@@ -24,7 +25,7 @@ def _place(cases: pd.DataFrame) -> Places:
     _require_rounds(cases)
     sets = cases["part"].map({"train": "Tr", "val": "Val" if is_folded(cases) else "Tr", "test": "Ts"})
     stems = sets + "/" + cases["name"]
-    return "images" + stems + "_0000" + cases["ending"], "labels" + stems + cases["ending"]
+    return "images" + stems + NNUNET_CHANNEL + cases["ending"], "labels" + stems + cases["ending"]
 
 
 def _require_rounds(cases: pd.DataFrame) -> None:

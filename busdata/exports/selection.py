@@ -12,7 +12,7 @@ from busdata.findings import CHECKS
 from busdata.ingestion.samples import Reading
 from busdata.kinds import KINDS, suffix
 from busdata.sources import VOLUME_SOURCES
-from busdata.splits.reasons import CONFLICT, COPY, LINKED, NOT_CHOSEN
+from busdata.splits.assignment import CONFLICT, COPY, LINKED, NOT_CHOSEN
 from busdata.splits.split import Split
 from busdata.store.tables import tally
 from busdata.workspace import Workspace

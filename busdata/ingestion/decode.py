@@ -14,7 +14,6 @@ from busdata.media.pixels import Unreadable
 from busdata.store.digests import frame_digest
 
 SampleRow = Any  # a named tuple of a table's columns, as `itertuples` gives it
-Row = SampleRow
 
 
 def audited_frames(readings: Mapping[str, Reading], frames: Iterable[SampleRow]) -> Iterator[Grey]:

@@ -30,9 +30,6 @@ class IncomingDataset:
     stated: dict[str, Any]
 
 
-Arrival = IncomingDataset
-
-
 def locate(paths: Paths, **options: Any) -> list[IncomingDataset]:
     """Recognise each path, before anything is written. The options are fields of Dataset."""
     stated = {option: value for option, value in options.items() if value is not None}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from busdata.names import ancestors, fold
 from busdata.scoring.predictions import SHEET
-from busdata.store.windows import DEVICE, DROPPED, FORBIDDEN
+from busdata.store.folder import DEVICE, DROPPED, FORBIDDEN
 
 BAD_ENDING = re.compile(rf"{DROPPED}|^$")
 RESERVED = re.compile(rf"{DEVICE}|{re.escape(SHEET)}$")

@@ -18,7 +18,7 @@ from busdata.media.volume_write import Overlay
 from busdata.names import bare, common_folder, fold, is_picture, parent
 from busdata.predicting.names import WantedName, unique_names
 from busdata.sources import recognise
-from busdata.sources.folder.sweeps import picture_sweeps
+from busdata.sources.folder.series import picture_series
 from busdata.sources.record import Card, Options, Record
 from busdata.sources.tree import Tree
 
@@ -89,7 +89,7 @@ def _axes_as_trained(axes: Sequence[str | None]) -> str | None:
 def _as_sweep_of_folder(records: Sequence[Record], folder: str) -> list[Record]:
     """Number one case's folder of frames as the sweep that it is within its dataset, where its name is in the paths."""
     by_path = {f"{folder}/{record.path}": record for record in records}
-    for sweep in picture_sweeps(filter(is_picture, by_path), all_are_slices=False):
+    for sweep in picture_series(filter(is_picture, by_path), all_are_slices=False):
         frames = [by_path[path] for path in sweep.frames]
         cases = {(frame.patient, frame.series, frame.side, frame.label) for frame in frames}
         if len(cases) == 1:

@@ -23,7 +23,7 @@ SWEEP = tuple(tenths / 10 for tenths in range(1, 10))
 
 
 @dataclass(frozen=True)
-class Request:
+class PriorRequest:
     """The options of `busdata prior`."""
 
     split: str
@@ -39,7 +39,7 @@ class Request:
             )
 
 
-def estimate(rows: pd.DataFrame, cache: Cache, request: Request, fold: int | None) -> tuple[Prior, Floats]:
+def estimate(rows: pd.DataFrame, cache: Cache, request: PriorRequest, fold: int | None) -> tuple[Prior, Floats]:
     """Count the training lesions into a prior and its heatmap.
 
     `rows` are samples with their part and fold. The test part is not read unless the request asks for it.

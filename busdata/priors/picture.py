@@ -26,7 +26,7 @@ class _Panel(NamedTuple):
     legend: dict[str, str]  # the text for each colour
 
 
-def draw(prior: Prior, heatmap: Floats) -> bytes:
+def draw_prior(prior: Prior, heatmap: Floats) -> bytes:
     """Draw a PNG of the heatmap with both rectangles, and of the region that each of them bounds."""
     heat = _fit_to_panel(heatmap)
     panels = _panels(prior)

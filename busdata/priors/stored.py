@@ -132,7 +132,7 @@ def stored_priors(store: Store) -> list[StoredPrior]:
     return sorted(found, key=lambda stored: (stored.split, -1 if stored.fold is None else stored.fold))
 
 
-def pictures(store: Store, samples: pd.DataFrame, excluded: Collection[str]) -> list[PriorPicture]:
+def prior_pictures(store: Store, samples: pd.DataFrame, excluded: Collection[str]) -> list[PriorPicture]:
     """Gather the report's priors. A stale one says so; an unreadable one is left out, and `status` names it."""
     found = []
     for stored in stored_priors(store):

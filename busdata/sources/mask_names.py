@@ -10,6 +10,7 @@ from busdata.kinds import suffix
 from busdata.names import (
     IMAGE_WORDS,
     MEDIUM_WORDS,
+    NNUNET_CHANNEL,
     PART_WORDS,
     ancestors,
     basename,
@@ -30,7 +31,7 @@ ANATOMY_WORDS = frozenset({"tumor", "tumour", "lesion", "nodule", "other", "roi"
 GROUP_WORDS = PART_WORDS | LABEL_WORDS.keys()
 _CONNECTIVES = frozenset({"and", "with", "without", "no", "w", "wo", "for", "plus"})
 _MARKS = MASK_WORDS | ANATOMY_WORDS
-_CHANNEL = "0000"  # nnU-Net pairs imagesTr/case_0000.png with labelsTr/case.png
+_CHANNEL = NNUNET_CHANNEL.removeprefix("_")  # nnU-Net pairs imagesTr/case_0000.png with labelsTr/case.png
 
 Role = Literal["images", "masks", "annotations", "maybe"]
 Words = tuple[str, ...]

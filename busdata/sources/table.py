@@ -36,9 +36,6 @@ class TableRow(NamedTuple):
         return None if column is None else known(self.cells[column])
 
 
-Row = TableRow
-
-
 @dataclass(frozen=True)
 class Table:
     """A header and the rows below it. Every row has one cell per column, without padding."""
@@ -85,11 +82,6 @@ def compact(text: str) -> str:
 def known(text: str) -> str | None:
     """The cell, unless it is blank or a placeholder such as N/A, unknown or anonymous."""
     return None if is_gap(text) else text
-
-
-def as_path(text: str) -> str:
-    """A path from any system, as POSIX."""
-    return "/".join(part for part in text.replace("\\", "/").split("/") if part not in ("", ".", ".."))
 
 
 def missing_files(table: Table, count: int, first: TableRow, cell: str | None) -> Finding:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from busdata.arrays import Integers
 from busdata.errors import BusdataError
 from busdata.splits.assignment import LINKED
-from busdata.splits.leaks import find_leaks, linked_groups
-from busdata.splits.parts import part_name
+from busdata.splits.leaks import find_leaks, linked_groups, part_name
 from busdata.splits.previous import EXCLUDED_BY_AUTHOR
 from busdata.splits.request import Rules
 from busdata.splits.split import Resolved, Split

@@ -8,8 +8,7 @@ import pandas as pd
 
 from busdata.errors import BusdataError
 from busdata.questions import Question
-from busdata.splits.leaks import Crossing, Leaks, find_leaks
-from busdata.splits.parts import part_name
+from busdata.splits.leaks import Crossing, Leaks, find_leaks, part_name
 from busdata.splits.split import Split
 from busdata.wording import counted, counts
 
@@ -31,7 +30,7 @@ class Fix:
     moved: int  # samples in another part or fold than before
     beside_test: int  # samples that were excluded, since they are linked to the test part
     faulty: int  # samples that were excluded for an error finding
-    withdrawn: int  # samples that left the test part, since the user has excluded them
+    withdrawn: int  # samples that left any part, since the user has excluded them
     note: str | None
 
 

@@ -11,7 +11,7 @@ from busdata.cli import app
 from busdata.errors import BusdataError
 from busdata.phantoms.files import write_nrrd
 from busdata.phantoms.sweeps import draw_volume
-from busdata.priors.stored import pictures
+from busdata.priors.stored import prior_pictures
 from busdata.store.folder import Store
 from tests.scenes import phantom, save, save_all, strangers
 
@@ -87,7 +87,7 @@ def test_a_damaged_prior_fails_verify_and_is_made_again_without_a_cache(rows, wo
     path.with_suffix(".npy").unlink()
     verified = busdata.verify(manifests=workspace)
     assert (priors_in(verified), verified.ok) == ({"v1": "damaged"}, False)
-    assert pictures(Store(workspace), busdata.audit(manifests=workspace).samples, ()) == []
+    assert prior_pictures(Store(workspace), busdata.audit(manifests=workspace).samples, ()) == []
     shutil.rmtree(workspace / "cache")
     busdata.prior("v1", manifests=workspace)
     assert path.read_bytes() == before

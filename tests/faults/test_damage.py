@@ -5,8 +5,7 @@ from itertools import product
 import pytest
 
 from busdata import BusdataError
-from busdata.decisions.record import Decision, Mention
-from busdata.decisions.sheet import read_decisions, write_decisions
+from busdata.decisions.sheet import Decision, Reference, read_decisions, write_decisions
 from busdata.store.folder import Store
 from tests.faults.study import LEAKS, Study
 from tests.faults.trials import flip_bit, seeded
@@ -93,7 +92,7 @@ def test_a_flipped_bit_in_the_decisions_never_drops_one_in_silence(study, ends):
 
 
 def test_no_flipped_bit_brings_an_undone_rejection_back(tmp_path):
-    mentions = Mention("d/a.png"), Mention("d/b.png")
+    mentions = Reference("d/a.png"), Reference("d/b.png")
     sound = write_decisions([Decision("reject", mentions, undone=True)])
     for at, bit in product(range(len(sound)), range(8)):
         (tmp_path / "decisions.csv").write_bytes(sound[:at] + bytes([sound[at] ^ 1 << bit]) + sound[at + 1 :])

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from busdata.decisions.rulings import rule
 from busdata.decisions.sheet import read_decisions, write_decisions
+from busdata.decisions.tracing import trace_decisions
 from busdata.ingestion.dataset import Dataset
 from busdata.ingestion.samples import read_dataset
 from busdata.media.formats import open_frames, open_masks
@@ -196,7 +196,7 @@ def test_decisions(study, tmp_path, ends):
         decisions = read_decisions(path)
         (tmp_path / "again.csv").write_bytes(write_decisions(decisions))
         assert read_decisions(tmp_path / "again.csv") == decisions
-        rule(decisions, samples)
+        trace_decisions(decisions, samples)
         return "read"
 
     ends += fuzz([write(tmp_path / "decisions.csv", DECISIONS)], read, 150, "decisions")

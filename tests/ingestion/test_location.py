@@ -21,7 +21,8 @@ def project(tmp_path):
     project = tmp_path / "project"
     save_all(project / "raw/scans", strangers(4))
     (project / "ids.csv").write_text(APART)
-    (project / "split.csv").write_text("image,split\n000.png,train\n001.png,test\n")
+    (project / "lists").mkdir()
+    (project / "lists/split.csv").write_text("image,split\n000.png,train\n001.png,test\n")
     busdata.ingest(project / "raw/scans", manifests=project / "manifests", table=project / "ids.csv")
     busdata.audit(manifests=project / "manifests")
     return project
@@ -32,7 +33,7 @@ def copy_of(project, name="elsewhere/copy"):
 
 
 def is_clean(project):
-    return busdata.leaks(project / "split.csv", manifests=project / "manifests").clean
+    return busdata.leaks(project / "lists/split.csv", manifests=project / "manifests").clean
 
 
 def root_of(manifests):
@@ -51,7 +52,7 @@ def as_released(project):
 
 def answer(project, choice):
     """Run the command that the refusal gives for reading the "copy", or the "original"."""
-    arguments = ["leaks", str(project / "split.csv"), "-m", str(project / "manifests")]
+    arguments = ["leaks", str(project / "lists/split.csv"), "-m", str(project / "manifests")]
     refusal = CliRunner().invoke(app, arguments)
     assert refusal.exit_code == 2
     commands = dict(zip(("copy", "original"), re.findall("`busdata (.*?)`", refusal.stderr), strict=True))
@@ -107,7 +108,7 @@ def test_a_workspace_alone_goes_on_reading_its_data_and_its_table(project, tmp_p
     alone = carry(project / "manifests", tmp_path / "far/away/manifests")
     (project / "ids.csv").write_text(TOGETHER)
     assert root_of(alone) == project / "raw/scans"
-    assert not busdata.leaks(project / "split.csv", manifests=alone).clean
+    assert not busdata.leaks(project / "lists/split.csv", manifests=alone).clean
 
 
 def test_a_workspace_that_moved_within_its_project_is_copied_with_it(project):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from busdata.ingestion.scan import mask_facts
-from busdata.priors.estimate import Request, estimate
+from busdata.priors.estimate import PriorRequest, estimate
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table
 
@@ -36,7 +36,7 @@ class Marks:
         return rows.assign(part=parts, fold=folds).astype({"fold": "Int64"})
 
     def estimate(self, fold=None, threshold=0.3, per_volume=False, test=False):
-        return estimate(self.rows, self.cache, Request("v1", (), threshold, per_volume, test), fold)
+        return estimate(self.rows, self.cache, PriorRequest("v1", (), threshold, per_volume, test), fold)
 
     def _add(self, name, part, fold, facts):
         self.samples.append({"sample_id": f"d/{name}", "dataset": "d", "path": name} | facts)

@@ -3,12 +3,12 @@ import io
 import numpy as np
 from PIL import Image, ImageColor
 
-from busdata.priors.picture import BANDS, HIGH_PROBABILITY, LINE, MARGIN, SIDE, SUSPICIOUS, draw
+from busdata.priors.picture import BANDS, HIGH_PROBABILITY, LINE, MARGIN, SIDE, SUSPICIOUS, draw_prior
 from tests.priors.marks import Marks, block
 
 
 def panels(marks):
-    page = np.asarray(Image.open(io.BytesIO(draw(*marks.estimate()))))[MARGIN + LINE :]
+    page = np.asarray(Image.open(io.BytesIO(draw_prior(*marks.estimate()))))[MARGIN + LINE :]
     return [page[:SIDE, MARGIN + at * (SIDE + MARGIN) :][:, :SIDE] for at in range(3)]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from busdata.errors import BusdataError
-from busdata.priors.stored import DamagedPrior, StoredPrior, pictures, stored_priors
+from busdata.priors.stored import DamagedPrior, StoredPrior, prior_pictures, stored_priors
 from busdata.store.folder import Store
 from tests.priors.marks import Marks, block
 
@@ -34,7 +34,7 @@ def test_what_is_written_is_read_back(stored, marks):
 
 
 def test_priors_are_listed_by_their_splits_own_names(workspace, marks):
-    assert pictures(Store(workspace), None, ()) == []
+    assert prior_pictures(Store(workspace), None, ()) == []
     places = [StoredPrior(Store(workspace), *name) for name in [("../a.b", None), ("c:v", 2), ("c:v", 10)]]
     for place in places:
         place.write(*marks.estimate(), b"")

@@ -2,8 +2,9 @@ import openpyxl
 import pytest
 
 from busdata.errors import BusdataError
+from busdata.names import as_path
 from busdata.sources.columns import is_column
-from busdata.sources.table import as_path, read_given
+from busdata.sources.table import read_given
 
 CLEAN = "image,patient,label\na.png,007,benign\nb.png,7,malignant\n"
 ROWS = [("a.png", "007", "benign"), ("b.png", "7", "malignant")]

@@ -7,10 +7,10 @@ from statistics import median
 from busdata.findings import Finding
 from busdata.names import basename, loose_id
 from busdata.sources.folder.evidence import Suspect, files_by_id
-from busdata.sources.folder.facts import Join
 from busdata.sources.folder.groupings import find_groupings
 from busdata.sources.folder.inference import Inferrer, Proposal, read_ids
 from busdata.sources.folder.pattern import unfit_files
+from busdata.sources.folder.tables import Join
 from busdata.sources.record import Choice, Doubt
 from busdata.wording import counted
 

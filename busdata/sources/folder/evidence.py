@@ -10,7 +10,7 @@ import numpy as np
 from busdata.graph import components
 from busdata.media.dicom_header import Header
 from busdata.names import exact_id, loose_id
-from busdata.sources.folder.facts import Join
+from busdata.sources.folder.tables import Join
 
 Ids = dict[str, str]  # by file
 IdKind = Literal["table", "PatientID", "PatientName", "StudyInstanceUID", "case"]

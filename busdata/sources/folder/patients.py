@@ -8,7 +8,7 @@ from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.media.dicom_header import Header
 from busdata.names import bare, exact_id, loose_id
-from busdata.sources.exported import exported_files
+from busdata.sources.contents import exported_files
 from busdata.sources.folder import doubts
 from busdata.sources.folder.evidence import (
     IdKind,
@@ -20,11 +20,11 @@ from busdata.sources.folder.evidence import (
     lookalikes,
     stated_ids,
 )
-from busdata.sources.folder.facts import Join
 from busdata.sources.folder.groupings import Certainty, Grouping, Meaning, find_groupings
 from busdata.sources.folder.inference import Inference, Inferrer, Proposal, read_ids
 from busdata.sources.folder.pattern import pattern, unfit_files
-from busdata.sources.folder.sweeps import Sweep
+from busdata.sources.folder.series import FileSeries
+from busdata.sources.folder.tables import Join
 from busdata.sources.labels import MOST_CLASSES
 from busdata.sources.record import Options, PatientRule, series_key
 from busdata.sources.tree import Tree
@@ -80,7 +80,7 @@ def find_patients(
     options: Options,
     images: Collection[str],
     headers: Mapping[str, Header],
-    sweeps: Sequence[Sweep],
+    sweeps: Sequence[FileSeries],
     join: Join,
 ) -> Patients:
     """Gather the evidence, set dummies aside, read the paths, and ask about the rest.
@@ -127,7 +127,7 @@ def find_patients(
     return Patients(identities, _with_possible_ids(rule, inference.possible), findings)
 
 
-def _units(paths: Mapping[str, str], sweeps: Sequence[Sweep]) -> tuple[dict[str, str], set[str]]:
+def _units(paths: Mapping[str, str], sweeps: Sequence[FileSeries]) -> tuple[dict[str, str], set[str]]:
     """The paths without those of a series' later frames, and the paths of its first ones."""
     units, first_frames = dict(paths), set()
     for sweep in sweeps:

@@ -8,10 +8,10 @@ from functools import cached_property
 
 from busdata.errors import BusdataError
 from busdata.name_index import Lookup
-from busdata.names import ancestors, basename, is_media
+from busdata.names import ancestors, as_path, basename, is_media
 from busdata.sources.columns import candidates, mask_columns, names_pictures
 from busdata.sources.folder.masks import Pairing
-from busdata.sources.table import Table, TableRow, as_path, known
+from busdata.sources.table import Table, TableRow, known
 from busdata.sources.tree import Tree
 
 _AFTER_A_NAME = re.compile(r"(?:(?<=\.gz)|(?<=\.\w{3})|(?<=\.\w{4}))\s*[&;|,]\s*")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
-from busdata.names import basename, fold, is_picture, stem
+from busdata.names import as_path, basename, fold, is_picture, stem
 from busdata.sources.published.download import Document, Download, File, as_key
 from busdata.sources.record import Record
-from busdata.sources.table import Table, TableRow, as_path, compact, missing_files, read_tables
+from busdata.sources.table import Table, TableRow, compact, missing_files, read_tables
 
 _ANY_TABLE = r".*\.(?:csv|tsv|xlsx)"
 _LIKELY = re.compile(r"patient|info|clinical", re.IGNORECASE)  # no other table outside the tree is opened

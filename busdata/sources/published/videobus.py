@@ -12,12 +12,11 @@ from typing import Any
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
-from busdata.names import stem, words
+from busdata.names import as_path, stem, words
 from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.published.download import PARTS, PICTURE, Document, Download, File, Naming, in_part, without_files
 from busdata.sources.published.release import Release
 from busdata.sources.record import Box, Card, Label, Placement, Record, Shapes, coordinate
-from busdata.sources.table import as_path
 from busdata.wording import counted
 
 CARD = Card(

@@ -22,7 +22,7 @@ from busdata.splits.doubts import ColumnAnswer, ColumnDoubt, Command
 from busdata.splits.external.entries import StatedColumns
 from busdata.splits.external.index import IdField, SampleIndex
 from busdata.splits.external.tables import dataset_column, placing_columns
-from busdata.splits.listed import listed_groups
+from busdata.splits.stored import listed_groups
 from busdata.store.schemas import SPLIT
 from busdata.wording import counted
 

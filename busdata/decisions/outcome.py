@@ -1,3 +1,0 @@
-from busdata.decisions.tracing import decision_table as outcomes
-
-__all__ = ["outcomes"]

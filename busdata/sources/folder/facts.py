@@ -1,3 +1,0 @@
-"""Moved."""
-
-from busdata.sources.folder.tables import Join as Join

@@ -1,5 +1,0 @@
-"""Moved to `stored`."""
-
-from busdata.splits.stored import listed_groups
-
-__all__ = ["listed_groups"]

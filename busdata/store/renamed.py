@@ -1,3 +1,0 @@
-"""Moved."""
-
-from busdata.store.folder import damaged_renamed as damaged_renamed

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from busdata.store.atomic import scratch as scratch
