@@ -83,7 +83,7 @@ def _exclusions(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[str]":
     checks = dict(zip(errors["sample_id"], errors["check"], strict=True))
 
     def cause(sample: str, reason: str) -> str:
-        if sample in checks:
+        if sample in checks and not reason.startswith(NOT_CHOSEN):
             return f"{EXCLUDED}: {CHECKS[checks[sample]].title.lower()}"
         for start, words in REASONS.items():
             if reason.startswith(start):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -76,8 +77,11 @@ def with_run_samples(links: Links, seen: Seen, workspace: Workspace) -> Links:
 
 
 def training_key(seen: Seen) -> bytes | None:
-    """Read the key with which the run's ids were hashed, if the run still lies in its workspace."""
-    for folder in seen.folder.resolve().parents:
+    """Read the key with which the run's ids were hashed, from around the run, or else from where its workspace was."""
+    folders = list(seen.folder.resolve().parents)
+    if "workspace" in seen.table.parameters:
+        folders.append(Path(seen.table.parameters["workspace"]))
+    for folder in folders:
         with suppress(DamagedKey):
             return read_key(Store(folder).key_file)
     return None

@@ -20,6 +20,7 @@ from busdata.store.folder import Store
 from busdata.store.schemas import INTEGER, SAMPLES, SPLIT, TEXT, Schema
 from busdata.store.sealed import DAMAGE, seal, unseal
 from busdata.store.tables import Table, read_table, write_table
+from busdata.workspace import Workspace
 
 KIND = "run"
 CARD = "run.json"
@@ -101,11 +102,11 @@ class Run:
         except DAMAGE as error:
             raise BusdataError(f"{path} is damaged or was edited. Restore it from a backup, or train again.") from error
 
-    def create(self, card: Card, seen: pd.DataFrame, cache: Cache) -> None:
+    def create(self, card: Card, seen: pd.DataFrame, workspace: Workspace) -> None:
         """Make the folder, whole or not at all. `seen` is as for `write_seen`."""
         with publishing(self.folder) as new:
             Run(new).write(card)
-            write_seen(new, seen, cache)
+            write_seen(new, seen, workspace)
 
     def write(self, card: Card) -> None:
         write_whole(self.folder / CARD, seal(KIND, vars(card)))
@@ -188,7 +189,7 @@ def _identity(card: Card) -> dict[str, Any]:
     return {"model": card.model, "split": card.split, "datasets": card.datasets} | settings
 
 
-def write_seen(folder: Path, rows: pd.DataFrame, cache: Cache) -> None:
+def write_seen(folder: Path, rows: pd.DataFrame, workspace: Workspace) -> None:
     """Record what a run trains and validates on: samples with their `part`, `split_group` and `source`.
 
     The table is written last, and vouches for each fingerprint.
@@ -200,11 +201,12 @@ def write_seen(folder: Path, rows: pd.DataFrame, cache: Cache) -> None:
         pq.ParquetWriter(file, _PRINTS, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
     ):
         for start in range(0, len(frames), AT_ONCE):
-            prints = {frame: cache[fingerprint_key(frame)] for frame in frames[start : start + AT_ONCE]}
+            prints = {frame: workspace.cache[fingerprint_key(frame)] for frame in frames[start : start + AT_ONCE]}
             writer.write_table(pa.table([list(prints), list(prints.values())], schema=_PRINTS))
             hashes |= {frame: _hash(packed) for frame, packed in prints.items()}
     rows = rows.assign(fingerprint_hash=rows["pixel_hash"].map(hashes).astype("str"))[list(SEEN.columns)]
-    write_table(folder / TABLE, Table.of(SEEN, rows, parameters={"revision": EDITION}))
+    parameters = {"revision": EDITION, "workspace": str(workspace.store.root.resolve())}  # whose key hashed the ids
+    write_table(folder / TABLE, Table.of(SEEN, rows, parameters=parameters))
 
 
 @dataclass(frozen=True)

@@ -290,6 +290,22 @@ def test_one_id_on_everybody_is_named_and_not_believed(put, tag):
     assert len(groups()) == 5
 
 
+@pytest.mark.parametrize("header", ["PatientID", "Case No"])
+@pytest.mark.parametrize(("number", "bound"), [(0, 3), (1, 1)])
+def test_one_id_on_every_row_of_a_table_is_asked_about(put, header, number, bound):
+    files = [f"P0{n}/{n}{k}.png" for n in (1, 2, 3) for k in "ab"]
+    put(*(f"d/{name}" for name in files))
+    write_text("d/t.csv", f"image,{header}\n" + "".join(f"{name},4471\n" for name in files))
+    busdata.ingest("d")
+    answer(number)
+    assert len(groups()) == bound
+
+
+def test_a_stray_name_in_two_datasets_is_no_id(put):
+    put(*(f"{dataset}/{name}.png" for dataset in "de" for name in ("1", "2", "3", "broken")))
+    assert busdata.audit(["d", "e"]).questions == ()
+
+
 @pytest.mark.parametrize(("number", "bound"), [(0, 0), (1, 1)])
 def test_one_id_on_many_files_with_nothing_else_is_asked_about(put, number, bound):
     put(*(f"d/IM{n}.dcm" for n in range(13)), PatientID="4471", StudyInstanceUID="1.2")
@@ -299,7 +315,10 @@ def test_one_id_on_many_files_with_nothing_else_is_asked_about(put, number, boun
     assert len(groups()) == bound
 
 
-@pytest.mark.parametrize("dates", [("2023-01-11", "2024-03-05"), ("11/01/2023", "5/3/24"), ("20230111", "20240305")])
+@pytest.mark.parametrize(
+    "dates",
+    [("2023-01-11", "2024-03-05"), ("11/01/2023", "5/3/24"), ("20230111", "20240305"), ("11-Jan-23", "5 March 2024")],
+)
 @pytest.mark.parametrize("kind", ["header", "path"])
 def test_a_repeat_visit_gets_the_row_of_its_date(put, dates, kind):
     for date in ("20230111", "20240305", "20250101"):

@@ -50,7 +50,7 @@ def write_run(folder, manifests, train, val=(), fold=None, **card):
     parts = {"train": tuple(train), "val": tuple(val)}
     rows = pd.concat(samples[samples["path"].str.startswith(own)].assign(part=part) for part, own in parts.items())
     with Workspace.open(manifests) as opened:
-        write_seen(folder, rows, opened.cache)
+        write_seen(folder, rows, opened)
     digest = workspace.read(SPLIT, "main").digest if workspace.names(SPLIT) else ""
     known = {"model": "threshold", "preset": "smoke", "settings": {}, "split": "main", "fold": fold, "counts": {}}
     known |= {"inputs": {"split": digest}, "parameters": 1, "axes": [None], "facts": {"slice": 1}}

@@ -77,7 +77,7 @@ def test_a_workspace_that_never_held_the_training_data(run, tmp_path):
 def test_a_new_scan_of_a_training_patient_and_not_a_new_image_under_an_old_name(tmp_path):
     first = ingest(tmp_path / "a" / "clinic", {"x": phantom(1).image, "y": phantom(2).image}, {"x": "P1", "y": "P2"})
     later = ingest(tmp_path / "b" / "clinic", {"x": phantom(3).image, "z": phantom(4).image}, {"x": "P3", "z": "P1"})
-    found = exposures(write_run(first / "runs/run", first, train=["x"], val=["y"]), later)
+    found = exposures(write_run(tmp_path / "run", first, train=["x"], val=["y"]), later)
     assert found == {"x": ("unseen", "", ""), "z": ("training", "patient", "clinic/x.png")}
 
 
@@ -90,6 +90,8 @@ def test_any_slice_of_a_training_volume_is_recognised_as_a_still(tmp_path, data,
         "slice": "training",
         "stranger": "unseen",
     }
+    assert not any("hashed with their workspace's key" in note for note in plan(run, other).notes)
+    (workspace / "secret.key").unlink()
     assert any("hashed with their workspace's key" in note for note in plan(run, other).notes)
 
 

@@ -85,7 +85,7 @@ def _prepare(
         for data, card in zip(folds, cards, strict=True):
             run = Run(folder).of_fold(data.fold)
             if hardware.leads and not run.exists:
-                run.create(card, data.seen, workspace.cache)
+                run.create(card, data.seen, workspace)
     return folds, files
 
 

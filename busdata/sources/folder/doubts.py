@@ -21,11 +21,12 @@ _KINDS_OF_ID = {
     "StudyInstanceUID": "the StudyInstanceUID",
     "PatientName": "one name and birth date",
     "case": "the case",
+    "table": "the table's patient",
 }
 
 
 def about_grouping(
-    offered: Sequence[Proposal], bound: Sequence[str], paths: Mapping[str, str], suspects: Sequence[Suspect]
+    offered: Sequence[Proposal], bound: Sequence[str], paths: Mapping[str, str], suspects: Sequence[Suspect], join: Join
 ) -> Doubt:
     """The paths group files that nothing else joins, or one id is on nearly all of them. `bound` are beyond doubt."""
     groupings = [proposal.ids for proposal in offered]
@@ -43,7 +44,7 @@ def about_grouping(
         rest = _no_more(bound, paths)
         options = {**rest.options, **_column("")} if bound and not suspect.patients else rest.options
         choices.append(Choice(f"No: {_named(suspect)} is a dummy. {rest.meaning}", options))
-    choices.append(Choice(f"Yes: {_named(suspect)} is one patient's.", _column(suspect.kind)))
+    choices.append(Choice(f"Yes: {_named(suspect)} is one patient's.", _column(suspect.column(join))))
     return Doubt(text, tuple(choices), (*groupings, *(dict.fromkeys(one.files, one.value) for one in suspects)))
 
 
@@ -71,12 +72,12 @@ def about_lookalikes(groups: Sequence[Sequence[str]], join: Join) -> Doubt:
     return Doubt(text, choices, ({file: files[0] for files in groups for file in files},))
 
 
-def dummy_finding(suspect: Suspect) -> Finding:
+def dummy_finding(suspect: Suspect, join: Join) -> Finding:
     shared = _named(suspect) if suspect.is_dummy else f"{_KINDS_OF_ID[suspect.kind]} in common"
     whose = f" of {suspect.patients:,} patients" if suspect.patients else ""
     message = (
         f"{counted(len(suspect.files), 'file')}{whose} have {shared}, so it is not taken for a patient's. "
-        f"If they are one patient's, run busdata ingest with --column patient={suspect.kind}."
+        f"If they are one patient's, run busdata ingest with --column patient={shlex.quote(suspect.column(join))}."
     )
     return Finding("dummy-id", message, suspect.files[0])
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from busdata.sources.folder.tables import Join
 Ids = dict[str, str]  # by file
 IdKind = Literal["table", "PatientID", "PatientName", "StudyInstanceUID", "case"]
 
+_OF_PATIENTS: tuple[IdKind, ...] = ("PatientID", "PatientName")
 _FEW = 3  # so many patients under one id may be one woman under several; more are a dummy
 
 
@@ -22,8 +24,8 @@ def stated_ids(headers: Mapping[str, Header], join: Join) -> dict[IdKind, Ids]:
     """As they are written. A `case` column is apart from the table's patients, since it may count lesions."""
     stated: dict[IdKind, Ids] = {"table": {}, "PatientID": {}, "PatientName": {}, "StudyInstanceUID": {}, "case": {}}
     for image, facts in join.facts.items():
-        if patient := facts.values.get("patient"):
-            stated["case" if facts.may_count_lesions else "table"][image] = patient
+        if "patient" in facts.values:
+            stated["case" if facts.may_count_lesions else "table"][image] = facts.values["patient"]
     for image, header in headers.items():
         values: dict[IdKind, str | None] = {
             "PatientID": header.patient_id,
@@ -42,9 +44,9 @@ def joined(files: Collection[str], all_ids: Iterable[Mapping[str, str]]) -> dict
     edges = []
     for ids in all_ids:
         first: dict[str, int] = {}
-        edges += [
-            (position[file], first.setdefault(one, position[file])) for file, one in ids.items() if file in position
-        ]
+        for file, one in ids.items():
+            if file in position:
+                edges.append((position[file], first.setdefault(one, position[file])))
     ends = np.array(edges, np.intp).reshape(-1, 2)
     group = components(len(position), ends[:, 0], ends[:, 1]).tolist()
     have_an_id = set(ends[:, 0].tolist())
@@ -77,20 +79,26 @@ class Suspect:
     patients: int  # that other evidence tells apart among those files
     is_dummy: bool
 
+    def column(self, join: Join) -> str:
+        """What `--column patient=` names in order to vouch for it."""
+        return join.patient_header if self.kind in ("table", "case") else self.kind
+
 
 def find_suspects(
     units: Collection[str], stated: Mapping[IdKind, Ids], in_paths: Ids, may_be_several: bool
 ) -> Iterator[Suspect]:
-    """`in_paths` are the ids beyond doubt in the paths. `may_be_several` says that one patient would be a surprise."""
-    usable = {kind: ids for kind, ids in stated.items() if len(set(ids.values())) > 1}
-    named = joined(units, [in_paths, stated["table"]])
-    kinds: tuple[IdKind, ...] = ("PatientID", "PatientName", "StudyInstanceUID", "case")
-    for kind in kinds:
-        ids = {unit: stated[kind][unit] for unit in units if unit in stated[kind]}
-        if not ids:
+    """Find the values that are on all the files, or on most of the patients that other evidence tells apart.
+
+    `in_paths` are the ids beyond doubt in the paths. `may_be_several` says that one patient would be a surprise.
+    """
+    varying = {kind: ids for kind, ids in stated.items() if len(set(ids.values())) > 1}
+    named = joined(units, [in_paths, varying.get("table", {})]) or joined(units, [stated["table"]])
+    for kind, all_ids in stated.items():
+        ids = {unit: all_ids[unit] for unit in units if unit in all_ids}
+        if not ids or (kind == "table" and kind in varying):
             continue
-        others = [one for name, one in usable.items() if name not in (kind, "StudyInstanceUID", "case")]
-        told_apart = named or joined(units, others)
+        in_headers = [varying.get(other, {}) for other in _OF_PATIENTS if other != kind]
+        told_apart = named or joined(units, in_headers)
         everybody = len(set(told_apart.values()))
         for value, files in files_by_id(ids).items():
             patients = len({told_apart[file] for file in files if file in told_apart})
@@ -98,9 +106,11 @@ def find_suspects(
             is_on_most = patients > _FEW and 2 * patients > everybody
             is_contradicted = is_on_all and patients > 1 and kind != "PatientName"
             is_alone = is_on_all and not patients and may_be_several and kind in ("PatientID", "StudyInstanceUID")
-            if is_on_most or is_contradicted or is_alone:
-                by_standard = kind == "StudyInstanceUID" and patients > 1  # a study is one patient's
-                yield Suspect(kind, value, files, patients, by_standard or (is_on_most and bool(named)))
+            if not (is_on_most or is_contradicted or is_alone):
+                continue
+            spans_patients = kind == "StudyInstanceUID" and patients > 1  # by the standard, a study is one patient's
+            is_dummy = spans_patients or (is_on_most and bool(named) and kind != "table")
+            yield Suspect(kind, value, files, patients, is_dummy)
 
 
 def lookalikes(ids: Ids, join: Join) -> list[list[str]]:
@@ -109,4 +119,4 @@ def lookalikes(ids: Ids, join: Join) -> list[list[str]]:
     for patient, files in files_by_id(ids).items():
         for table in {join.facts[file].patient_table for file in files}:
             spellings[table, loose_id(patient)][exact_id(patient)] += files
-    return [[file for files in found.values() for file in files] for found in spellings.values() if len(found) > 1]
+    return [list(chain(*found.values())) for found in spellings.values() if len(found) > 1]

@@ -10,16 +10,18 @@ from busdata.sources.folder.paths import side_and_view
 from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.mask_names import ANATOMY_WORDS, MASK_WORDS
 
-Meaning = Literal["patient", "case", "clip", "study", "occasion", "edit", "label", "part", "collection", "filler"]
+Meaning = Literal[
+    "patient", "case", "clip", "study", "occasion", "edit", "label", "part", "collection", "view", "filler"
+]
 Kind = Literal["name", "letter", "number", "date", "code"] | Meaning
 
 # A word that is missing here passes for a name. That can bring a needless question, but never hides a patient.
 _WORDS: dict[Meaning, str] = {
-    "filler": """all raw processed cropped resized new old extra misc unsorted labeled labelled unlabeled unlabelled
-        with without and of cases patients subjects studies stills ultrasound export sample samples screenshot capture
-        pic picture photo file im wa breast abus thyroid liver axilla doppler color colour elasto elastography
-        bmode mode ceus radial antiradial rad arad trans transverse long longitudinal sag sagittal baseline followup
-        follow up pre post before after clips lesions masses tumors nodules""",
+    "filler": """all raw processed new old extra misc unsorted labeled labelled unlabeled unlabelled with without and of
+        cases patients subjects studies stills ultrasound export sample samples screenshot capture pic picture photo
+        file im wa breast abus thyroid liver mode up clips lesions masses tumors nodules cropped resized""",
+    "view": """axilla doppler color colour elasto elastography bmode ceus radial antiradial rad arad trans transverse
+        long longitudinal sag sagittal baseline followup follow pre post before after""",
     "case": "case id",
     "clip": "video vid clip cine sweep loop",
     "study": "study exam accession lesion nodule mass",
@@ -216,5 +218,5 @@ def _kind_of_word(word: str) -> Kind:
     if meaning := _MEANINGS.get(fold(word)):
         return meaning
     if any(side_and_view(word)):
-        return "filler"
+        return "view"
     return "letter" if len(word) == 1 and word.isascii() else "name"

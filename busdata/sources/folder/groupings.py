@@ -159,12 +159,23 @@ class _Judge:
     def _counter(self, grouping: Grouping) -> Grouping:
         """The number that ends every name counts the files of each class, part or site, unless another field does."""
         raises_doubt = grouping.repeats and (
-            self._within(grouping, ("label", "part", "collection")).repeats
-            or len(self._within(grouping, VALUES).sizes) > len(grouping.sizes)
+            self._within(grouping, ("label", "part", "collection")).repeats or self._differ_otherwise(grouping)
         )
         is_id = all(self._parsed[path][-1] != spans[0] for path, spans in grouping.spans.items())
         grouping = replace(grouping, joins_patients=False, is_id=is_id, raises_doubt=raises_doubt)
         return self._in_each_context(grouping)
+
+    def _differ_otherwise(self, grouping: Grouping) -> bool:
+        """Whether files of one number differ by more than their class, part or site, as left/7 and right/7 do."""
+        first_met: dict[str, list[str]] = {}
+        for path, number in grouping.ids.items():
+            others = []
+            for _, field in self._parsed[path]:
+                if field.kind in (*VALUES, "view", "edit") and field.counts != "collection":
+                    others.append(field.text.lstrip("0").casefold())
+            if first_met.setdefault(number, others) != others:
+                return True
+        return False
 
     def _number(self, role: Role, grouping: Grouping) -> Grouping:
         """A number with more after it, as in 12_1, benign (12)-flipped and video12_frame001."""
@@ -234,7 +245,7 @@ class _Judge:
         for path, spans in grouping.spans.items():
             own = self._parsed[path]
             kinds = {later.field.counts or later.field.kind for later in own[own.index(spans[-1]) + 1 :]}
-            if not kinds <= {"edit", "filler", "label"}:
+            if not kinds <= {"edit", "filler", "view", "label"}:
                 return False
             edited += "edit" in kinds
         return grouping.repeats and edited >= len(grouping.spans) - len(grouping.sizes)

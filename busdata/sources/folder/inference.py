@@ -71,7 +71,8 @@ class Inferrer:
         if any(grouping.raises_doubt for grouping in plausible):
             inference.offered = self._offers(plausible)
         elif not inference.bound and not self._patient_of:
-            possible = (self._proposal(grouping) for grouping in doubtful if grouping.is_id)
+            of_most = (one for one in doubtful if one.is_id and 2 * len(one.ids) >= len(self._paths))
+            possible = map(self._proposal, of_most)
             inference.possible = next((proposal for proposal in possible if proposal.ids), None)
         return inference
 

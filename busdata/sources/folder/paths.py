@@ -1,7 +1,10 @@
 """Read what a path or a cell says about the breast, the view, the date and the case."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
+
+from pandas import Timestamp
 
 from busdata.media.dicom_header import SIDES, VIEW, VIEW_WORDS
 from busdata.names import MEDIUM_WORDS, PART_WORDS, PATIENT_WORDS, ancestors, basename, fold, words
@@ -14,6 +17,7 @@ _NOBODY = MEDIUM_WORDS | PART_WORDS | {"breast", "abus"}
 _YEAR = re.compile(r"(19|20)\d\d")
 _HASH = re.compile(r"x?[0-9a-f]{8,}")
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:(\d\d)(\d\d)|[-_./](\d\d?)[-_./](\d\d?)(?!\d))")
+_MONTH_NAMED = re.compile(r"\d\d?[-. ]*[A-Za-z]{3,9}[-., ]*\d{2,4}|[A-Za-z]{3,9}[. ]+\d\d?[, ]+\d{4}")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-_./](\d\d?)[-_./]((?:19|20)?\d\d)(?!\d)")
 _TOKEN = re.compile(r"[^\W\d_]+\d*|\d+")  # R001 is an id, whereas 001R and 001_R are a right breast
 
@@ -47,6 +51,10 @@ def dates_in(text: str) -> set[tuple[int, ...]]:
     for first, second, year in _YEAR_LAST.findall(text):
         full_year = int(year) if len(year) == len("2024") else 2000 + int(year)
         dates |= {(full_year, int(first), int(second)), (full_year, int(second), int(first))}
+    for written in _MONTH_NAMED.findall(text):
+        with suppress(ValueError):
+            date = Timestamp(written)
+            dates.add((date.year, date.month, date.day))
     return dates
 
 

@@ -27,6 +27,7 @@ from busdata.sources.folder.series import FileSeries
 from busdata.sources.folder.tables import Join
 from busdata.sources.labels import MOST_CLASSES
 from busdata.sources.record import Options, PatientRule, series_key
+from busdata.sources.table import compact
 from busdata.sources.tree import Tree
 
 _OWN_IDS: tuple[IdKind, ...] = ("table", "case", "PatientID")  # by which users know a patient, likeliest first
@@ -95,7 +96,7 @@ def find_patients(
     groupings = [] if is_stated else find_groupings(list(units.values()), first_frames)
 
     stated = stated_ids({image: headers[image] for image in images if image in headers}, join)
-    suspects = _set_suspects_aside(stated, units, _surest_ids(patterns, groupings, units), groupings, options)
+    suspects = _set_suspects_aside(stated, units, _surest_ids(patterns, groupings, units), groupings, options, join)
     alike = [] if options.exact_ids is False else lookalikes(stated["table"] | stated["case"], join)
     keys = _keys(stated, exact=set().union(*alike))
 
@@ -108,11 +109,11 @@ def find_patients(
     unanswered = []
     for suspect in suspects:
         if suspect.is_dummy or _has_answered(options, stated, suspect):
-            findings.append(doubts.dummy_finding(suspect))
+            findings.append(doubts.dummy_finding(suspect, join))
         else:
             unanswered.append(suspect)
     if unanswered or inference.offered:
-        questions.append(doubts.about_grouping(inference.offered, patterns, units, unanswered))
+        questions.append(doubts.about_grouping(inference.offered, patterns, units, unanswered, join))
     if alike and options.exact_ids is None:
         questions.append(doubts.about_lookalikes(alike, join))
 
@@ -160,14 +161,19 @@ def _surest_ids(patterns: Sequence[str], groupings: Sequence[Grouping], units: M
 
 
 def _set_suspects_aside(
-    stated: dict[IdKind, Ids], units: Collection[str], in_paths: Ids, groupings: Sequence[Grouping], options: Options
+    stated: dict[IdKind, Ids],
+    units: Collection[str],
+    in_paths: Ids,
+    groupings: Sequence[Grouping],
+    options: Options,
+    join: Join,
 ) -> list[Suspect]:
     """Take the values that may be dummies out of `stated`, unless the user has vouched for them."""
     has_groups = any(one.repeats and one.raises_doubt and one.joins_patients for one in groupings)
-    vouched = options.columns.get("patient", "").casefold()
-    believed = next((ids for kind, ids in stated.items() if kind.casefold() == vouched), None)
+    vouched = options.columns.get("patient", "")
+    believed = next((ids for kind, ids in stated.items() if compact(kind) == compact(vouched)), None)
     found = find_suspects(units, stated, believed or in_paths, may_be_several=has_groups or len(units) > MOST_CLASSES)
-    suspects = [suspect for suspect in found if suspect.kind.casefold() != vouched]
+    suspects = [suspect for suspect in found if compact(suspect.column(join)) != compact(vouched)]
     for suspect in suspects:
         if suspect.kind == "case":  # it counts each patient's lesions, so no value of it is a patient
             stated["case"] = {}

@@ -55,6 +55,7 @@ class Join:
     without_file: list[tuple[str, str]] = field(default_factory=list)  # the line, and its cell
     tables: list[str] = field(default_factory=list)  # the names of those that were of use
     has_patients: bool = False
+    patient_header: str = ""  # of the column that gave them
     masks: set[str] = field(default_factory=set)  # all that the tables name, whether or not their image is known
 
     def about(self, image: str) -> TableFacts:
@@ -228,7 +229,9 @@ def _add_table(join: Join, table: Table, matched: MatchedRows) -> bool:
                 values.append(row.cells[column])
 
     join.tables.append(table.name)
-    join.has_patients |= "patient" in used
+    if "patient" in used:
+        join.has_patients = True
+        join.patient_header = table.columns[used["patient"]]
     _report_rows_without_files(join, table, matched)
     return True
 

@@ -102,7 +102,14 @@ def test_many_patients_need_no_question_and_a_few_are_never_unbound_in_silence(f
     "form",
     [
         *("{site}/{in_site}_{k}", "site{s}/P{in_site:02}/{k}", "{label}/case{in_label}/{k}", "{view}_{n:03}"),
-        *("{i}_{n}", "2023-01-{n:02}/{k}", "{site}/{name}/{k}", "{site}/video{in_site}_frame{k}", "rot{k}0_{n:03}"),
+        *(
+            "{i}_{n}",
+            "2023-01-{n:02}/{k}",
+            "{site}/{name}/{k}",
+            "{site}/video{in_site}_frame{k}",
+            "rot{k}0_{n:03}",
+            "{part}/{view}_{n:03}",
+        ),
     ],
 )
 def test_names_with_two_readings_are_asked_about(form):
