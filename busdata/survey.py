@@ -211,7 +211,10 @@ def _run(store: Store, run: Run, splits: Mapping[str, str], rehash: bool) -> Art
     name = str(run.folder)
     try:
         card, seen = run.card, Seen.read(run.folder)
-        for path in [run.folder / FINGERPRINTS] + [run.best] * bool(card.result):
+        needed = [run.folder / FINGERPRINTS]
+        if card.result:
+            needed.append(run.best)
+        for path in needed:
             if not path.exists():
                 raise BusdataError(f"{path} is missing. Restore it from a backup, or train into a new folder.")
         unchecked = _rehash(store, run, seen) if rehash else ""

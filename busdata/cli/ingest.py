@@ -25,7 +25,8 @@ def ingest(
     name: Annotated[str | None, Option(help="The dataset's name; by default its source's or its folder's.")] = None,
     table: Annotated[Path | None, Option(metavar="FILE", help="A CSV or xlsx table of patients and labels.")] = None,
     pattern: Annotated[
-        list[str] | None, Option(help="What the paths mean, such as '{}_{patient}_{side}'; may be repeated.")
+        list[str] | None,
+        Option(metavar="PATTERN", help="What the paths mean, such as '{}_{patient}_{side}'; may be repeated."),
     ] = None,
     no_patients: Annotated[bool, Option("--no-patients", help="The paths name no patients.")] = False,
     column: Annotated[
@@ -88,10 +89,12 @@ def show_ingest(result: "Ingest", manifests: Path) -> None:
 
 def show_datasets(datasets: Sequence["DatasetSummary"]) -> None:
     for one in datasets:
-        images = counted(one.samples, "image") + f" in {one.series:,} series" * bool(one.series)
+        line = f"{one.name} ({one.source}): {counted(one.samples, 'image')}"
+        if one.series:
+            line += f" in {one.series:,} series"
         facts = {"with masks": one.masks, "with boxes": one.boxes, "patients": one.patients, **one.labels}
         known = {fact: count for fact, count in facts.items() if count}
-        say(f"{one.name} ({one.source}): {images}" + f"; {counts(known)}" * bool(known), "cyan")
+        say(f"{line}; {counts(known)}" if known else line, "cyan")
         if one.patterns:
             options = " ".join(f"--pattern {shlex.quote(text)}" for text in one.patterns)
             say(f"  Its paths are read with {options}")

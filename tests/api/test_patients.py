@@ -200,6 +200,14 @@ def in_a_header(patient):
     return lambda put, folder: put(f"{folder}/{folder[-1]}.dcm", PatientID=patient)
 
 
+def in_named_folders(study, *names):
+    def write(put, folder):
+        for name in names:
+            put(f"{folder}/{name}/IM1.dcm", PatientID=study + name)
+
+    return write
+
+
 def in_paths(*names):
     return lambda put, folder: put(*(f"{folder}/{name}" for name in names))
 
@@ -213,6 +221,7 @@ def in_paths(*names):
         (in_a_table("patient", "P001"), in_a_table("patient", "p001")),
         (in_a_table("patient", "7744100"), in_a_table("patient", "7744100.0")),
         (in_paths("Patient 1/a.png"), in_paths("patient_001/b.png")),
+        (in_named_folders("S1", "Abbott", "Baker"), in_named_folders("S2", "Abbott", "Cole")),
         (in_paths("Abbott_1.png", "Baker_1.png"), in_paths("Abbott_2.png", "Cole_1.png")),
         (in_paths("video1_frame1.png", "video1_frame2.png"), in_paths("video1_frame3.png")),
     ],

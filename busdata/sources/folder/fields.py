@@ -96,24 +96,24 @@ class Role(NamedTuple):
 Spans = tuple[Span, ...]
 
 
-def parse_paths(paths: Collection[str], sweeps: Collection[str] = ()) -> dict[str, list[Span]]:
+def parse_paths(paths: Collection[str], first_frames: Collection[str] = ()) -> dict[str, list[Span]]:
     """The fields of each path, which is without its extension and begins with the dataset's own folder.
 
-    Each of the `sweeps` is the first frame of a series, and stands for it, so its frame number tells nothing.
+    Each of the `first_frames` stands for its series, so its frame number tells nothing.
     """
-    parsed = {path: _parse(path, path in sweeps) for path in paths}
+    parsed = {path: _parse(path, path in first_frames) for path in paths}
     _mark_class_folders(parsed)
     return parsed
 
 
-def _parse(path: str, is_sweep: bool) -> list[Span]:
+def _parse(path: str, is_first_frame: bool) -> list[Span]:
     """Of the dataset's own folder, only an id counts, as in `ingest export/P07`."""
     root, *folders, name = path.split("/")
     spans = [Span(0, field) for field in _folder_fields(root) if _kind(field) in ("patient", "long")]
     for level, folder in enumerate(folders, 1):
         spans += [Span(level, field) for field in _folder_fields(folder)]
     own = list(_fields(name, is_folder=False))
-    if is_sweep:
+    if is_first_frame:
         numbers = [field for field in own if field.kind in ("number", "code")]
         own = [field for field in own if field not in numbers[-1:]]
     return spans + [Span(len(folders) + 1, field) for field in own]

@@ -62,9 +62,9 @@ class Grouping:
         return len(self.sizes) > MOST_CLASSES
 
 
-def find_groupings(paths: Collection[str], sweeps: Collection[str] = ()) -> list[Grouping]:
+def find_groupings(paths: Collection[str], first_frames: Collection[str] = ()) -> list[Grouping]:
     """The surest first. The arguments are those of `parse_paths`."""
-    parsed = parse_paths(paths, sweeps)
+    parsed = parse_paths(paths, first_frames)
     spans_by_role: dict[Role, dict[str, Spans]] = defaultdict(dict)
     for path, spans in parsed.items():
         for role, chosen in roles(spans):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from statistics import median
 
 from busdata.names import loose_id
@@ -29,7 +30,7 @@ class Proposal:
 class Inference:
     bound: list[Proposal] = field(default_factory=list)
     offered: list[Proposal] = field(default_factory=list)  # the answers to a question, if there is one
-    possible: Proposal | None = None  # ids that no two of these files share, but that another dataset may have
+    possible: Proposal | None = None  # ids that bind nothing more here, but that another dataset may have
 
 
 def read_ids(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning) -> Ids:
@@ -39,7 +40,8 @@ def read_ids(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning
         if meaning in pattern(text).fields:
             read = pattern(text).read
             for file, path in paths.items():
-                if file not in ids and (found := read(path)):
+                found = None if file in ids else read(path)
+                if found:
                     ids[file] = found[meaning]
     return ids
 
@@ -61,52 +63,75 @@ class Inferrer:
     ) -> None:
         self._paths, self._stated, self._settled = paths, stated, settled
         self._patients, self._series = list(patients), list(series)
-        self._most_ids = _MOST_IDS
+        self._says_patient = False  # ids such as P07 bind
         self._join()
 
     def infer(self, groupings: Sequence[Grouping]) -> Inference:
+        """Bind the sure groupings in their order. Then see whether any of the others would bind more."""
         inference = Inference()
-        doubtful = [grouping for grouping in groupings if not self._bind(grouping, inference)]
-        plausible = [grouping for grouping in doubtful if self._is_plausible(grouping)]
+        for grouping in groupings:
+            if self._is_sure(grouping):
+                self._bind(grouping, inference)
+        plausible = [grouping for grouping in groupings if self._is_plausible(grouping)]
         if any(grouping.raises_doubt for grouping in plausible):
             inference.offered = self._offers(plausible)
-        elif not inference.bound and not self._patient_of:
-            of_most = (one for one in doubtful if one.is_id and 2 * len(one.ids) >= len(self._paths))
-            possible = map(self._proposal, of_most)
-            inference.possible = next((proposal for proposal in possible if proposal.ids), None)
+        else:
+            inference.possible = self._possible(groupings)
         return inference
 
     def _join(self) -> None:
         self._patient_of = joined(self._paths, self._patients)
         self._group_of = joined(self._paths, [*self._patients, *self._series])
 
-    def _bind(self, grouping: Grouping, inference: Inference) -> bool:
-        """False where it is left in doubt."""
+    def _is_sure(self, grouping: Grouping) -> bool:
+        """Whether it is beyond doubt also in the light of what binds already."""
         if not grouping.certainty:
             return False
         ids = self._ids(grouping)
-        joins = self._joining(ids)
-        if cuts(ids, self._group_of) and 2 * sum(map(len, joins)) > len(ids):
+        joining = list(chain(*self._joining(ids)))
+        joins_most = 2 * len(joining) > len(ids)
+        if joins_most and cuts(ids, self._group_of):
             return False
-        has_stated_ids = self._most_ids == _MOST_STATED_IDS
-        is_weak = grouping.certainty <= Certainty.SHAPE
-        if is_weak and any(unit in self._stated or has_stated_ids for units in joins for unit in units):
-            return False
-        if is_weak and inference.bound and 0 < 2 * sum(map(len, joins)) < len(ids):  # namesakes, perhaps
-            return False
+        known = [unit for unit in joining if unit in self._patient_of]
+        if grouping.certainty > Certainty.SHAPE or not known:
+            return True
+        # By its shape alone, it overrules no stated id. Where it joins only a few others, they may be namesakes.
+        return joins_most and not self._says_patient and not any(unit in self._stated for unit in known)
+
+    def _bind(self, grouping: Grouping, inference: Inference) -> None:
+        """Unless it adds nothing, or no pattern gives it."""
+        ids = self._ids(grouping)
         known = self._patient_of if grouping.meaning == "patient" else self._group_of
         is_second_id = grouping.certainty == Certainty.PATIENT and not inference.bound  # another dataset may go by it
-        if not joins and not is_second_id and all(unit in known for unit in ids):
-            return True
+        if not (is_second_id or self._joining(ids) or any(unit not in known for unit in ids)):
+            return
         proposal = self._proposal(grouping)
         if not _gives(proposal, ids):
-            return False
+            return
         inference.bound = [earlier for earlier in inference.bound if not _covers(proposal, earlier)] + [proposal]
-        (self._patients if grouping.meaning == "patient" else self._series).append(proposal.ids)
-        if grouping.certainty == Certainty.PATIENT and grouping.repeats:
-            self._most_ids = _MOST_STATED_IDS
+        if grouping.meaning == "patient":
+            self._patients.append(proposal.ids)
+        else:
+            self._series.append(proposal.ids)
+        self._says_patient |= grouping.certainty == Certainty.PATIENT and grouping.repeats
         self._join()
-        return True
+
+    def _possible(self, groupings: Sequence[Grouping]) -> Proposal | None:
+        """Ids in the paths of most units, which no pattern gives yet."""
+        if self._says_patient or all(unit in self._settled for unit in self._paths):
+            return None
+        for grouping in groupings:
+            ids = self._ids(grouping)
+            if (
+                grouping.is_id
+                and 2 * len(ids) >= len(self._paths)
+                and not cuts(ids, self._group_of)
+                and not self._holds_crowds(ids)
+            ):
+                is_given = any(ids.items() <= known.items() for known in (*self._patients, *self._series))
+                proposal = None if is_given else self._proposal(grouping)
+                return proposal if proposal and proposal.ids else None
+        return None
 
     def _is_plausible(self, grouping: Grouping) -> bool:
         """Whether it may be the truth, and would then bind files that nothing binds yet."""
@@ -153,7 +178,7 @@ class Inferrer:
     def _holds_crowds(self, ids: Ids) -> bool:
         groups = files_by_id(ids).values()
         patients = [len({self._patient_of[unit] for unit in units if unit in self._patient_of}) for units in groups]
-        return median(patients) > self._most_ids
+        return median(patients) > (_MOST_STATED_IDS if self._says_patient else _MOST_IDS)
 
 
 def _groups(ids: Ids) -> frozenset[frozenset[str]]:

@@ -81,16 +81,16 @@ def find_patients(
     options: Options,
     images: Collection[str],
     headers: Mapping[str, Header],
-    sweeps: Sequence[FileSeries],
+    series: Sequence[FileSeries],
     join: Join,
 ) -> Patients:
     """Gather the evidence, set dummies aside, read the paths, and ask about the rest.
 
-    `sweeps` are the series in several files that are beyond doubt. Each is one unit, as a still or a video is.
+    `series` are those in several files that are beyond doubt. Each is one unit, as a still or a video is.
     """
     exported = exported_files(tree)  # their names are made up, and tell no more than the export's table does
     paths = {image: full_path(tree, image) for image in images if image not in exported}
-    units, first_frames = _units(paths, sweeps)
+    units, first_frames = _units(paths, series)
     is_stated = options.patterns is not None
     patterns = list(options.inferred if options.patterns is None else options.patterns)
     groupings = [] if is_stated else find_groupings(list(units.values()), first_frames)
@@ -128,11 +128,11 @@ def find_patients(
     return Patients(identities, _with_possible_ids(rule, inference.possible), findings)
 
 
-def _units(paths: Mapping[str, str], sweeps: Sequence[FileSeries]) -> tuple[dict[str, str], set[str]]:
+def _units(paths: Mapping[str, str], series: Sequence[FileSeries]) -> tuple[dict[str, str], set[str]]:
     """The paths without those of a series' later frames, and the paths of its first ones."""
     units, first_frames = dict(paths), set()
-    for sweep in sweeps:
-        first, *later = sweep.frames
+    for one in series:
+        first, *later = one.frames
         if first in paths:
             first_frames.add(paths[first])
         for frame in later:
@@ -146,7 +146,7 @@ def _with_possible_ids(rule: PatientRule, possible: Proposal | None) -> PatientR
     keys = possible.ids
     if possible.meaning == "series":
         keys = {file: series_key(one) for file, one in keys.items()}
-    return replace(rule, possible_patterns=possible.patterns, possible_keys=keys)
+    return replace(rule, possible_patterns=(*possible.patterns, *rule.inferred), possible_keys=keys)
 
 
 def _surest_ids(patterns: Sequence[str], groupings: Sequence[Grouping], units: Mapping[str, str]) -> Ids:

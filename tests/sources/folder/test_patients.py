@@ -45,6 +45,7 @@ def outcome(people):
         assert groups == as_groups(people)
         assert read(people, inferred=rule.inferred) == (groups, rule)
         return "right"
+    assert read(people, inferred=rule.inferred) == (groups, rule)
     assert all(len({people[name] for name in group}) == 1 for group in groups)
     answered = [read(people, patterns=tuple(choice.options.get("pattern", ()))) for choice in rule.doubts[0].choices]
     assert not any(rule.doubts for _, rule in answered)
@@ -135,6 +136,11 @@ def test_strangers_with_a_name_in_common_are_asked_about(form):
 @pytest.mark.parametrize("form", ["0041000 Doe/{k}", "0044719_A7{k}_LAP"])
 def test_one_hospital_number_on_a_few_files_is_asked_about(form):
     assert outcome(cohort(form, [3])) == "asked"
+
+
+def test_namesakes_with_their_own_hospital_numbers_are_asked_about():
+    people = {name.replace("Kim", "Li"): n for name, n in cohort("{name}_{mrn}_{k}", [3] * 24).items()}
+    assert outcome(people) == "asked"
 
 
 def test_shards_are_asked_about():
