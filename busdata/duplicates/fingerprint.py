@@ -35,6 +35,7 @@ UNSQUASHED_SCALE, UNSQUASHED_ASPECT = 0.36, 1.65  # and an exact square as it ma
 BLOBS = 24  # per scale; 40 cost twice the search for the same edited copies
 GIST = 10  # the gist is this many DCT terms along each axis
 GIST_SIMILARITY = 0.55  # a frame's nearest stranger typically has 0.45, and another frame of its view 0.6 to 0.95
+LEAST_TISSUE, FEWEST_LANDMARKS = 2_000, 6  # pixels of texture, and landmarks, without which no pair is proven
 
 PATCH = 16
 TERMS = [(u, v) for u in range(6) for v in range(6) if 0 < u * u + v * v <= 34]  # 32 of them; u counts along x
@@ -64,6 +65,11 @@ class Fingerprint:
     to_frame: Affine  # from the texture's pixels to the frame's
     landmarks: Integers  # LANDMARK rows: blobs in the texture, and which of the scales found each
     gist: Integers  # the coarse layout of the whole field, which outlives a change of speckle; int8
+
+    @property
+    def comparable(self) -> bool:
+        """Whether an edited copy of the frame could be found and proven."""
+        return len(self.landmarks) >= FEWEST_LANDMARKS and cv2.countNonZero(self.tissue()) >= LEAST_TISSUE
 
     def floats(self) -> Floats:
         """The texture, zero outside the tissue."""

@@ -207,8 +207,11 @@ def _frame_facts(frame: Grey, entries: Entries) -> PixelFacts:
     pixel_hash = frame_digest(frame)
     small = frame if frame.size <= PREVIEW_SIDE**2 else resize(frame, size_for(frame.shape, PREVIEW_SIDE))
     field = scan_field(small)
+    facts = {"height": height, "width": width, "pixel_hash": pixel_hash, "phash": phash(frame), "blank": field is None}
     if field is not None:
-        entries[fingerprint_key(pixel_hash)] = fingerprint(frame, field).pack()
+        taken = fingerprint(frame, field)
+        entries[fingerprint_key(pixel_hash)] = taken.pack()
+        facts["comparable"] = taken.comparable
     _, preview = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, PREVIEW_QUALITY])
     entries[preview_key(pixel_hash)] = preview.tobytes()
-    return {"height": height, "width": width, "pixel_hash": pixel_hash, "phash": phash(frame), "blank": field is None}
+    return facts

@@ -46,6 +46,7 @@ SAMPLES = Schema(
         "mask_paths": pa.list_(TEXT),
         "boxes": pa.list_(pa.list_(INTEGER)),  # [left, top, right, bottom] of each lesion, the end exclusive
         "blank": FLAG,
+        "comparable": FLAG,  # an edited copy of the frame could be found; null when it is blank or unreadable
         "phash": TEXT,
         "file_hash": TEXT,
         "pixel_hash": TEXT,  # null when the image is unreadable

@@ -22,6 +22,7 @@ from busdata.store.tables import read_table
 
 FROZEN = Path(__file__).with_name("v1")
 DATASETS, MODELS = ("bus-bra", "hospital"), ("ratnet", "text-guided")
+ADDED_SINCE = {"comparable"}  # a dataset's table gains it when its files are next read, which precedes any use
 TABLES = {
     "manifests/samples/bus-bra.parquet": SAMPLES,
     "manifests/samples/hospital.parquet": SAMPLES,
@@ -49,7 +50,7 @@ def moved(tmp_path, monkeypatch):
 def test_a_table_opens_with_every_value(name):
     stored, table = pq.read_table(FROZEN / name), read_table(FROZEN / name, TABLES[name])
     assert json.loads(stored.schema.metadata[b"busdata"])["format_version"] == 1
-    assert set(TABLES[name].columns) <= set(table.rows.columns)
+    assert set(TABLES[name].columns) - set(table.rows.columns) <= ADDED_SINCE
     assert len(stored) > 0 and table.arrow.select(stored.column_names).to_pylist() == stored.to_pylist()
 
 
