@@ -95,9 +95,13 @@ def _dataset(store: Store, datasets: StoredDatasets, name: str) -> tuple[Artefac
 
 
 def _differing(stored: Table, fresh: Table) -> set[str]:
-    """Format 1 spelt ids in another way, and took more folders for classes. The next audit rewrites those columns."""
-    rewritten = [*ID_COLUMNS, "source_label"] if stored.version == 1 else []
-    rows = (table.arrow.drop_columns(rewritten).to_pylist() for table in (stored, fresh))
+    """Format 1 spelt ids in another way, took more folders for classes, and had no `comparable`.
+
+    The next audit rewrites those columns.
+    """
+    rewritten = {*ID_COLUMNS, "source_label", "comparable"} if stored.version == 1 else set()
+    tables = (stored.arrow, fresh.arrow)
+    rows = (table.drop_columns(list(rewritten.intersection(table.column_names))).to_pylist() for table in tables)
     before, now = ({row["sample_id"]: row for row in own} for own in rows)
     return {sample for sample in before | now if before.get(sample) != now.get(sample)}
 
