@@ -2,12 +2,13 @@
 
 A dataset's root and table are stored as absolute paths, so a copied project would go on reading the original. The
 workspace therefore remembers where it was. What lies at the same place relative to it now is taken if it is the same
-data, and asked about if it only has the same names.
+data, and asked about if it only has the same names, or has been rearranged or renamed.
 """
 
 import filecmp
 import os
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -74,11 +75,20 @@ class Locations:
             return _look_beside(dataset, stored.rows, self._here)
         return _follow(dataset, stored.rows, Path(before), self._here)
 
-    def remember(self, name: str) -> None:
-        """Note where the workspace is, once the dataset's table is stored."""
+    def remember(self, dataset: Dataset) -> None:
+        """Note where the workspace is, once the dataset's table is stored. Say so if it has left its data behind."""
         known = self._read()
-        if known.get(name) != str(self._here):
-            write_whole(self._file, seal(KIND, {"datasets": known | {name: str(self._here)}}))
+        before = known.get(dataset.name)
+        if before == str(self._here):
+            return
+        write_whole(self._file, seal(KIND, {"datasets": known | {dataset.name: str(self._here)}}))
+        root = Path(dataset.root)
+        if before and root.is_relative_to(Path(before).parent) and not root.is_relative_to(self._here.parent):
+            print(
+                f"The workspace has moved, and still reads {dataset.name} from {root}. To read a copy, run "
+                f"busdata ingest NEW_PATH --name {shlex.quote(dataset.name)} --relocate.",
+                file=sys.stderr,
+            )
 
     def _read(self) -> dict[str, str]:
         if not self._file.exists():
@@ -100,17 +110,29 @@ def _follow(dataset: Dataset, samples: pd.DataFrame, before: Path, now: Path) ->
     """Find the dataset of a workspace that went from `before` to `now`, alone or with its data."""
     root = _moved_along(dataset.root, before, now)
     table = dataset.table and _moved_along(dataset.table, before, now)
-    if root == dataset.root or not Tree.exists(root):
+    if root == dataset.root:
         return _follow_table(dataset, table)
-    present, same = _compare(root, samples)
+    _, same = _compare(root, samples)
     if same >= 0.5:
         project = os.path.commonpath([dataset.root, before])
         if dataset.table and Path(dataset.table).is_relative_to(project):
             return Location(replace(dataset, root=root, table=table))
         return _follow_table(replace(dataset, root=root), table)
-    if not present or not Tree.exists(dataset.root):
+    copy = _changed_copy(dataset, samples, root) if Tree.exists(dataset.root) else None
+    if copy is None:
         return _follow_table(dataset, table)
-    return Location(dataset, replace(dataset, root=root, table=table if _is_file(table) else dataset.table))
+    return Location(dataset, replace(dataset, root=copy, table=table if _is_file(table) else dataset.table))
+
+
+def _changed_copy(dataset: Dataset, samples: pd.DataFrame, root: str) -> str | None:
+    """Find what may be a copy that was due at `root`: there with other content or paths, or beside it, renamed."""
+    if Tree.exists(root):
+        return root if _resembles(root, dataset, samples) else None
+    with suppress(OSError):
+        for sibling in map(str, sorted(map(_real, Path(root).parent.iterdir()))):
+            if sibling != dataset.root and Path(sibling).is_dir() and _compare(sibling, samples)[1] >= 0.5:
+                return sibling
+    return None
 
 
 def _follow_table(dataset: Dataset, table: str | None) -> Location:
@@ -133,8 +155,7 @@ def _look_beside(dataset: Dataset, samples: pd.DataFrame, workspace: Path) -> Lo
     for root in roots:
         if root == dataset.root:
             break
-        present, _ = _compare(root, samples)
-        if present:
+        if _resembles(root, dataset, samples):
             copy = replace(copy, root=root)
             break
     if dataset.table:
@@ -159,10 +180,35 @@ def _moved_along(path: str, before: Path, now: Path) -> str:
         return path
 
 
+def _resembles(root: str, dataset: Dataset, samples: pd.DataFrame) -> bool:
+    """Whether `root` has any of the dataset's paths, or any of its files under another path."""
+    present, _ = _compare(root, samples)
+    if present or Path(dataset.root).is_relative_to(root):
+        return bool(present)
+    probes = dict(_probes(samples))
+    original = Tree(Path(dataset.root), ())
+    sizes = set()
+    for path in probes:
+        with suppress(OSError, BusdataError):
+            sizes.add(original.size(path))
+    with suppress(BusdataError):
+        tree = Tree.scan(root)
+        for name in tree.files:
+            with suppress(OSError, BusdataError):
+                if tree.size(name) in sizes and content_hash(tree, name) in probes.values():
+                    return True
+    return False
+
+
+def _probes(samples: pd.DataFrame) -> list[tuple[str, str]]:
+    """The paths and hashes of a few evenly spaced files."""
+    files = samples[["path", "file_hash"]].dropna().drop_duplicates()
+    return list(files.iloc[:: len(files) // PROBES + 1].itertuples(index=False, name=None))
+
+
 def _compare(root: str, samples: pd.DataFrame) -> tuple[float, float]:
     """The share of the dataset's files that are under `root` by name, and that are there with the same content."""
-    files = samples[["path", "file_hash"]].dropna().drop_duplicates()
-    probes = files.iloc[:: len(files) // PROBES + 1].to_numpy().tolist()
+    probes = _probes(samples)
     tree = Tree(Path(root), ())
     present = same = 0
     for path, file_hash in probes:

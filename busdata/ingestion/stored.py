@@ -132,7 +132,7 @@ class StoredDatasets:
             remove(self._store.path(OFFICIAL, name))
         if stored is None or stored.header != reading.samples.header:
             self._store.write(SAMPLES, reading.samples, name)
-        self._locations.remember(name)
+        self._locations.remember(reading.dataset)
         self._readings[name] = reading
         self._unread.discard(name)
 

@@ -173,3 +173,48 @@ def test_a_released_workspace_in_its_place_or_alone_needs_no_answer(project, tmp
     assert root_of(alone) == root_of(project / "manifests") == project / "raw/scans"
     copy = copy_of(project)
     assert root_of(copy / "manifests") == copy / "raw/scans"
+
+
+def into_a_subfolder(scans):
+    shutil.move(scans, scans.with_name("all"))
+    scans.mkdir()
+    shutil.move(scans.with_name("all"), scans)
+    return scans
+
+
+def under_other_names(scans):
+    for path in sorted(scans.iterdir()):
+        path.rename(path.with_name(f"scan{path.name}"))
+    return scans
+
+
+def as_another_folder(scans):
+    return scans.rename(scans.with_name("images"))
+
+
+@pytest.mark.parametrize(
+    ("rearrange", "released"),
+    [
+        (into_a_subfolder, False),
+        (into_a_subfolder, True),
+        (under_other_names, False),
+        (under_other_names, True),
+        (as_another_folder, False),
+    ],
+)
+def test_a_copy_that_was_rearranged_before_its_first_command_is_asked_about(project, rearrange, released):
+    copy = copy_of(as_released(project) if released else project)
+    scans = rearrange(copy / "raw/scans")
+    (copy / "ids.csv").write_text(
+        "image,patient\n" + "".join(f"{one.name},{one.stem}\n" for one in scans.rglob("*.png"))
+    )
+    answer(copy, "copy")
+    assert root_of(copy / "manifests") == scans
+
+
+def test_a_workspace_that_left_its_data_behind_says_so_once(project, capsys):
+    copy = copy_of(project)
+    shutil.move(copy / "raw", copy / "somewhere")
+    for is_first in (True, False):
+        assert root_of(copy / "manifests") == project / "raw/scans"
+        assert (f"still reads scans from {project / 'raw/scans'}" in capsys.readouterr().err) == is_first
