@@ -268,6 +268,14 @@ def test_an_export_of_a_clean_split_is_clean(exported, workspace, format, name):
     assert (verdict.clean, verdict.parts, verdict.ingested) == (True, {"train": 2, "val": 1, "test": 1}, ())
 
 
+@pytest.mark.parametrize("keep_names", [False, True])
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_export_is_checked_in_a_fresh_workspace(exported, workspace, tmp_path, format, keep_names):
+    busdata.export(format, split="main", out=tmp_path / "out", manifests=workspace, keep_names=keep_names)
+    verdict = busdata.leaks(tmp_path / "out", manifests=tmp_path / "fresh")
+    assert (verdict.clean, verdict.parts, verdict.ingested) == (True, {"train": 2, "val": 1, "test": 1}, ("out",))
+
+
 def test_an_export_is_judged_by_what_its_consumer_reads(exported, workspace):
     parts = exported("coco") / "annotations"
     shutil.copy(parts / "val.json", parts / "test.json")

@@ -151,6 +151,33 @@ def test_a_table_beside_the_lists_binds(leaking, split, table):
     assert leaking(split) == "c"
 
 
+@pytest.mark.parametrize("split", ["s", BOTH])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"s/patients.json": [{"image": "b.png", "patient_id": 2}, {"image": "c.png", "patient_id": 2}]},
+        {"s/patients.json": {"a": 1, "b": 2, "c": 2}},
+        {"s/patients.json": {"K1": ["a.png"], "K2": ["b.png", "c.png"]}},
+        {"s/about.json": {"version": 1, "patients": {"b.png": "K2", "c.png": "K2"}}},
+        {"s/about.json": {"b.png": {"MRN": 2}, "c.png": {"MRN": 2}}},
+        {"s/about.json": {name: {"MRN": one} for name, one in zip("abcd", "1223", strict=True)}},
+        {"s/about.json": {"cases": [{"patient": 2, "mask": "x.png", "scans": ["b.png", "c.png"]}]}},
+        {"s/metadata.jsonl": '{"file_name": "b.png", "patient": 2}\n\n{"file_name": "c.png", "patient": 2}\n'},
+    ],
+)
+def test_a_json_file_beside_the_lists_binds_in_any_shape(leaking, split, files):
+    write(LISTS | files)
+    assert leaking(split) == "c"
+
+
+def test_json_of_other_things_binds_nothing_and_broken_json_of_patients_is_refused(leaking):
+    write(LISTS | {"s/patient_labels.json": {"b": "benign", "c": "benign"}, "s/config.json": {"lr": 1, "gpus": [0]}})
+    assert leaking(BOTH) == ""
+    write({"s/about.json": '[{"image": "b.png", "patient": 2},'})
+    with pytest.raises(BusdataError, match=r"about\.json, line 1 is not JSON"):
+        leaking(BOTH)
+
+
 def test_a_table_beside_a_table_binds_unless_it_is_another_split(leaking):
     write({"s.csv": "image,split\na,train\nc,test", "old.csv": "image,patient,split\na,1,train\nc,1,train"})
     assert leaking("s.csv") == ""
@@ -203,6 +230,15 @@ def test_an_unknown_column_of_ids_is_asked_about(leaking, header, ids):
         leaking(paths)
     yes, no = asked.value.questions[0].answers
     assert (leaking(paths, column=yes.column), leaking(paths, column=no.column)) == ("c", "")
+
+
+@pytest.mark.parametrize(("header", "ids"), [("Fall", "1 2 3 3 4 5"), ("who", "Abt Bek Cho Cho Day Eng")])
+def test_a_column_that_groups_like_ids_is_asked_about_under_any_header(leaking, header, ids):
+    rows = [f"{name},{one}" for name, one in zip("abdcij", ids.split(), strict=True)]
+    paths = two_tables("\n".join([f"image,{header}", *rows[:3]]), "\n".join([f"image,{header}", *rows[3:]]))
+    with pytest.raises(OpenQuestions, match=header):
+        leaking(paths)
+    assert leaking(paths, column={"patient": header}) == "c"
 
 
 @pytest.mark.parametrize(

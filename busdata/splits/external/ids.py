@@ -14,16 +14,16 @@ from typing import NamedTuple
 import pandas as pd
 
 from busdata.errors import BusdataError
-from busdata.names import is_placeholder, loose_id, words
+from busdata.names import is_placeholder, loose_id
 from busdata.sources import columns
 from busdata.sources.folder.evidence import cuts
-from busdata.sources.table import Table, TableRow, compact
+from busdata.sources.table import Table, compact
 from busdata.splits.doubts import ColumnAnswer, ColumnDoubt, Command
 from busdata.splits.external.entries import StatedColumns
+from busdata.splits.external.id_columns import groups_like_ids, looks_like_ids
 from busdata.splits.external.index import IdField, SampleIndex
 from busdata.splits.external.tables import dataset_column, placing_columns
 from busdata.splits.stored import listed_groups
-from busdata.store.schemas import SPLIT
 from busdata.wording import counted
 
 Cells = tuple[str, ...]
@@ -31,9 +31,6 @@ Groups = list[set[str]]  # the ids of the samples that each patient or series li
 _FIELDS: tuple[IdField, ...] = ("patient", "series")
 _FEW = 3  # so many rows or patients under one id may be one woman's
 _MOST_PATIENTS = 6  # under one value, on average; a column with more holds sites, classes or a counter
-_GROUP_HEADERS = {"group", "groups", "grp", "cluster"}  # as scikit-learn calls what a split keeps together
-_VAGUE_HEADERS = {"id", "name"}
-_CODE = re.compile(r"(?=.*\d)(?=.*[a-z]|.*\..*\..*\.)[\w./:-]{6,}", re.IGNORECASE)  # as a hash, H-12-034 or a UID is
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
@@ -52,9 +49,8 @@ class MatchedTable:
         return Path(self.table.name).name
 
 
-Tables = Sequence[
-    MatchedTable
-]  # a source: those that number their patients alike: the split's own, or one that lies beside it
+# A source: the tables that number their patients alike, which are the split's own, or one that lies beside it.
+Tables = Sequence[MatchedTable]
 
 
 @dataclass(frozen=True)
@@ -265,20 +261,26 @@ class _Binder:
             cells = [cells[column] for cells in matched.samples if not is_placeholder(cells[column])]
             if name in table.stated or not cells or _counts_rows(table, column) or _is_constant(source, header):
                 continue
-            if name == "patient" and not self._may_hold_patients(matched, column, cells):
+            if name == "patient" and not self._may_hold_patients(matched, column, cells, source):
                 continue
             text = f"In {matched.title}, the column '{header}' may give several images one id. Is that their {name}?"
             otherwise = used[name]
             yield _Doubt(name, header, text, "" if otherwise is None else table.columns[otherwise])
 
-    def _may_hold_patients(self, matched: MatchedTable, column: int, cells: Sequence[str]) -> bool:
-        """Whether a column looks like ids, and neither cuts through the known patients nor lumps many together."""
-        table = matched.table
-        if not _looks_like_ids(table.columns[column], cells) or column in placing_columns(table):
-            return False
+    def _may_hold_patients(self, matched: MatchedTable, column: int, cells: Sequence[str], source: Tables) -> bool:
+        """Whether a column looks like ids, and neither cuts through the known patients nor lumps many together.
+
+        Its grouping alone raises a doubt only where neither the table nor a published release gives the patients.
+        """
+        table, header = matched.table, matched.table.columns[column]
         listed = _id_column(matched, "patient")
         if listed is not None and columns.may_count_lesions(table, listed):
             listed = None
+        has_published = self._index.has_published_patient
+        are_given = (_key_in(row, listed) or has_published(min(own)) for row, own in matched.samples.items())
+        groups_alike = groups_like_ids(header, *_whole_column(source, header)) and not all(are_given)
+        if not (groups_alike or looks_like_ids(header, cells)) or column in placing_columns(table):
+            return False
         ids, patient_of = {}, {}
         for row, samples in matched.samples.items():
             sample = min(samples)
@@ -338,30 +340,21 @@ def _renumbers(listed: Mapping[str, set[str]], known: Mapping[str, set[str]]) ->
     return other > max(same, 1)
 
 
-def _looks_like_ids(header: str, cells: Sequence[str]) -> bool:
-    """Whether a column may hold ids.
-
-    A fainter sign counts than in a dataset's table, since a split's doubt is raised only if it matters.
-    """
-    named = "".join(words(header))
-    if header in SPLIT.columns:
-        return False
-    if named in _GROUP_HEADERS or (columns.is_personal(header) and all(cell[0].isalpha() for cell in cells)):
-        return named != "name" or all(map(_CODE.fullmatch, cells))
-    distinct = ["x1"] if all(map(_CODE.fullmatch, cells)) else sorted(set(cells))
-    # An id may come only once in each file, so every cell is shown twice.
-    rows = (TableRow(line, (str(line), cell)) for line, cell in enumerate(distinct * 2))
-    table = Table("", ("", "" if named in _VAGUE_HEADERS else header), tuple(rows))
-    return columns.possible_patient_column(table, 0) is not None
-
-
-def _is_constant(source: Tables, header: str) -> bool:
-    """Whether more than a few rows have this column, and all of them one value."""
-    cells = []
+def _whole_column(source: Tables, header: str) -> tuple[list[str], list[set[str]]]:
+    """List a column's cells in all the tables that have it, and the samples of each."""
+    cells: list[str] = []
+    samples: list[set[str]] = []
     for matched in source:
         column = matched.table.find(header)
         if column is not None:
             cells += [row[column] for row in matched.samples]
+            samples += matched.samples.values()
+    return cells, samples
+
+
+def _is_constant(source: Tables, header: str) -> bool:
+    """Whether more than a few rows have this column, and all of them one value."""
+    cells, _ = _whole_column(source, header)
     return len(cells) > _FEW and len(set(cells)) == 1
 
 

@@ -28,6 +28,7 @@ class SampleIndex:
         self.datasets = [reading.dataset for reading in readings]
         self._roots = {dataset.name: Path(dataset.root).as_posix() for dataset in self.datasets}
         self._scopes = {dataset.name: dataset.scope for dataset in self.datasets}
+        self._with_published_patients = {one.name for one in self.datasets if one.card.published and one.card.patients}
         self._ids = set(self.samples["sample_id"].tolist())
         self._files = self._grouped("path")
         self._on_disk = {Path(self._roots[name], path): ids for (name, path), ids in self._files.items()}
@@ -50,6 +51,10 @@ class SampleIndex:
 
     def patient_of(self, sample: str) -> str | None:
         return self._patient_ids.get(sample)
+
+    def has_published_patient(self, sample: str) -> bool:
+        """Whether the sample is of a release whose publishers say who its patients are."""
+        return sample.partition("/")[0] in self._with_published_patients
 
     def count_patients(self, samples: Iterable[str]) -> int:
         return len(set(map(self.patient_of, samples)) - {None})

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -31,6 +32,7 @@ _NAME_KEYS = ("image", "img", "file_name", "filename", "path", "sample_id")
 _COCO_KEYS = ("images", "annotations")
 _COCO_OWN_KEYS = {"id", "license", "coco_url", "flickr_url"}  # of an image; they say nothing of whose it is
 _WRAPPERS = {"meta", "metadata", "info", "attributes", "extra", "properties"}  # their keys count as the item's own
+_FEW_KEYS = 3  # so few objects in one are its sections; more are its rows
 _METADATA_KEYS = {"labels", "labelnames", "classes", "classnames", "categories", "modality", "modalities"}
 _METADATA_KEYS |= {"channelnames", "name", "description", "reference", "references", "citation", "licence", "license"}
 _METADATA_KEYS |= {"licenses", "release", "author", "authors", "tags", "keywords", "info", "meta", "metadata"}
@@ -38,7 +40,55 @@ _METADATA_KEYS |= {"licenses", "release", "author", "authors", "tags", "keywords
 
 def read_datalist(path: Path, given: Place | None, stated: StatedColumns) -> list[Entry]:
     """Read the entries of a JSON file, whose name says `given`."""
+    return _entries(path, _load(path), given, stated)
+
+
+def read_json_tables(path: Path, stated: StatedColumns) -> list[Table]:
+    """Read what a JSON file beside a split says of any images: as a datalist if it is one, and else in any shape."""
     content = _load(path)
+    with suppress(BusdataError):
+        sheets = dict.fromkeys(entry.sheet for entry in _entries(path, content, Place("excluded"), stated))
+        return [sheet.table for sheet in sheets if sheet]
+    records = list(_records(content, path.stem))
+    return [with_stated(_as_table(path, records), stated)] if records else []
+
+
+def _records(content: Any, title: str) -> Iterator[dict[str, Any]]:
+    """Give an object for each name in a list of objects, or in an object that maps names to ids or ids to names.
+
+    `title` is the file's name or the key above. It heads the ids if it says what they are, as `patients` does.
+    """
+    field, tier = meaning(title) or (None, 0)
+    header = title if field in ("patient", "series") and not tier else "value"
+    if isinstance(content, list):
+        for item in _objects(content):
+            yield from _named_in(item)
+    elif isinstance(content, dict):
+        are_rows = len(_objects(list(content.values()))) == len(content) > _FEW_KEYS
+        for key, value in content.items():
+            if isinstance(value, dict) and (are_rows or is_media(key)):
+                named = [{header: key} | record for record in _named_in(value)]
+                yield from named or [value | {"image": key}]
+            elif isinstance(value, dict) or _objects(value):
+                yield from _records(value, key)
+            elif isinstance(value, list):
+                yield from ({"image": name, header: key} for name in value if isinstance(name, str))
+            else:
+                yield {"image": key, header: value}
+
+
+def _named_in(item: dict[str, Any]) -> list[dict[str, Any]]:
+    """Give a copy of an object for each file that it names, under any key."""
+    for key, value in item.items():
+        names = value if isinstance(value, list) else [value]
+        field, _ = meaning(key) or (None, 0)
+        is_plain = key in (*_NAME_KEYS, "images", "files")
+        if is_plain or (field != "mask" and any(isinstance(name, str) and is_media(name) for name in names)):
+            return [_without(item, {key}) | {"image": name} for name in names if isinstance(name, str)]
+    return []
+
+
+def _entries(path: Path, content: Any, given: Place | None, stated: StatedColumns) -> list[Entry]:
     entries: list[Entry] = []
     if _is_list_of_rounds(content):
         for number, parts in enumerate(content):
@@ -56,7 +106,10 @@ def read_datalist(path: Path, given: Place | None, stated: StatedColumns) -> lis
 
 def _load(path: Path) -> Any:
     try:
-        content = json.loads(read_text(path), object_pairs_hook=lambda pairs: _object(path, pairs))
+        text = read_text(path)
+        if path.suffix == ".jsonl":
+            text = "[" + ",\n".join(filter(str.strip, text.split("\n"))) + "]"
+        content = json.loads(text, object_pairs_hook=lambda pairs: _object(path, pairs))
         json.dumps(content, ensure_ascii=False).encode()  # an escape may stand for half a letter
     except json.JSONDecodeError as error:
         raise BusdataError(f"{path}, line {error.lineno} is not JSON: {error.msg}. Correct it.") from None

@@ -10,7 +10,6 @@ from pathlib import Path
 from busdata.errors import BusdataError
 from busdata.name_index import NameIndex
 from busdata.names import (
-    PATIENT_WORDS,
     as_path,
     bare,
     basename,
@@ -21,11 +20,8 @@ from busdata.names import (
     stem,
     words,
 )
-from busdata.sources import columns
-from busdata.sources.columns import table_files
 from busdata.sources.contents import SHEET, exported_files
 from busdata.sources.labels import LABEL_WORDS
-from busdata.sources.table import Table
 from busdata.sources.tree import Tree
 from busdata.splits.doubts import Command
 from busdata.splits.external.entries import (
@@ -36,20 +32,14 @@ from busdata.splits.external.entries import (
     fold_in,
     is_trainval,
     may_be_test,
-    part_called,
-    part_in,
     place_of,
     read_text,
     separate_held_out,
 )
 from busdata.splits.external.folders import images_in, read_folder, require_nothing_packed, require_parts
-from busdata.splits.external.json import NNUNET, read_datalist
+from busdata.splits.external.json import NNUNET
 from busdata.splits.external.lists import TABLES, has_header, levels_of, read_file, read_files, short_name
-from busdata.splits.external.tables import (
-    PARQUET,
-    placing_columns,
-    read_tables,
-)
+from busdata.splits.external.sidecars import tables_inside, tables_next_to
 
 _TEXTS = {"txt", "lst", "list"}
 _LISTS = TABLES | _TEXTS | {"csv", "tsv"}
@@ -59,8 +49,6 @@ _GIVE_PATHS = "give the lists and folders that are meant as paths of their own."
 _REPORTS = {"readme", "license", "licence", "copying", "citation", "changelog", "requirements", "config", "log"}
 _REPORTS |= {"history", "metrics", "results", "stats", "statistics", "summary"}
 _NOTES = _REPORTS | {"notes", "info", "description", "classes", "categories", "labelmap", "checksums"}
-
-_TOP = 2048  # bytes of a table in which its header would be
 
 
 @dataclass(frozen=True)
@@ -83,11 +71,13 @@ def read_listing(paths: Sequence[Path], command: Command | None = None) -> Listi
     if len(paths) == 1 and folders:
         tree = Tree.scan(paths[0])
         listing = _read_whole_folder(tree, command.columns)
-        beside = _tables_inside([tree], listing, command.columns)
+        beside = list(tables_inside(tree, _files_read(listing), command.columns))
     else:
         listing = _read_parts(paths, folders, command.columns)
-        beside = _tables_inside(listing.folders, listing, command.columns)
-        beside += _tables_next_to(paths, listing, command.columns)
+        beside = []
+        for tree in listing.folders:
+            beside += tables_inside(tree, _files_read(listing), command.columns)
+        beside += tables_next_to(paths, _files_read(listing), command.columns)
     entries = _as_folds(separate_held_out(listing.entries))
     _require_stated_columns([*_sheets(entries), *beside], command.columns)
     return replace(listing, entries=entries, beside=tuple(beside), command=command)
@@ -104,37 +94,6 @@ def _files_read(listing: Listing) -> set[Path]:
         if not is_trainval(path.stem):
             paths |= {path, path.resolve()}
     return paths
-
-
-def _tables_inside(trees: Sequence[Tree], listing: Listing, stated: StatedColumns) -> list[Sheet]:
-    sheets: list[Sheet] = []
-    for tree in trees:
-        sheets += _tables_in(tree, _files_read(listing), stated)
-        sheets += _datalists_in(tree, _files_read(listing), stated)
-    return sheets
-
-
-def _tables_next_to(paths: Sequence[Path], listing: Listing, stated: StatedColumns) -> list[Sheet]:
-    """Read the tables in the folders that hold the paths, or their part or fold.
-
-    Next to a split's table, a table that places its rows is another split, and is left out.
-    """
-    folders = set()
-    for path in paths:
-        for folder in path.parents:
-            folders.add(folder)
-            if not (part_called(folder.name) or fold_in(folder.name) is not None):
-                break
-    sheets: list[Sheet] = []
-    for folder in sorted(folders):
-        with suppress(OSError):
-            names = sorted(path.name for path in folder.glob("[!.~]*") if extension(path.name) in _LISTS)
-            files = tuple(name for name in names if (folder / name).is_file())
-            found = _tables_in(Tree(folder, files), _files_read(listing), stated)
-            sheets += [replace(sheet, is_neighbour=True) for sheet in found]
-    if len(paths) == 1 and extension(paths[0].name) != "json":
-        return [sheet for sheet in sheets if not placing_columns(sheet.table)]
-    return sheets
 
 
 def _require_stated_columns(sheets: Sequence[Sheet], stated: StatedColumns) -> None:
@@ -207,7 +166,7 @@ def _read_export(tree: Tree, stated: StatedColumns) -> Listing:
     consumed = [name for name in jsons if name == "datalist.json" or parent(name) == "annotations"]
     if consumed:
         return _read_lists(tree, consumed, stated)
-    return _read_parts([tree.path(SHEET)], [], stated)
+    return _read_lists(tree, [SHEET], {"image": "image", **stated})  # its sample ids are another workspace's
 
 
 def _listed_beside(tree: Tree, stated: StatedColumns) -> Iterator[Entry]:
@@ -368,42 +327,3 @@ def _path_and_folders(file: Entry) -> set[str]:
 
 def _where(place: Place) -> tuple[str, int | None, str | None]:
     return place.part, place.fold, place.round
-
-
-def _tables_in(tree: Tree, read: Collection[Path], stated: StatedColumns) -> Iterator[Sheet]:
-    """Read the tables in a folder, other than those that were `read` as the split. An unreadable one has no columns."""
-    parquets = [name for name in tree.files if extension(name) in PARQUET]
-    for name in table_files(tree) + parquets:
-        path = tree.path(name)
-        if path in read:
-            continue
-        try:
-            tables = read_tables(path, stated)
-        except BusdataError:
-            if "patient" not in stated and _mentions_patients(tree, name):
-                raise
-            tables = [Table(str(path), (), ())]
-        yield from (Sheet(table, path.parent) for table in tables)
-
-
-def _datalists_in(tree: Tree, read: Collection[Path], stated: StatedColumns) -> Iterator[Sheet]:
-    """Read the JSON files in a folder that describe several images, as COCO's and MONAI's do."""
-    stems = {stem(name) for name in tree.files if extension(name) != "json"}
-    for name in tree.files:
-        if extension(name) != "json" or tree.path(name) in read:
-            continue
-        annotates_an_image = stem(name) in stems and not part_in(stem(name))
-        if not annotates_an_image:
-            with suppress(BusdataError):
-                yield from _sheets(read_datalist(tree.path(name), Place("excluded"), stated))
-
-
-def _mentions_patients(tree: Tree, name: str) -> bool:
-    """Whether a table that cannot be read has a word for patient in its name, or a header for one at its top."""
-    if not {"patients", "subjects", *PATIENT_WORDS}.isdisjoint(words(stem(name))):
-        return True
-    with suppress(OSError):
-        top = tree.read(name, _TOP).decode(errors="ignore").replace("\0", "")
-        meanings = (columns.meaning(cell) for cell in re.split(r"[,;\t|\r\n]", top) if columns.is_column(cell))
-        return any(meaning and meaning[0] == "patient" for meaning in meanings)
-    return False
