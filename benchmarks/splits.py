@@ -23,7 +23,7 @@ from busdata.store.tables import Table, write_table
 
 SEEDS = range(20)
 LABELS = np.array(["benign", "malignant", "normal"])
-NO_FINDINGS = pd.DataFrame(columns=["severity", "sample_id", "message"])
+NO_FINDINGS = pd.DataFrame(columns=["check", "severity", "sample_id", "message"])
 NO_PAIRS = pd.DataFrame(columns=["a", "b", "kind"])
 
 

@@ -78,7 +78,7 @@ class Audit:
     random_leak_with_patients: float  # or another image of their patient or series
     pair_counts: dict[str, int]  # by kind
     finding_counts: dict[str, int]  # by check
-    decision_counts: dict[str, int]  # of those that apply: confirm, reject, merge, exclude and relabel
+    decision_counts: dict[str, int]  # of those that apply: confirm, reject, merge, exclude, keep and relabel
     questions: tuple[Question, ...]  # about patients; while any is open, no split is called clean
     report: Path
     samples: pd.DataFrame  # with the labels that the user decided

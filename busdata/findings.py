@@ -13,10 +13,16 @@ class Check:
     title: str
 
 
-# Only unusable pixels or annotations are errors: a split excludes the samples that have one.
+# What is said of a frame that cannot be compared: when nothing vouches for it, when its series does, and when the
+# user does. Only the first keeps a split from being called clean.
+BLIND, BLIND_IN_SERIES, BLIND_BUT_KEPT = UNCOMPARED = "uncompared", "uncompared-frame", "uncompared-kept"
+
+# Only what cannot be used or checked is an error: a split excludes the samples that have one.
 CHECKS = {
     "unreadable": Check("error", "Unreadable image"),
     "blank": Check("error", "Blank image"),
+    BLIND: Check("error", "Image that cannot be compared"),
+    BLIND_IN_SERIES: Check("error", "Frame that cannot be compared, in a series that can"),
     "mask-as-image": Check("error", "Mask among the images"),
     "unreadable-mask": Check("error", "Unreadable mask"),
     "mask-size": Check("error", "Mask that does not fit its image"),
@@ -43,6 +49,7 @@ CHECKS = {
     "changed-decision": Check("warning", "Decision about pixels that have changed"),
     "unmatched-decision": Check("warning", "Decision that matches nothing"),
     "still-linked": Check("warning", "Rejected pair that others still join"),
+    BLIND_BUT_KEPT: Check("info", "Kept although it cannot be compared"),
     "renamed-decision": Check("info", "Decisions that followed a new name"),
     "mended-boxes": Check("info", "Boxes that were mended"),
     "dropped-columns": Check("info", "Columns that identify patients"),

@@ -59,17 +59,18 @@ def survey(store: Store, cache: Cache) -> Status:
     try:
         curation = curate(store, readings)
     except BusdataError as error:
-        samples, excluded = samples_of(readings), set[str]()
+        samples, excluded, blind = samples_of(readings), set[str](), set[str]()
         audit, tables = Artefact("audit", "audit", "damaged", str(error)), None
     else:
         samples, excluded = curation.samples, curation.excluded()
+        blind = curation.blind()
         try:
             tables = stored_audit(store)
             audit = _audit(store, tables, curation)
         except DamagedTable as error:
             audit, tables = Artefact("audit", "audit", "damaged", str(error)), None
     pairs = _proven_pairs(tables, samples)
-    artefacts = [*datasets, *_damaged(store, OFFICIAL), audit, *_splits(store, samples, pairs, excluded)]
+    artefacts = [*datasets, *_damaged(store, OFFICIAL), audit, *_splits(store, samples, pairs, excluded, blind)]
     artefacts += [*_priors(store, samples, excluded), *_damaged_secrets(store)]
     intact = all(one.state != "damaged" for one in artefacts) and all(one.state == "current" for one in datasets)
     return Status(store.root, tuple(artefacts), intact)
@@ -125,14 +126,16 @@ def _audit(store: Store, tables: AuditTables | None, curation: Curation) -> Arte
     return artefact("current", f"{len(pairs.rows):,} pairs and {len(findings.rows):,} findings{caveat}")
 
 
-def _splits(store: Store, samples: pd.DataFrame, pairs: pd.DataFrame, excluded: set[str]) -> Iterator[Artefact]:
+def _splits(
+    store: Store, samples: pd.DataFrame, pairs: pd.DataFrame, excluded: set[str], blind: set[str]
+) -> Iterator[Artefact]:
     for name in store.names(SPLIT):
         try:
             split = Split.stored(name, store.read(SPLIT, name))
         except DamagedTable as error:
             yield Artefact("split", name, "damaged", str(error))
             continue
-        stale = split.why_stale(samples, excluded) or _leak(split, samples, pairs)
+        stale = split.why_stale(samples, excluded) or _leak(split, samples, pairs) or split.why_blind(blind)
         yield Artefact("split", name, "stale" if stale else "current", stale or _sizes(split, samples))
 
 

@@ -116,6 +116,10 @@ class Workspace:
         """The ids of the samples that the user has excluded."""
         return self._curated().excluded()
 
+    def kept(self) -> set[str]:
+        """The ids of the samples that the user has chosen to keep."""
+        return self._curated().kept()
+
     def digests(self) -> dict[str, str]:
         """Of the datasets' samples, as the inputs of a table that is made from them."""
         return digests_of(self.readings().values())
@@ -224,8 +228,8 @@ class Workspace:
                     f"{gone[0]}. Restore the files, or make a new split."
                 )
             rounds = [split.stored.among(split.samples)]
-        whole, each = judge(split.samples, self.audit().pairs, rounds)
-        if whole.clean:
+        whole, each = judge(split.samples, self.audit().pairs, self.audit().findings, rounds)
+        if not whole.leaking:
             self.require_answers(split if self._may_leak(split) else replace(split, doubts=()))
         return whole, each
 
@@ -233,8 +237,9 @@ class Workspace:
         """Whether some answer about its columns would make a clean split leak."""
         if not split.doubts:
             return False
-        at_worst, _ = judge(split.samples, pd.concat([self.audit().pairs, doubted_pairs(split.doubts)]), split.rounds)
-        return not at_worst.clean
+        pairs = pd.concat([self.audit().pairs, doubted_pairs(split.doubts)])
+        at_worst, _ = judge(split.samples, pairs, self.audit().findings, split.rounds)
+        return at_worst.leaking > 0
 
     def questions(self, split: Resolved | None = None) -> tuple[Question, ...]:
         """The questions about patients that are to be answered next. Those about a split's columns come last."""
@@ -259,9 +264,11 @@ class Workspace:
         if stale:
             raise BusdataError(stale)
         leaks, _ = self.judge(resolved)
-        if not leaks.clean:
+        if leaks.leaking:
             leaking = counted(leaks.leaking, "image")
             raise LeakingSplit(f"The split {name} leaks {leaking}. Run busdata leaks {name} to see them.")
+        if leaks.blind:
+            raise BusdataError(split.why_blind(leaks.blind))
         return split
 
     def groups(self, split: Split) -> "pd.Series[int]":

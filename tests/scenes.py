@@ -20,6 +20,13 @@ def video(seed, length=40):
     return [frame.image for frame in draw_video("benign", length, (160, 200), seed)]
 
 
+def sliver(seed):
+    """A frame that is not blank, and has too little tissue to be compared: the tip of a sweep."""
+    image = np.zeros((200, 260), np.uint8)
+    image[70:80, 90:100] = np.random.default_rng(seed).integers(60, 160, (10, 10))
+    return image
+
+
 def save(path, image):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(image.astype(np.uint8) * 255 if image.dtype == bool else image).save(path, compress_level=1)

@@ -49,9 +49,9 @@ def leaks(
     with Workspace.open(manifests, create=True) as workspace:
         resolved = workspace.resolve(given, datasets, round)
         whole, rounds = workspace.judge(resolved)
-        if whole.clean and fix is not None:
+        if not whole.leaking and fix is not None:
             workspace.require_answers(resolved)
-        questions = () if whole.clean else workspace.questions(resolved)
+        questions = workspace.questions(resolved) if whole.leaking else ()
         audit, excluded = workspace.audit(), workspace.excluded()
         stored = resolved.stored
         changed = {*stored.changed(audit.samples), *stored.withdrawn(excluded)} if stored else set()

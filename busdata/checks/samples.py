@@ -1,15 +1,23 @@
 """What is wrong with a dataset's samples, one by one and against its release. A series is judged as a whole."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from busdata.duplicates.groups import unit_ids
-from busdata.findings import Finding
+from busdata.findings import BLIND, BLIND_BUT_KEPT, BLIND_IN_SERIES, Finding
 from busdata.ingestion.samples import Reading
 from busdata.sources.record import Card
 from busdata.wording import counted
+
+OF_ONE_FRAME = ("blank", BLIND, BLIND_IN_SERIES)  # the errors that spare the rest of a file
+_TOO_LITTLE = "has too little tissue texture to be compared, so an edited copy of it would go unnoticed"
+_UNCOMPARED = {
+    BLIND: f"{_TOO_LITTLE}; left out of splits. If you know that it has no copy, keep it in decisions.csv.",
+    BLIND_IN_SERIES: f"{_TOO_LITTLE}; left out of splits. Most of its series is compared.",
+    BLIND_BUT_KEPT: f"{_TOO_LITTLE}. It is kept in decisions.csv.",
+}
 
 
 def check_reading(reading: Reading) -> list[Finding]:
@@ -27,10 +35,35 @@ def check_reading(reading: Reading) -> list[Finding]:
     ]
 
 
+def check_comparable(readings: Sequence[Reading], kept: Collection[str]) -> Iterator[Finding]:
+    """Report each frame that shows something, but too little for the audit to find its copies.
+
+    A series of which most frames are compared vouches for the rest: a copy of it is found by those.
+    """
+    for reading in readings:
+        samples = reading.samples.rows
+        masks = [finding.path for finding in reading.findings if finding.check == "mask-as-image"]
+        shown = samples[samples["comparable"].notna() & ~samples["path"].isin(masks)]
+        comparable = shown["comparable"].astype(bool)
+        if comparable.all():
+            continue
+        share_of_series = comparable.groupby(unit_ids(shown)).transform("mean")
+        is_kept = shown["sample_id"].isin(list(kept))
+        checks = np.select([is_kept, share_of_series > 0.5], [BLIND_BUT_KEPT, BLIND_IN_SERIES], BLIND)
+        frames = shown.assign(unit=shown["sample_id"])
+        for check, predicate in _UNCOMPARED.items():
+            yield from _for_each_unit(frames[~comparable & (checks == check)], check, predicate)
+
+
+def samples_with(findings: pd.DataFrame, *checks: str) -> set[str]:
+    """The ids of the samples that have a finding of one of these checks."""
+    return set(findings["sample_id"][findings["check"].isin(checks)].tolist())
+
+
 def errors_by_sample(samples: pd.DataFrame, findings: pd.DataFrame) -> pd.DataFrame:
     """List the error findings, with one about a file repeated for each of its frames."""
     errors = findings[findings["severity"] == "error"]
-    is_about_a_frame = errors["check"] == "blank"
+    is_about_a_frame = errors["check"].isin(OF_ONE_FRAME)
     about_files = errors[~is_about_a_frame].drop(columns="sample_id")
     for_their_frames = about_files.merge(samples[["sample_id", "dataset", "path"]])
     return pd.concat([errors[is_about_a_frame], for_their_frames])

@@ -34,7 +34,7 @@ def leaks(
     manifests: Manifests = WORKSPACE,
     json: Json = False,
 ) -> None:
-    """Check anybody's split against the files as they are now; exit with 1 if it leaks."""
+    """Check anybody's split against the files as they are now; exit with 1 unless it is clean."""
 
     def show(result: "Verdict") -> None:
         show_verdict(result)
@@ -80,8 +80,8 @@ def _show_round(one: "RoundLeaks", result: "Verdict", examples: int) -> None:
 
     indent = "  " if one.name else ""
     if one.name:
-        passed = "no leak is proven" if result.questions else "clean"
-        say(f"{one.name} ({counts(one.parts)}): {passed if one.clean else 'leaks'}", "bold")
+        passed = "no leak is proven" if result.questions or one.blind else "clean"
+        say(f"{one.name} ({counts(one.parts)}): {'leaks' if one.leaking else passed}", "bold")
     for crossing in one.crossings:
         for part, other in (crossing.parts, crossing.parts[::-1]):
             routes = by_route(crossing.routes[part])
@@ -97,6 +97,8 @@ def _show_fix(fix: "Fix") -> None:
         changes.append(f"{fix.beside_test:,} excluded as linked to the test part")
     if fix.faulty:
         changes.append(f"{fix.faulty:,} excluded for errors")
+    if fix.uncompared:
+        changes.append(f"{fix.uncompared:,} excluded as impossible to compare")
     if fix.withdrawn:
         changes.append(f"{fix.withdrawn:,} excluded by your decision")
     say(f"{fix.name} is clean ({counts(fix.parts)}): {', '.join(changes)}.", "green")

@@ -109,13 +109,15 @@ def _show_parts(result: "SplitSummary") -> None:
 
 
 def _show_exclusions(exclusions: dict[str, int]) -> None:
-    from busdata.splits.assignment import ERRORS
+    from busdata.splits.assignment import ERRORS, FAULTS
 
-    deliberate = {cause: count for cause, count in exclusions.items() if cause != ERRORS}
+    deliberate = {cause: count for cause, count in exclusions.items() if cause not in FAULTS}
     if deliberate:
         say(f"Excluded on purpose: {counts(deliberate)}.")
-    if ERRORS in exclusions:
-        say(f"Excluded for errors: {counted(exclusions[ERRORS], 'image')}.", "yellow")
+    for cause in FAULTS:
+        if cause in exclusions:
+            images = counted(exclusions[cause], "image")
+            say(f"Excluded for errors: {images}." if cause == ERRORS else f"Excluded: {images} {cause}.", "yellow")
     if exclusions:
         say("The split's reason column says why.")
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from busdata.checks.samples import check_reading
+from busdata.checks.samples import check_comparable, check_reading
 from busdata.decisions.sheet import FILE_NAME, NO_LABEL
 from busdata.decisions.stored import complete_typed_rows, decisions_digest, stored_decisions
 from busdata.decisions.tracing import TracedDecision, check_decisions, in_force, trace_decisions
 from busdata.duplicates.groups import find_groups
-from busdata.findings import Finding
+from busdata.findings import BLIND, Finding
 from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import join_samples
 from busdata.store.digests import value_digest
@@ -44,10 +44,23 @@ class Curation:
         frames = self.samples[["sample_id", "dataset", "path"]].merge(excluded_files)
         return set(frames["sample_id"])
 
+    def kept(self) -> set[str]:
+        """Give the id of every frame that the user has chosen to keep."""
+        rows = []
+        for decision in in_force(self.decisions, "keep"):
+            rows += decision.targets[0].rows
+        return set(self.samples["sample_id"].iloc[rows])
+
+    def blind(self) -> set[str]:
+        """Give the id of every frame that cannot be compared, and for which nothing vouches."""
+        uncompared = check_comparable(self.readings, self.kept())
+        return {str(finding.sample_id) for finding in uncompared if finding.check == BLIND}
+
     def findings(self) -> Iterator[Finding]:
         """Report what is wrong with the samples, which are excluded, and which decisions have a problem."""
         for reading, table in zip(self.readings, self.tables, strict=True):
             yield from _check_relabelled(reading, table)
+        yield from check_comparable(self.readings, self.kept())
         yield from self._exclusions()
         yield from check_decisions(self.decisions, self.samples)
 

@@ -16,7 +16,7 @@ from busdata.sources.labels import label_in_table
 from busdata.sources.table import Table, TableRow, compact, read_given
 from busdata.spreadsheet import guard, unguard
 
-Verb = Literal["confirm", "reject", "exclude", "relabel", "merge"]
+Verb = Literal["confirm", "reject", "exclude", "keep", "relabel", "merge"]
 PAIR_VERBS: tuple[Verb, ...] = ("confirm", "reject")
 TWO_SAMPLE_VERBS: tuple[Verb, ...] = (*PAIR_VERBS, "merge")
 FILE_NAME = "decisions.csv"
@@ -29,6 +29,7 @@ _VERB_OF: dict[str, Verb] = {
     "confirmed": "confirm",
     "rejected": "reject",
     "excluded": "exclude",
+    "kept": "keep",
     "relabelled": "relabel",
     "relabeled": "relabel",
     "merged": "merge",
@@ -81,7 +82,8 @@ class Decision:
         """What is decided on: a later decision on it replaces this one. A pair is its pixels, under whatever names."""
         if self.verb in PAIR_VERBS:
             return "pair", *sorted(reference.pixels or reference.name for reference in self.references)
-        return self.verb, *sorted(reference.name for reference in self.references)
+        verb = "exclude" if self.verb == "keep" else self.verb  # each replaces the other
+        return verb, *sorted(reference.name for reference in self.references)
 
 
 def write_decisions(decisions: Sequence[Decision]) -> bytes:
@@ -175,7 +177,7 @@ def _read_row(table: Table, columns: list[str], row: TableRow) -> Decision:
 def _read_verb(text: str) -> Verb:
     if text.lower() not in _VERB_OF:
         raise ValueError(
-            f"'{text}' is no decision. Write confirm, reject, exclude, relabel or merge, or remove the line."
+            f"'{text}' is no decision. Write confirm, reject, exclude, keep, relabel or merge, or remove the line."
         )
     return _VERB_OF[text.lower()]
 

@@ -104,7 +104,8 @@ def trace_decisions(decisions: Sequence[Decision], samples: pd.DataFrame) -> lis
         _require_possible_pair(decision)
     for exclusion in in_force(traced, "exclude"):
         _require_whole_file(exclusion, samples)
-    _require_one_label(in_force(traced, "relabel"))
+    _require_agreement(in_force(traced, "relabel"))
+    _require_agreement(in_force(traced, "exclude", "keep"))
     rejections = PairDecisions(in_force(traced, "reject"))
     return [_weigh_against(rejections, decision) for decision in traced]
 
@@ -206,13 +207,15 @@ def _require_whole_file(exclusion: TracedDecision, samples: pd.DataFrame) -> Non
         )
 
 
-def _require_one_label(relabels: Iterable[TracedDecision]) -> None:
+def _require_agreement(decisions: Iterable[TracedDecision]) -> None:
+    """Refuse two of these decisions that say different things of one sample."""
     first_by_row: dict[int, Decision] = {}
-    for relabel in relabels:
-        for row in relabel.targets[0].rows:
-            first = first_by_row.setdefault(row, relabel.written)
-            if first.label != relabel.written.label:
-                raise _contradiction(relabel.written, first)
+    for decision in decisions:
+        written = decision.written
+        for row in decision.targets[0].rows:
+            first = first_by_row.setdefault(row, written)
+            if (first.verb, first.label) != (written.verb, written.label):
+                raise _contradiction(written, first)
 
 
 def _weigh_against(rejections: PairDecisions, decision: TracedDecision) -> TracedDecision:

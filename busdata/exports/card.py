@@ -47,6 +47,7 @@ def cautions(cases: pd.DataFrame, frames: pd.DataFrame, rejected: int) -> list[s
     """Notes on what the files alone would hide. `frames` are those that are exported."""
     volumes = cases[cases["slices"].notna()]
     blank = frames["blank"][frames["volume"].notna()].sum()
+    uncompared = frames["comparable"][frames["volume"].notna()].isin([False]).sum()
     black = volumes["slices"].sum() - frames["volume"].count()
     unknown = volumes[list(SPACINGS)].isna().any(axis=1).sum()
     apart = frames["sliced"].sum()
@@ -55,6 +56,8 @@ def cautions(cases: pd.DataFrame, frames: pd.DataFrame, rejected: int) -> list[s
         notes.append(f"The leak check ignores {counted(rejected, 'detected pair')} that the split's maker rejected.")
     if blank:
         notes.append(f"Kept in their volumes as they are: {counted(blank, 'blank slice')}.")
+    if uncompared:
+        notes.append(f"Kept in their volumes, with too little texture to be compared: {counted(uncompared, 'slice')}.")
     if black:
         notes.append(
             f"Black in both image and mask, to keep distances true: {counted(black, 'excluded or missing slice')}."

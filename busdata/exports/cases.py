@@ -10,7 +10,7 @@ import pandas as pd
 
 from busdata.ingestion.samples import SPACINGS
 from busdata.kinds import suffix
-from busdata.splits.split import Split
+from busdata.splits.split import PARTS, Split
 from busdata.store.digests import digest
 
 LONGEST_SLUG = 48  # leaves most of the 260 characters that Windows allows a path to the folders above
@@ -31,7 +31,8 @@ def case_ids(frames: pd.DataFrame) -> "pd.Series[str]":
 
 def gather_cases(frames: pd.DataFrame) -> pd.DataFrame:
     """A row for each case, indexed by its id: a frame's sample id, or that which its volume's slices share."""
-    frames = frames.set_index(case_ids(frames)).sort_values("blank", kind="stable")  # a blank slice has no part
+    has_no_part = ~frames["part"].isin(PARTS)  # a slice that shows too little, and only fills its volume
+    frames = frames.set_index(case_ids(frames)).iloc[has_no_part.argsort(kind="stable")]
     cases = frames[~frames.index.duplicated()]
     is_volume = cases["volume"].notna()
     cases = cases.assign(

@@ -8,7 +8,7 @@ import pandas as pd
 from busdata.duplicates.groups import unit_ids
 from busdata.errors import BusdataError
 from busdata.exports.format import Format
-from busdata.findings import CHECKS
+from busdata.findings import BLIND_IN_SERIES, CHECKS
 from busdata.ingestion.samples import Reading
 from busdata.kinds import KINDS, suffix
 from busdata.sources import VOLUME_SOURCES
@@ -75,7 +75,7 @@ def _with_omissions(frames: pd.DataFrame, errors: pd.DataFrame, form: Format) ->
     )
     whole = frames["volume"].isin(frames["volume"][omission.isna()]) & ~uneven
     frames = frames.assign(omission=omission, volume=frames["volume"].where(whole), sliced=uneven)
-    return frames.assign(omission=omission.mask(_blank_in_place(frames, errors)))
+    return frames.assign(omission=omission.mask(_empty_in_place(frames, errors)))
 
 
 def _exclusions(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[str]":
@@ -94,12 +94,14 @@ def _exclusions(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[str]":
     return pd.Series([cause(sample, reason) for sample, reason in rows], frames.index)
 
 
-def _blank_in_place(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[bool]":
-    """The slices that a split excludes only for being blank. They cannot leak, and their volumes need them."""
-    faulty = frames["sample_id"].isin(errors["sample_id"][errors["check"] != "blank"])
+def _empty_in_place(frames: pd.DataFrame, errors: pd.DataFrame) -> "pd.Series[bool]":
+    """The slices that a split excludes only for showing too little. They go with their volumes, which need them."""
+    harmless = errors["check"].isin(["blank", BLIND_IN_SERIES])
+    empty = frames["sample_id"].isin(errors["sample_id"][harmless])
+    faulty = frames["sample_id"].isin(errors["sample_id"][~harmless])
     alike = [frames[name] for name in ("volume", "supervision", "height", "width")]
     fitting = frames["omission"].isna().groupby(alike).transform("any").isin([True])
-    return fitting & frames["blank"].isin([True]) & ~faulty
+    return fitting & empty & ~faulty
 
 
 def _uneven_volumes(frames: pd.DataFrame) -> "pd.Index[str]":

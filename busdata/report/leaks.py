@@ -17,6 +17,7 @@ from busdata.wording import by_route, counted
 
 SAMPLE_COLUMNS = ("sample_id", "unit", "label", "patient_id", "pixel_hash")
 MOST_PAIRS = 240  # keeps the page near 10 MB
+MOST_BLIND = 48
 TITLES = {
     "same-file": "Listed in both parts",
     "identical": "Identical pixels",
@@ -60,13 +61,13 @@ class _Card(NamedTuple):
 
 def render_leaks(verdict: Verdict, samples: pd.DataFrame, preview: Callable[[str], bytes]) -> str:
     """Render the page, to be saved as UTF-8. `preview` gives the JPEG of a pixel hash."""
-    table = samples[samples["sample_id"].isin(verdict.leaking_ids())]
+    table = samples[samples["sample_id"].isin([*verdict.leaking_ids(), *verdict.blind])]
     table = table.assign(unit=unit_ids(table))
-    leaking = {sample["sample_id"]: sample for sample in plain_rows(table, SAMPLE_COLUMNS)}
-    pairs = _leaking_pairs(verdict, leaking)
+    shown = {sample["sample_id"]: sample for sample in plain_rows(table, SAMPLE_COLUMNS)}
+    pairs = _leaking_pairs(verdict, shown)
 
     def figure(sample_id: str, part: str) -> _Figure:
-        sample = leaking[sample_id]
+        sample = shown[sample_id]
         facts = _facts(sample, verdict.copies.get(sample_id, []))
         return _Figure(sample_id, part, facts, preview(sample["pixel_hash"]))
 
@@ -82,6 +83,7 @@ def render_leaks(verdict: Verdict, samples: pd.DataFrame, preview: Callable[[str
         table=_table_lines(verdict),
         cards=cards,
         pair_count=len(pairs),
+        blind=[figure(sample_id, "not compared") for sample_id in verdict.blind[:MOST_BLIND]],
     )
 
 
@@ -128,10 +130,10 @@ def _note(pair: _LeakingPair) -> str:
 
 
 def _table_lines(verdict: Verdict) -> Iterator[_TableLine]:
-    """Give a line for each side of two parts that are linked, and one for each round that is clean."""
+    """Give a line for each side of two parts that are linked, and one for each round without a leak."""
     for judged in verdict.rounds:
-        if judged.clean:
-            yield _TableLine(judged.name or "every part", "nothing")
+        if not judged.leaking:
+            yield _TableLine(judged.name or "every part", "nothing that is proven" if judged.blind else "nothing")
         for crossing in judged.crossings:
             for part, other in (crossing.parts, crossing.parts[::-1]):
                 title = f"{judged.name}: {part}" if judged.name else part

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from busdata.checks.samples import errors_by_sample
+from busdata.checks.samples import errors_by_sample, samples_with
 from busdata.duplicates.groups import count_redundant
+from busdata.findings import UNCOMPARED
 from busdata.report.content import AuditRows, Content
 from busdata.report.groups import CONFLICTS, Group
 from busdata.wording import counted
@@ -25,6 +26,7 @@ class AuditVerdict:
     conflicts: int  # groups that disagree on label, mask or patient
     unusable: int  # samples with an error
     unreadable: int  # samples without pixels
+    uncompared: int  # samples with too little texture for their copies to be found
     datasets: list[str]
     without_patients: list[str]  # the datasets in which some sample has no patient id
     columns: dict[str, Counter[str]]  # of the table of datasets: by title, the count for each dataset
@@ -43,6 +45,7 @@ def summarise(rows: AuditRows, content: Content) -> AuditVerdict:
         conflicts=sum(map(_has_conflict, rows.groups)),
         unusable=errors_by_sample(content.samples, content.findings)["sample_id"].nunique(),
         unreadable=sum(not sample["pixel_hash"] for sample in samples),
+        uncompared=len(samples_with(content.findings, *UNCOMPARED)),
         datasets=sorted({sample["dataset"] for sample in samples}),
         without_patients=sorted({sample["dataset"] for sample in samples if sample["patient_id"] is None}),
         columns=_dataset_columns(rows),

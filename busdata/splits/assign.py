@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 
 from busdata.arrays import Grey
+from busdata.checks.samples import samples_with
 from busdata.errors import BusdataError
+from busdata.findings import BLIND, BLIND_IN_SERIES
 from busdata.splits.assignment import (
     DECIDED,
     ERRORS,
     KEPT,
     LINKED,
     NOT_CHOSEN,
+    NOT_COMPARED,
+    NOT_COMPARED_IN_SERIES,
     TEST,
     TRAIN,
     UNCHOSEN,
@@ -62,7 +66,8 @@ def start_assignment(
 ) -> Assignment:
     """Start a split in which each sample with errors is excluded, with their messages as the reason.
 
-    The user's own exclusions are among the error findings, and are counted apart.
+    The user's own exclusions are among the error findings, as are the frames that cannot be compared. Both are counted
+    apart.
     """
     errors = findings.loc[findings["severity"] == "error", ["sample_id", "message"]]
     messages = defaultdict(list)
@@ -72,6 +77,8 @@ def start_assignment(
 
     assignment = Assignment.of(samples, groups)
     assignment.exclude_each(reasons, ERRORS)
+    for check, cause in ((BLIND, NOT_COMPARED), (BLIND_IN_SERIES, NOT_COMPARED_IN_SERIES)):
+        assignment.count_as(assignment.having("sample_id", *samples_with(findings, check)), cause)
     assignment.count_as(assignment.having("sample_id", *excluded_by_user), DECIDED)
     return assignment
 

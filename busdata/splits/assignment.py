@@ -19,8 +19,10 @@ Reasons = NDArray[np.object_]
 TRAIN, VAL, TEST, EXCLUDED, OPEN = range(-5, 0)
 PLACES = {"train": TRAIN, "val": VAL, "test": TEST, "excluded": EXCLUDED}
 
-# Causes of an exclusion that several steps must know. All causes but the first are deliberate.
+# Causes of an exclusion that several steps must know. All but the `FAULTS` are deliberate.
 ERRORS, DECIDED, UNCHOSEN = "with errors", "by your decision", "in other datasets"
+NOT_COMPARED, NOT_COMPARED_IN_SERIES = "that cannot be compared", "that cannot be compared, in series that can"
+FAULTS = (ERRORS, NOT_COMPARED, NOT_COMPARED_IN_SERIES)
 
 # How the reasons begin that a later step or an export must know again.
 COPY = "It is a copy of"
@@ -91,6 +93,10 @@ class Assignment:
         if not values:
             return np.zeros(len(self.samples), bool)
         return self.samples[column].isin(values).to_numpy()
+
+    def excluded_as(self, *causes: str) -> Flags:
+        """The samples that are counted under any of these causes."""
+        return pd.Series(self.cause, dtype=object).isin(causes).to_numpy()
 
     def linked_to(self, chosen: Flags) -> Flags:
         """The chosen samples, and all others in their groups."""

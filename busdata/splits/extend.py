@@ -9,7 +9,19 @@ import pandas as pd
 
 from busdata.arrays import Integers
 from busdata.errors import BusdataError, LeakingSplit
-from busdata.splits.assignment import ERRORS, EXCLUDED, LINKED, OPEN, TEST, TRAIN, VAL, Assignment, Flags, place_name
+from busdata.splits.assignment import (
+    ERRORS,
+    EXCLUDED,
+    LINKED,
+    NOT_COMPARED_IN_SERIES,
+    OPEN,
+    TEST,
+    TRAIN,
+    VAL,
+    Assignment,
+    Flags,
+    place_name,
+)
 from busdata.splits.leaks import ROUTES, Leaks
 from busdata.splits.previous import Differences, PreviousSplit, first_few
 from busdata.splits.request import Rules, training_only
@@ -135,8 +147,8 @@ def read_shared(path: Path) -> Table:
 
 
 def accept_errors(assignment: Assignment, shared: PreviousSplit) -> PreviousSplit:
-    """Reopen the samples with errors that are just as the shared split has them."""
-    accepted = shared.unchanged & (assignment.cause == ERRORS)
+    """Reopen the samples with errors that are just as the shared split has them, unless they could hide a leak."""
+    accepted = shared.unchanged & assignment.excluded_as(ERRORS, NOT_COMPARED_IN_SERIES)
     assignment.place[accepted] = OPEN
     ids = set(assignment.samples["sample_id"][accepted])
     unusable = tuple(sample for sample in shared.differences.unusable if sample not in ids)
@@ -150,9 +162,12 @@ def rebuild(assignment: Assignment, shared: PreviousSplit, partial: bool) -> Non
     """
     lacks = replace(shared.differences, reannotated=()).sentences()
     if lacks and not partial:
+        remedy = "Ingest or restore those files"
+        if shared.differences.uncompared or shared.differences.withdrawn:
+            remedy = "Restore those files or keep them in decisions.csv"
         raise BusdataError(
-            f"The split cannot be rebuilt here. {' '.join(lacks)} Ingest or restore those files, or add --partial to "
-            "rebuild it without them, under another fingerprint."
+            f"The split cannot be rebuilt here. {' '.join(lacks)} {remedy}, or add --partial to rebuild it without "
+            "them, under another fingerprint."
         )
     assignment.exclude(shared.repainted, "with other pixels", "Its pixels differ from those in the shared split.")
     shared.restore(assignment)

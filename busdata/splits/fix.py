@@ -9,7 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from busdata.arrays import Integers
+from busdata.checks.samples import samples_with
 from busdata.errors import BusdataError
+from busdata.findings import UNCOMPARED
 from busdata.splits.assignment import LINKED
 from busdata.splits.leaks import find_leaks, linked_groups, part_name
 from busdata.splits.previous import EXCLUDED_BY_AUTHOR
@@ -29,6 +31,7 @@ class FixedRows:
     beside_test: int  # excluded, since they are linked to the test part
     faulty: int  # excluded for an error finding
     withdrawn: int  # taken out of any part, since the user has excluded them
+    uncompared: int  # taken out of any part, since they cannot be compared
 
 
 def nearest_clean(
@@ -43,7 +46,7 @@ def nearest_clean(
     """Make the table of the clean split that is to be stored under `name` at `path`, and say how it differs."""
     samples, stored = split.samples, split.stored
     leaking_rows, note = as_one_split([stored.among(samples)] if stored else split.rounds)
-    fixed = fix_rows(leaking_rows, linked_groups(samples, pairs), errors, excluded)
+    fixed = fix_rows(leaking_rows, linked_groups(samples, pairs), errors, excluded, samples_with(errors, *UNCOMPARED))
     after = find_leaks(samples, pairs, fixed.rows)
     if not after.clean:
         raise RuntimeError(f"The fixed split leaks {after.leaking} samples, which is a fault in busdata.")
@@ -59,7 +62,8 @@ def nearest_clean(
         rows = rows.assign(reason=old_reason.astype("str").fillna(rows["reason"]))
     rounds = [one.round for one in split.rounds if one.round]
     table = split_table(rows, samples, inputs, {"fixes": Path(split.name).name, "rounds": rounds, "rules": rules})
-    return table, Fix(name, path, after.parts, fixed.moved, fixed.beside_test, fixed.faulty, fixed.withdrawn, note)
+    counts = fixed.moved, fixed.beside_test, fixed.faulty, fixed.withdrawn, fixed.uncompared
+    return table, Fix(name, path, after.parts, *counts, note)
 
 
 def as_one_split(rounds: Sequence[Split]) -> tuple[pd.DataFrame, str | None]:
@@ -100,7 +104,11 @@ def _round_choices(rounds: Sequence[Split]) -> list[str]:
 
 
 def fix_rows(
-    split: pd.DataFrame, groups: "pd.Series[int]", errors: pd.DataFrame, excluded_by_user: Collection[str] = ()
+    split: pd.DataFrame,
+    groups: "pd.Series[int]",
+    errors: pd.DataFrame,
+    excluded_by_user: Collection[str] = (),
+    uncompared: Collection[str] = (),
 ) -> FixedRows:
     """Make a split's rows clean. The test part stays, what is linked to it is excluded, and the fewest others move.
 
@@ -108,16 +116,21 @@ def fix_rows(
         split: The sample_id, part and fold of each row.
         groups: By sample id, a number that linked samples share.
         errors: A sample_id and a message for each error.
-        excluded_by_user: These are among the errors, and are the only samples that leave the test part.
+        excluded_by_user: These are among the errors, and leave even the test part.
+        uncompared: So are these, and so do they.
     """
     used = split[split["part"] != "excluded"]
     used = used.assign(group=used["sample_id"].map(groups))
     was_test = used[used["part"] == "test"]
     not_test = used[used["part"] != "test"]
-    leaves_test = was_test["sample_id"].isin(list(excluded_by_user))
+    leaves_test = was_test["sample_id"].isin([*excluded_by_user, *uncompared])
     test, withdrawn = was_test[~leaves_test], was_test[leaves_test]
     if len(withdrawn) and test.empty:
-        raise BusdataError("You have excluded the whole test part. Undo that, or make a new split with busdata split.")
+        if withdrawn["sample_id"].isin(list(excluded_by_user)).all():
+            cause = "You have excluded the whole test part. Undo that"
+        else:
+            cause = "No image that is left in the test part can be compared. Keep some in decisions.csv"
+        raise BusdataError(f"{cause}, or make a new split with busdata split.")
 
     others = not_test[~not_test["sample_id"].isin(was_test["sample_id"])]
     is_linked = others["group"].isin(test["group"])
@@ -141,13 +154,16 @@ def fix_rows(
 
     moved = kept["sample_id"][kept["reason"].notna()]
     also_outside_test = test["sample_id"].isin(not_test["sample_id"])
-    by_user = unusable["sample_id"].isin(list(excluded_by_user))
+    with_errors = {*unusable["sample_id"], *withdrawn["sample_id"]}
+    by_user = with_errors.intersection(excluded_by_user)
+    not_compared = with_errors.intersection(uncompared) - by_user
     return FixedRows(
         rows[["sample_id", "part", "fold", "reason"]].astype({"fold": "Int64", "reason": "str"}),
         moved=moved.nunique() + int(also_outside_test.sum()),
         beside_test=linked["sample_id"].nunique(),
-        faulty=unusable["sample_id"][~by_user].nunique(),
-        withdrawn=withdrawn["sample_id"].nunique() + unusable["sample_id"][by_user].nunique(),
+        faulty=len(with_errors - by_user - not_compared),
+        withdrawn=len(by_user),
+        uncompared=len(not_compared),
     )
 
 

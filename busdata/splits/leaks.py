@@ -1,7 +1,7 @@
 """Checking a split for leaks, from pairs and ids alone: nothing here trusts the groups that made the split."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NoReturn
 
@@ -56,6 +56,10 @@ class Leaks:
     excluded: int
     unassigned: int  # samples that the split does not list
     without_patients: tuple[str, ...]
+    # Samples in its parts that the audit could not compare; and those of them for which neither their series nor the
+    # user vouches. With any of the latter a split is not clean, even if nothing is `leaking`.
+    uncompared: tuple[str, ...] = field(default=(), kw_only=True)
+    blind: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("A verdict is neither true nor false. Test its .clean, as in: assert leaks(...).clean")

@@ -9,7 +9,17 @@ import numpy as np
 import pandas as pd
 
 from busdata.arrays import Integers
-from busdata.splits.assignment import DECIDED, ERRORS, EXCLUDED, Assignment, Flags, Reasons, places
+from busdata.splits.assignment import (
+    DECIDED,
+    ERRORS,
+    EXCLUDED,
+    NOT_COMPARED,
+    NOT_COMPARED_IN_SERIES,
+    Assignment,
+    Flags,
+    Reasons,
+    places,
+)
 from busdata.splits.request import Request, Rules
 from busdata.splits.split import annotation_hashes
 from busdata.store.tables import Table
@@ -37,6 +47,7 @@ class Differences:
     missing: tuple[str, ...]
     repainted: tuple[str, ...]  # under the same name, with other pixels
     unusable: tuple[str, ...]  # with an error finding
+    uncompared: tuple[str, ...]  # with too little texture to be compared
     withdrawn: tuple[str, ...]  # excluded by the user
     reannotated: tuple[str, ...]  # with another label, mask or boxes
 
@@ -46,6 +57,7 @@ class Differences:
             "Missing": self.missing,
             "With other pixels": self.repainted,
             "With errors": self.unusable,
+            "Impossible to compare": self.uncompared,
             "Excluded by you": self.withdrawn,
             "With another label, mask or boxes": self.reannotated,
         }
@@ -98,8 +110,9 @@ class PreviousSplit:
         differences = Differences(
             missing=tuple(rows["sample_id"][row_placed & ~found].tolist()),
             repainted=named(repainted),
-            unusable=named(same_pixels & (assignment.cause == ERRORS)),
-            withdrawn=named(same_pixels & (assignment.cause == DECIDED)),
+            unusable=named(same_pixels & assignment.excluded_as(ERRORS, NOT_COMPARED_IN_SERIES)),
+            uncompared=named(same_pixels & assignment.excluded_as(NOT_COMPARED)),
+            withdrawn=named(same_pixels & assignment.excluded_as(DECIDED)),
             reannotated=named(same_pixels & reannotated & assignment.open),
         )
         row_reason = np.where(rows["reason"].isna(), np.asarray(None), rows["reason"].to_numpy(object))

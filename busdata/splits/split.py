@@ -140,6 +140,17 @@ class Split:
             f"such as {withdrawn[0]}. Make a new split, or undo the decision."
         )
 
+    def why_blind(self, blind: Collection[str]) -> str | None:
+        """As `why_stale`, for the `blind` samples, which cannot be compared and for which nothing vouches."""
+        held = self.withdrawn(blind)
+        if not held:
+            return None
+        return (
+            f"The split {self.name} holds {counted(len(held), 'sample')} that cannot be compared, such as {held[0]}, "
+            f"so it is not known to be clean. Run busdata split NEW --extend {self.name} to leave out each such "
+            "sample, or keep it in decisions.csv if you know that it has no copy."
+        )
+
 
 @dataclass(frozen=True)
 class Resolved:

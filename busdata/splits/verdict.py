@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from busdata.checks.samples import samples_with
 from busdata.errors import BusdataError
+from busdata.findings import BLIND, UNCOMPARED
 from busdata.questions import Question
 from busdata.splits.leaks import Crossing, Leaks, find_leaks, part_name
 from busdata.splits.split import Split
@@ -31,6 +33,7 @@ class Fix:
     beside_test: int  # samples that were excluded, since they are linked to the test part
     faulty: int  # samples that were excluded for an error finding
     withdrawn: int  # samples that left any part, since the user has excluded them
+    uncompared: int  # samples that left any part, since they cannot be compared
     note: str | None
 
 
@@ -55,11 +58,14 @@ class Verdict(Leaks):
 
     @property
     def headline(self) -> str:
-        failed = sum(not one.clean for one in self.rounds)
+        failed = sum(one.leaking > 0 for one in self.rounds)
         if self.clean and len(self.rounds) > 1:
             return f"{self.split} is clean: nothing links the parts of any of its {len(self.rounds)} rounds."
         if self.clean:
             return f"{self.split} is clean: nothing links its parts ({counts(self.parts)})."
+        if not self.leaking:
+            blind = counted(len(self.blind), "image")
+            return f"{self.split} cannot be called clean: no leak is proven, but {blind} could not be compared."
         where = f" in {failed} of {len(self.rounds)} rounds" if len(self.rounds) > 1 else ""
         return f"{self.split} leaks{where}: {counted(self.leaking, 'image is', 'images are')} linked to another part."
 
@@ -67,6 +73,15 @@ class Verdict(Leaks):
     def cautions(self) -> list[str]:
         """What the verdict does not cover."""
         cautions = []
+        if self.blind:
+            cautions.append(
+                f"Not compared, for too little tissue texture: {counted(len(self.blind), 'image')}, such as "
+                f"{self.blind[0]}. A copy in another part would go unnoticed. Leave out each such image, as --fix "
+                "does, or keep it in decisions.csv if you know that it has no copy."
+            )
+        vouched = len(self.uncompared) - len(self.blind)
+        if vouched:
+            cautions.append(f"Not compared, but kept by you or in a series that was: {counted(vouched, 'image')}.")
         if self.rejected:
             cautions.append(f"The verdict leaves out {counted(self.rejected, 'detected pair')} that you rejected.")
         if self.changed:
@@ -77,9 +92,11 @@ class Verdict(Leaks):
         return [*cautions, *self.notes]
 
 
-def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Split]) -> tuple[Leaks, tuple[RoundLeaks, ...]]:
-    """Find the leaks of all the rounds together, and of each."""
-    found = [_leaks(samples, pairs, one) for one in rounds]
+def judge(
+    samples: pd.DataFrame, pairs: pd.DataFrame, findings: pd.DataFrame, rounds: Sequence[Split]
+) -> tuple[Leaks, tuple[RoundLeaks, ...]]:
+    """Find the leaks of all the rounds together, and of each. The audit's `findings` say what it could not compare."""
+    found = [_with_uncompared(_leaks(samples, pairs, one), one.rows, findings) for one in rounds]
     judged = tuple(RoundLeaks(**vars(leaks), name=one.round) for leaks, one in zip(found, rounds, strict=True))
     if len(found) == 1:
         return found[0], judged
@@ -103,7 +120,17 @@ def judge(samples: pd.DataFrame, pairs: pd.DataFrame, rounds: Sequence[Split]) -
         unassigned=len(samples) - listed,
         without_patients=tuple(sorted(without_patients)),
     )
-    return replace(whole, leaking=len(whole.leaking_ids())), judged
+    whole = replace(whole, leaking=len(whole.leaking_ids()))
+    return _with_uncompared(whole, rows, findings), judged
+
+
+def _with_uncompared(leaks: Leaks, rows: pd.DataFrame, findings: pd.DataFrame) -> Leaks:
+    used = rows["sample_id"][rows["part"] != "excluded"]
+    uncompared = set(used[used.isin(samples_with(findings, *UNCOMPARED))])
+    blind = uncompared & samples_with(findings, BLIND)
+    return replace(
+        leaks, clean=leaks.clean and not blind, uncompared=tuple(sorted(uncompared)), blind=tuple(sorted(blind))
+    )
 
 
 def _leaks(samples: pd.DataFrame, pairs: pd.DataFrame, one: Split) -> Leaks:

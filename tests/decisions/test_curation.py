@@ -59,7 +59,7 @@ def test_a_change_to_the_file_makes_the_audit_stale(decide, workspace):
     file = workspace / "decisions.csv"
     written = file.stat().st_ino
     assert len(busdata.audit(manifests=workspace).rejected) == 1 and file.stat().st_ino == written
-    file.write_text("decision,sample\nkeep,x\n")
+    file.write_text("decision,sample\nspare,x\n")
     assert states(workspace)["audit"] == "damaged"
     file.unlink()
     assert states(workspace)["audit"] == "stale"

@@ -25,7 +25,7 @@ def pairs_of(*rows):
 
 
 def findings_of(*rows):
-    return pd.DataFrame(rows, columns=["severity", "sample_id", "message"], dtype="str")
+    return pd.DataFrame(rows, columns=["severity", "sample_id", "message"], dtype="str").assign(check="unreadable")
 
 
 def split_of(**parts):

@@ -64,6 +64,8 @@ function decidable(frame, figure = frameFigure(frame)) {
   const name = unitOf(frame);
   const exclusion = rowAbout("exclude", name);
   const exclude = toggle(exclusion, frame.unit ? "Exclude series" : "Exclude", "Excluded");
-  const controls = element("div", { class: "decide" }, exclude, labelChoice(name), reasonField(exclusion));
+  const keep = toggle(rowAbout("keep", name), frame.unit ? "Keep series" : "Keep", "Kept");
+  keep.title = "Use it even if a copy of it is excluded or preferred, or if it cannot be compared";
+  const controls = element("div", { class: "decide" }, exclude, keep, labelChoice(name), reasonField(exclusion));
   return element("div", { class: "sample" }, figure, controls);
 }

@@ -7,7 +7,7 @@ const pictured = new Map(audit.frames.flatMap((frame) => [[frame.id, frame], [un
 
 function describeDecision({ decision, label }) {
   if (decision === "relabel") return `Relabelled ${label}`;
-  return { confirm: "Confirmed", reject: "Rejected", exclude: "Excluded", merge: "Merged" }[decision];
+  return { confirm: "Confirmed", reject: "Rejected", exclude: "Excluded", keep: "Kept", merge: "Merged" }[decision];
 }
 
 function progress(row) {

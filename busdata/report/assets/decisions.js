@@ -10,7 +10,8 @@ const pixelsOf = (cell) => cell.split("-")[1];
 // As Decision.topic: a later row on the same topic replaces an earlier one.
 function topicOf(row) {
   const isPair = row.decision === "confirm" || row.decision === "reject";
-  if (!isPair) return JSON.stringify([row.decision, ...[row.sample, row.other].sort()]);
+  const verb = row.decision === "keep" ? "exclude" : row.decision;
+  if (!isPair) return JSON.stringify([verb, ...[row.sample, row.other].sort()]);
   const ends = [pixelsOf(row.sample_pixels) ?? row.sample, pixelsOf(row.other_pixels) ?? row.other];
   return JSON.stringify(["pair", ...ends.sort()]);
 }
