@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from busdata.ingestion.ids import Ids, patient_link
+from busdata.ingestion.ids import Ids, hashed_id, patient_link
 from busdata.scoring.metrics import TRAINING, UNSEEN, VALIDATION
 from busdata.scoring.run import Seen
+from busdata.sources.record import series_key
 from busdata.splits.leaks import find_leaks, linked_groups
 from busdata.store.folder import Store
-from busdata.store.key import DamagedKey, read_key
+from busdata.store.key import FROM_PATTERN, DamagedKey, read_key
 from busdata.workspace import Workspace
 
 _OF_THE_RUN = "\x01"  # begins the id and the dataset of a run's sample, beside a workspace's that may have the same
@@ -66,6 +67,7 @@ def with_run_samples(links: Links, seen: Seen, workspace: Workspace) -> Links:
     pairs = [links.pairs[ENDS], _joined(distinct, own, ["pixel_hash"], "identical")]
     if len(missing):
         own = _with_training_ids(own, seen, workspace)
+        rows = _with_present_series(rows, own, seen, workspace)
         seen.load_into(set(missing["pixel_hash"]), workspace.cache)
         datasets = [reading.dataset for reading in workspace.readings().values()]
         published = {dataset.name: dataset.source for dataset in datasets if dataset.card.published}
@@ -101,6 +103,30 @@ def _with_training_ids(samples: pd.DataFrame, seen: Seen, workspace: Workspace) 
     files = zip(samples["dataset"], samples["path"], samples["links"], strict=True)
     links = [[*known, *ids_of[dataset, path]] for dataset, path, known in files]
     return samples.assign(links=pd.Series(links, samples.index))
+
+
+def _with_present_series(rows: pd.DataFrame, samples: pd.DataFrame, seen: Seen, workspace: Workspace) -> pd.DataFrame:
+    """Give a run's samples the ids that their series have here.
+
+    The run has them hashed with its own key, or as they were written. Format 1 took a clip's name for its patient's.
+    """
+    key = training_key(seen)
+    series_of = dict(zip(zip(samples["dataset"], samples["path"], strict=True), samples["series_id"], strict=True))
+    present = {}
+    for name, reading in workspace.readings().items():
+        scope = reading.dataset.scope
+        for record in reading.records:
+            if record.series is None:
+                continue
+            forms = [f"{scope}:{record.series}"]
+            if key is not None:
+                forms.append(hashed_id(key, scope, record.series))
+                forms.append(hashed_id(key, scope, series_key(record.series)) + FROM_PATTERN)
+            present.update(dict.fromkeys(forms, series_of[name, record.path]))
+    series = rows["series_id"].map(present).astype("str").fillna(rows["series_id"])
+    if seen.table.version == 1:
+        series = series.fillna(rows["patient_id"].map(present).astype("str"))
+    return rows.assign(series_id=series)
 
 
 def _with_present_ids(seen: Seen, workspace: Workspace) -> pd.DataFrame:

@@ -146,13 +146,17 @@ def _several_rounds(split: Resolved) -> BusdataError:
 def _notes_on_run(run: Run, seen: Seen, split: Resolved) -> Iterator[str]:
     if split.stored and split.name == run.card.split and split.stored.digest != run.card.inputs["split"]:
         yield f"This workspace's split {split.name} is not the one that the model was trained on."
-    patients = absent(seen, split.samples)["patient_id"].dropna()
-    is_elsewhere = patients.str.contains(HASHED).any() and not patients.isin(split.samples["patient_id"]).any()
+    ids, here = _patients_or_series(absent(seen, split.samples)), _patients_or_series(split.samples)
+    is_elsewhere = ids.str.contains(HASHED).any() and not ids.isin(here).any()
     if is_elsewhere and training_key(seen) is None:
         yield (
             "The training patients' ids are hashed with their workspace's key, so a new scan of one of them passes "
             "for unseen here. To rule that out, put the run back into that workspace's folder."
         )
+
+
+def _patients_or_series(samples: pd.DataFrame) -> "pd.Series[str]":
+    return samples["patient_id"].fillna(samples["series_id"]).dropna()
 
 
 def _cautions(split: Resolved, audit: Audit, rows: pd.DataFrame) -> Iterator[str]:

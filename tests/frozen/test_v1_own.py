@@ -63,3 +63,15 @@ def test_the_run_knows_a_new_scan_of_its_patient_in_another_workspace(tmp_path, 
     busdata.ingest("listed")
     rows = busdata.evaluate(FROZEN / "runs/ratnet", datasets=["listed"], out="scores", device="cpu").rows
     assert rows["route"].fillna("none").tolist() == ["patient", "none"]
+
+
+@pytest.mark.parametrize(("dataset", "name"), [("listed", "s1"), ("edited", "31")])
+def test_the_run_knows_a_new_frame_of_its_series_in_another_workspace(tmp_path, monkeypatch, dataset, name):
+    """The run has the first as a series, and the second as a patient that was guessed."""
+    monkeypatch.chdir(tmp_path)
+    for seed, stem in enumerate((f"{name}_new", "z9_new")):
+        save(Path(f"{dataset}/{stem}.png"), phantom(seed).image)
+        save(Path(f"{dataset}/{stem}_mask.png"), phantom(seed).mask > 0)
+    busdata.ingest(dataset, pattern="{series}_{}")
+    rows = busdata.evaluate(FROZEN / "runs/ratnet", datasets=[dataset], out="scores", device="cpu").rows
+    assert rows["route"].fillna("none").tolist() == ["series", "none"]

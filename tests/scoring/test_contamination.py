@@ -81,6 +81,25 @@ def test_a_new_scan_of_a_training_patient_and_not_a_new_image_under_an_old_name(
     assert found == {"x": ("unseen", "", ""), "z": ("training", "patient", "clinic/x.png")}
 
 
+@pytest.mark.parametrize("by_pattern", [False, True])
+def test_a_new_frame_of_a_training_video_is_recognised_under_another_key(tmp_path, by_pattern):
+    def ingest_frames(project, names):
+        root = tmp_path / project / "clinic"
+        for seed, name in names.items():
+            save(root / f"{name}.png", phantom(seed).image)
+            save(root / f"{name}_mask.png", phantom(seed).mask)
+        if not by_pattern:
+            (root / "table.csv").write_text("image,video\n" + "".join(f"{one},{one[:2]}\n" for one in names.values()))
+        busdata.ingest(root, manifests=root.with_name("manifests"), pattern="{series}_{}" if by_pattern else "{}")
+        return root.with_name("manifests")
+
+    first, later = ingest_frames("a", {1: "V1_a", 2: "V2_a"}), ingest_frames("b", {3: "V1_b", 4: "V3_b"})
+    run = write_run(tmp_path / "run", first, train=["V1"], val=["V2"])
+    assert exposures(run, later) == {"V1_b": ("training", "series", "clinic/V1_a.png"), "V3_b": ("unseen", "", "")}
+    (first / "secret.key").unlink()
+    assert any("hashed with their workspace's key" in note for note in plan(run, later).notes)
+
+
 def test_any_slice_of_a_training_volume_is_recognised_as_a_still(tmp_path, data, workspace):
     volume = draw_volume("benign", (12, 160, 200))
     busdata.ingest(write_nrrd(data / "P1_LAP.nrrd", volume.voxels).parent, manifests=workspace)
