@@ -52,13 +52,13 @@ def write_mask(path: Path, seed: int) -> None:
 
 
 def build(root: Path, workspace: Path, volumes: int) -> list[Path]:
-    """The masks of the training part. One more volume, without a mask, is the test part."""
+    """The masks of the training part. One more volume is the test part."""
     masks = [root / f"masks/case{number:03}.nrrd" for number in range(volumes)]
     first, other = root / "images" / masks[0].name, root / f"images/case{volumes:03}.nrrd"
     with ProcessPoolExecutor() as pool:
         list(pool.map(write_image, (first, other), (0, 1)))
         run(*BUSDATA, "ingest", root, "-m", workspace)
-        list(pool.map(write_mask, masks, range(volumes)))
+        list(pool.map(write_mask, [*masks, root / "masks" / other.name], range(volumes + 1)))
     for mask in masks[1:]:
         first.with_name(mask.name).hardlink_to(first)
     time.sleep(2)  # files younger than this are hashed on every run
