@@ -276,6 +276,11 @@ def test_an_export_is_checked_in_a_fresh_workspace(exported, workspace, tmp_path
     assert (verdict.clean, verdict.parts, verdict.ingested) == (True, {"train": 2, "val": 1, "test": 1}, ("out",))
 
 
+def test_an_exports_sheet_is_checked_in_a_fresh_workspace(exported, tmp_path):
+    verdict = busdata.leaks(exported("csv") / "samples.csv", manifests=tmp_path / "fresh")
+    assert (verdict.clean, verdict.ingested) == (True, ("out",))
+
+
 def test_an_export_is_judged_by_what_its_consumer_reads(exported, workspace):
     parts = exported("coco") / "annotations"
     shutil.copy(parts / "val.json", parts / "test.json")

@@ -276,10 +276,10 @@ class _Binder:
         listed = _id_column(matched, "patient")
         if listed is not None and columns.may_count_lesions(table, listed):
             listed = None
-        has_published = self._index.has_published_patient
-        are_given = (_key_in(row, listed) or has_published(min(own)) for row, own in matched.samples.items())
-        groups_alike = groups_like_ids(header, *_whole_column(source, header)) and not all(are_given)
-        if not (groups_alike or looks_like_ids(header, cells)) or column in placing_columns(table):
+        is_by_groups = not looks_like_ids(header, cells)
+        if is_by_groups and not groups_like_ids(header, *_whole_column(source, header)):
+            return False
+        if column in placing_columns(table) or (is_by_groups and not self._lacks_patients(matched, column, listed)):
             return False
         ids, patient_of = {}, {}
         for row, samples in matched.samples.items():
@@ -289,6 +289,14 @@ class _Binder:
                 ids[sample], patient_of[sample] = _key_in(row, column), patient
         lumps = len(set(patient_of.values())) > _MOST_PATIENTS * len(set(ids.values()))
         return not lumps and not cuts(ids, patient_of)
+
+    def _lacks_patients(self, matched: MatchedTable, column: int, listed: int | None) -> bool:
+        """Whether a row that fills `column` has its patient neither under `listed` nor from a published release."""
+        for cells, samples in matched.samples.items():
+            has_patient = _key_in(cells, listed) or self._index.has_published_patient(min(samples))
+            if not has_patient and _key_in(cells, column):
+                return True
+        return False
 
     def _shared_numbers(self, matched: MatchedTable, source: Tables) -> Iterator[_Doubt]:
         """Doubt a column of datasets that divides one of the workspace's, in which equal ids would be one patient."""

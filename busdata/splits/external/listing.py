@@ -20,7 +20,7 @@ from busdata.names import (
     stem,
     words,
 )
-from busdata.sources.contents import SHEET, exported_files
+from busdata.sources.contents import LEFT_OUT, SHEET, exported_files
 from busdata.sources.labels import LABEL_WORDS
 from busdata.sources.tree import Tree
 from busdata.splits.doubts import Command
@@ -108,6 +108,8 @@ def _require_stated_columns(sheets: Sequence[Sheet], stated: StatedColumns) -> N
 
 def _read_parts(paths: list[Path], folders: list[Path], stated: StatedColumns) -> Listing:
     """Read files and folders that are each a part of the split, or one file that is all of it."""
+    if len(paths) == 1 and _is_sheet_of_export(paths[0]):
+        return _read_sheet(Tree.scan(paths[0].parent), stated)
     trees = tuple(map(Tree.scan, folders))
     entries = read_files([path for path in paths if path not in folders], stated)
     for path, tree in zip(folders, trees, strict=True):
@@ -166,7 +168,16 @@ def _read_export(tree: Tree, stated: StatedColumns) -> Listing:
     consumed = [name for name in jsons if name == "datalist.json" or parent(name) == "annotations"]
     if consumed:
         return _read_lists(tree, consumed, stated)
-    return _read_lists(tree, [SHEET], {"image": "image", **stated})  # its sample ids are another workspace's
+    return _read_sheet(tree, stated)
+
+
+def _read_sheet(export: Tree, stated: StatedColumns) -> Listing:
+    """Read an export's sheet by its images, since its sample ids may be another workspace's."""
+    return _read_lists(export, [SHEET], {"image": "image", **stated})
+
+
+def _is_sheet_of_export(path: Path) -> bool:
+    return path.name == SHEET and path.with_name(LEFT_OUT).exists() and path.with_name("images").is_dir()
 
 
 def _listed_beside(tree: Tree, stated: StatedColumns) -> Iterator[Entry]:
