@@ -16,7 +16,7 @@ from rich.table import Table
 
 import busdata
 from busdata.errors import BusdataError, LeakingSplit
-from busdata.questions import OpenQuestions, Question
+from busdata.questions import Answer, OpenQuestions, Question
 
 Result = TypeVar("Result")
 
@@ -58,14 +58,21 @@ def _asking(function: Callable[[], Result]) -> Result:
             if not question.answers[0].calls:  # it is answered by an option of this very command
                 raise
             show_questions([question])
-            answers = {str(number): answer for number, answer in enumerate(question.answers, 1)}
-            chosen = ""
-            with suppress(EOFError):
-                chosen = input("Type the number of your answer, or nothing to stop: ").strip()
-            if chosen not in answers:
-                raise BusdataError("The question is still open. Run the command that fits.") from None
-            for call in answers[chosen].calls:
+            for call in _chosen_answer(question).calls:
                 busdata.ingest(**call)
+
+
+def _chosen_answer(question: Question) -> Answer:
+    """Ask until the user types an answer's number, or nothing."""
+    answers = {str(number): answer for number, answer in enumerate(question.answers, 1)}
+    while True:
+        chosen = ""
+        with suppress(EOFError):
+            chosen = input(f"Type the number of your answer (1 to {len(answers)}), or nothing to stop: ").strip()
+        if chosen in answers:
+            return answers[chosen]
+        if not chosen:
+            raise BusdataError("The question is still open. Run the command that fits.") from None
 
 
 def _show_error(error: BusdataError, as_json: bool) -> None:
