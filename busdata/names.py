@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from hashlib import sha256
 from itertools import takewhile
 
 from busdata import kinds
@@ -29,6 +30,9 @@ NNUNET_CHANNEL = "_0000"  # ends the name of an nnU-Net image, but not that of i
 PATIENT_WORDS = frozenset({"patient", "subject", "case", "pat", "pt", "p", "sub", "subj", "id", "mrn", "pid"})
 PATIENT_WORDS |= {"volunteer", "participant", "person", "woman", "anon", "paciente", "paziente", "patientin", "患者"}
 
+VERY_LONG = 7  # digits after any zeros, which no counter or site's code reaches
+_LONGEST_PREFIX = 4  # letters before a hospital's number
+
 _GAPS = {"", "na", "nan", "null", "none", "nil", "missing", "unknown", "unk", "notavailable", "notapplicable", "tbd"}
 _GAPS |= {"anonymous", "anonymized", "anonymised", "anon"}
 _STAND_INS = _GAPS | {"deidentified", "removed", "redacted", "no", "default", "dummy", "test", "anonym"}
@@ -37,6 +41,7 @@ _SPREADSHEET_ERROR = re.compile(r"#(REF|VALUE|NAME|NUM|DIV/0)[!?]")
 _ID_PIECE = re.compile(r"\d+|[^\W\d_]+|[^\w\s-]")
 _JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?i:(?<=images|labels)(?=t[rs]$)|(?<=train)(?=mask|im|label))")
 _GROUND_TRUTH = re.compile(r"ground[\W_]*truths?")
+_UMLAUT = re.compile(r"(?<=[aou])e")  # as it is spelt out in Mueller
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 
 
@@ -71,15 +76,35 @@ def exact_id(text: str) -> str:
 
 @lru_cache(maxsize=65536)
 def loose_id(text: str) -> str:
-    """As `exact_id`, but without leading zeros and words for "patient": `P007`, `Patient 7` and `7` are one id."""
+    """As `exact_id`, but without leading zeros and words for "patient": `P007`, `Patient 7` and `7` are one id.
+
+    A hospital's long number is the same however it is dressed: `H7744101`, `774-41-01` and `7744101` are one id too.
+    """
     pieces: list[str] = []
     for piece in exact_id(text).split():
-        if piece.isdigit():
-            while pieces and pieces[-1] in PATIENT_WORDS:
-                pieces.pop()
-            piece = piece.lstrip("0") or "0"
+        while piece.isdigit() and pieces and pieces[-1] in PATIENT_WORDS:
+            pieces.pop()
         pieces.append(piece)
-    return " ".join(pieces)
+    has_prefix = len(pieces) == 2 and pieces[0].isalpha() and len(pieces[0]) <= _LONGEST_PREFIX
+    number = "".join(pieces[1:] if has_prefix else pieces).lstrip("0")
+    if number.isdigit() and len(number) >= VERY_LONG:
+        return number
+    return " ".join(piece.lstrip("0") or "0" for piece in pieces)
+
+
+def person_digest(name: str, born: str) -> str | None:
+    """One text for a name and a birth date, however they are written. None unless both are given.
+
+    `born` is YYYYMMDD, but the month and the day may be swapped. Of `Family^Given^Middle^Title`, only the family
+    name, the first given name and any numbers count.
+    """
+    unaccented = "".join(mark for mark in unicodedata.normalize("NFKD", fold(name)) if not unicodedata.combining(mark))
+    family, given, *others = (_WORD.findall(part) for part in f"{_UMLAUT.sub('', unaccented)}^".split("^"))
+    numbers = [word for part in (given[1:], *others) for word in part if word.isdigit()]
+    if all(map(is_placeholder, _WORD.findall(name))) or not born.strip("0"):
+        return None
+    date = [born[2:4], *sorted([born[4:6], born[6:8]])]
+    return sha256(" ".join([*sorted([*family, *given[:1], *numbers]), *date]).encode()).hexdigest()
 
 
 def as_path(text: str) -> str:

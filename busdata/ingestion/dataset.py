@@ -9,7 +9,7 @@ from busdata.errors import BusdataError
 from busdata.names import exact_id
 from busdata.sources import SOURCES
 from busdata.sources.columns import STATED_FIELDS
-from busdata.sources.folder.pattern import pattern
+from busdata.sources.folder.pattern import ANYTHING, pattern, tell_patients
 from busdata.sources.record import Card, Label, Options
 
 AUTO = "auto"  # withdraws a --column or a --label
@@ -35,7 +35,9 @@ class Dataset:
     keep_columns: bool | None = None
     organ: str | None = None
     patterns: Sequence[str] | None = None  # empty under --no-patients
-    inferred: Sequence[str] | None = None  # the patterns that were found beyond doubt, while the user gives none
+    # The patterns that were found beyond doubt, while the user's give no patients. Once those do, it is `ANYTHING`
+    # for as long as they overrule ids such as P07; otherwise such ids are new, and are asked about.
+    inferred: Sequence[str] | None = None
     columns: Mapping[str, str] | None = None
     labels: Mapping[str, Label] | None = None
     exact_ids: bool | None = None
@@ -52,8 +54,11 @@ class Dataset:
             merged = {**earlier, **stated[name]}
             changes[name] = {key: value for key, value in sorted(merged.items()) if value != AUTO} or None
         if "patterns" in stated:
-            changes["inferred"] = None
+            changes["inferred"] = [ANYTHING] if tell_patients(stated["patterns"]) else self._still_inferred()
         return replace(self, **changes)
+
+    def _still_inferred(self) -> Sequence[str] | None:
+        return None if tell_patients(self.patterns) else self.inferred
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -73,6 +78,7 @@ class Dataset:
             keep_columns=bool(self.keep_columns),
             patterns=None if self.patterns is None else tuple(self.patterns),
             inferred=tuple(self.inferred or ()),
+            overrules=ANYTHING in (self.inferred or ()),
             columns=self.columns or {},
             labels={exact_id(word): label for word, label in (self.labels or {}).items()},
             exact_ids=self.exact_ids,

@@ -78,4 +78,6 @@ class Ids:
                 links.append(hashed_id(self.key(), scope, text))
         for text in record.patient_keys:
             links.append(hashed_id(self.key(), self.dataset.scope, text))
-        return links
+        if record.private and record.patient and record.patient == loose_id(record.patient):
+            links.append(patient_link(self.key(), self.dataset.scope, record.patient))  # her patient_id is such a link
+        return list(dict.fromkeys(links))

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import TYPE_CHECKING, Literal
 
 from busdata.kinds import Files
 from busdata.media.pixels import Unreadable, decoding
-from busdata.names import fold, is_placeholder
+from busdata.names import is_placeholder, person_digest
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -104,13 +103,10 @@ def _patient_id(tags: Dataset) -> str | None:
 
 
 def _person(tags: Dataset) -> str | None:
-    """The same for `Doe^Jane^^` and `JANE DOE`. A name may have several scripts, of which the first is taken."""
+    """A name may have several scripts, of which the first is taken."""
     scripts = (_text(tags, "PatientName") or "").split("=")
-    name_words = re.findall(r"[^\W_]+", fold(next(filter(None, scripts), "")))
     born = re.sub(r"\D", "", _text(tags, "PatientBirthDate") or "")
-    if all(map(is_placeholder, name_words)) or not born.strip("0"):
-        return None
-    return sha256(" ".join([*sorted(name_words), born]).encode()).hexdigest()
+    return person_digest(next(filter(None, scripts), ""), born)
 
 
 def role_of(tags: Dataset) -> tuple[Role, str | None]:

@@ -63,6 +63,12 @@ _PERSONAL = re.compile(
     r"|(first|last|given|family|middle|maiden|full|patients?)names?|^(patients?)?(dob|born|initials)"
     r"|^([fl]?names?|nom|pr[eé]nom|nombre|apellidos?|nome|cognome)$"
 )
+_NAME = re.compile(r"(patients?|subject|full)?name|nombre|nome|姓名")
+_FAMILY_NAME = re.compile(r"(patients?)?(sur|nach|last|family)name|nom|apellidos?|cognome")
+_GIVEN_NAME = re.compile(r"(patients?)?(fore|vor|first|given)name|pr[eé]nom")
+_BIRTH_DATE = re.compile(
+    r"(patients?)?(dob|born|birth(date|day)|dateofbirth|geburtsdatum|出生日期)|.*(naissance|nacimiento)"
+)
 _LIKE_ID = re.compile(r"[^\W\d_]+[-_ ]?\d+|0\d+|\d{6,}")
 _LAST_TIER = 3
 _TABLE_EXTENSIONS = WORKBOOKS | {"csv", "tsv"}
@@ -253,7 +259,7 @@ def patient_column(table: Table) -> int | None:
 
 
 def _repeating_id_column(table: Table, file_column: int) -> int | None:
-    """A column called just `ID` or `Name` that gives several files one value, which can only be their patient."""
+    """A column called just `ID` or `Name` that gives several files one value, as a patient or a lesion does."""
     for column, header in enumerate(table.columns):
         if column != file_column and fold(header) in ("id", "name") and _links_more(table, column, file_column):
             return column
@@ -261,8 +267,23 @@ def _repeating_id_column(table: Table, file_column: int) -> int | None:
 
 
 def may_count_lesions(table: Table, patient: int) -> bool:
-    """Whether the patient column is called `case`, or the like, and the user has not vouched for it."""
-    return "patient" not in table.stated and meaning(table.columns[patient]) == ("patient", 1)
+    """Whether the patient column is called `case` or just `id`, or the like, and the user has not vouched for it."""
+    header = table.columns[patient]
+    return "patient" not in table.stated and (meaning(header) == ("patient", 1) or fold(header) == "id")
+
+
+def person_columns(table: Table, file_column: int) -> tuple[list[int], int] | None:
+    """The columns of the patient's name, the family name first, and that of her birth date. None unless it has both."""
+    headers = {column: "".join(words(header)) for column, header in enumerate(table.columns)}
+    if names_pictures(table, file_column):
+        del headers[file_column]
+
+    def first(regex: re.Pattern[str]) -> list[int]:
+        return [column for column, header in headers.items() if regex.fullmatch(header)][:1]
+
+    names = (first(_FAMILY_NAME) or first(_NAME)) + first(_GIVEN_NAME)
+    born = first(_BIRTH_DATE)
+    return (names, born[0]) if names and born else None
 
 
 def may_count_studies(table: Table, series: int) -> bool:

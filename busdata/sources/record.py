@@ -137,6 +137,7 @@ class Options:
     keep_columns: bool = False  # keep the other columns of a hospital's table
     patterns: tuple[str, ...] | None = None  # what the paths mean; none at all if they name no patients
     inferred: tuple[str, ...] = ()  # the patterns that earlier readings found beyond doubt
+    overrules: bool = True  # the `patterns` were given in view of the ids such as P07 that they leave unbound
     columns: Mapping[str, str] = field(default_factory=dict)  # the header of each field; empty if no column has it
     labels: Mapping[str, Label] = field(default_factory=dict)  # by the dataset's own word
     exact_ids: bool | None = None  # whether 007 and 7 in one table are two patients

@@ -113,11 +113,11 @@ def test_a_doubt_lapses_when_the_pixels_join_the_same_files(put, tmp_path):
     assert busdata.ingest("d").questions and not busdata.audit().questions
 
 
-def test_on_a_terminal_the_question_is_put(put):
+def test_on_a_terminal_the_question_is_put_until_an_answer_is_typed(put):
     put(*(f"d/{name}" for name in FEW))
     busdata.ingest("d")
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"1\n")
+    os.write(keyboard, b"9\nx\n1\n")
     arguments = [sys.executable, "-m", "busdata", "split", "s", "--ratios", "50/25/25"]
     with subprocess.Popen(arguments, stdin=terminal, stdout=terminal) as process:
         assert process.wait(timeout=120) == 0
@@ -145,6 +145,7 @@ def test_a_pattern_gives_every_field_and_names_the_file_that_it_does_not_fit(put
     ("options", "cause"),
     [
         ("--pattern '{patient}-{side}'", "fits no image"),
+        ("--pattern '{patient}_*'", "no wildcard"),
         ("--pattern '{pateint}'", "which is no field"),
         ("--pattern '{patient}' --no-patients", "Give one"),
         ("--column patient", "is not understood"),
@@ -220,6 +221,9 @@ def in_paths(*names):
         (in_a_header("7744100"), in_a_table("MRN", "7744100")),
         (in_a_table("patient", "P001"), in_a_table("patient", "p001")),
         (in_a_table("patient", "7744100"), in_a_table("patient", "7744100.0")),
+        (in_a_table("MRN", "774-41-01"), in_a_header("7744101")),
+        (in_a_table("MRN", "H7744101"), in_a_header("7744101")),
+        (in_paths("BC0001_1.png", "BC0002_1.png"), in_a_table("patient", "BC0001")),
         (in_paths("Patient 1/a.png"), in_paths("patient_001/b.png")),
         (in_named_folders("S1", "Abbott", "Baker"), in_named_folders("S2", "Abbott", "Cole")),
         (in_paths("Abbott_1.png", "Baker_1.png"), in_paths("Abbott_2.png", "Cole_1.png")),
@@ -236,6 +240,43 @@ def test_equal_ids_in_two_datasets_are_asked_about_once(put, first, second, same
         busdata.leaks("s.csv")
     answer(0 if same else 1)
     assert busdata.leaks("s.csv").clean != same
+
+
+@pytest.mark.parametrize("form", ["BC{:04}", "H77441{:02}", "UCL-{:03}", "US{:04}", "XYZ_{:03}"])
+def test_an_id_in_a_path_equals_the_header_s_whatever_letters_begin_it(put, form):
+    put(*(f"d/{form.format(n)}-{k}.png" for n in range(1, 14) for k in (1, 2)))
+    put("d/IM.dcm", PatientID=form.format(1))
+    assert not busdata.audit("d").questions
+    assert frozenset({"IM.dcm", f"{form.format(1)}-1.png", f"{form.format(1)}-2.png"}) in groups()
+
+
+def test_one_frame_apart_from_its_folder_leaks(put):
+    put(*(f"d/train/video1/frame{k}.png" for k in range(9)), "d/test/video1/frame9.png")
+    put(*(f"d/test/video2/frame{k}.png" for k in range(9)))
+    assert not busdata.leaks("d").clean
+
+
+def test_a_pattern_for_labels_alone_leaves_the_patients_to_be_found(put):
+    put(*(f"d/{kind}/patient_{n}_{kind}.png" for n in (1, 2, 3) for kind in ("IDC", "FA")))
+    samples = busdata.ingest("d", pattern="{label}/{}", label={"IDC": "malignant", "FA": "benign"}).samples
+    assert samples["label"].notna().all() and len(groups()) == 3 and not busdata.audit().questions
+
+
+@pytest.mark.parametrize("options", [{"no_patients": True}, {"pattern": "{patient}_{}"}, {"pattern": "{series}_{}"}])
+@pytest.mark.parametrize("number", [0, 1])
+def test_ids_that_come_after_the_user_s_word_are_asked_about_once(put, options, number):
+    put(*(f"d/{name}" for name in FEW))
+    assert not busdata.ingest("d", **options).questions
+    put(*(f"d/patient_{n}/{n}{k}_L.png" for n in (20, 21) for k in (1, 2)))
+    answer(number)
+    assert (frozenset({"201_L.png", "202_L.png"}) in groups()) == (number == 0)
+
+
+def test_no_patients_overrules_the_ids_that_are_there(put):
+    put(*(f"d/P0{n}_{k}.png" for n in (1, 2) for k in (1, 2)))
+    assert not busdata.ingest("d", no_patients=True).questions
+    put("d/P03_1.png", "d/P03_2.png")
+    assert not busdata.audit().questions and not groups()
 
 
 def test_a_release_shares_its_ids_with_a_dataset_of_its_cohort(put, tmp_path):
@@ -263,6 +304,17 @@ def test_a_named_folder_with_several_patient_ids_is_asked_about(put):
     assert not busdata.leaks("d").clean
 
 
+def test_a_named_folder_is_asked_about_however_many_studies_or_lesions_it_has(put):
+    files = [f"{name}/{name[0]}{k}" for name in ("Abbott", "Baker", "Cole", "Diaz") for k in range(8)]
+    for n, file in enumerate(files):
+        put(f"d/{file}.dcm", PatientID=f"S9{n}")
+        put(f"e/{file}.png")
+    write_text("e/t.csv", "image,id\n" + "".join(f"{file}.png,{n // 2}\n" for n, file in enumerate(files)))
+    for dataset in "de":
+        (question,) = busdata.ingest(dataset, manifests=f"{dataset}-manifests").questions
+        assert "4 patients: Abbott (8 files)" in question.answers[0].meaning
+
+
 @pytest.mark.parametrize("counts", [lambda n, k: 2 * n + k, lambda n, k: k + 1], ids=["of all", "of each"])
 def test_a_folder_binds_despite_a_column_of_cases(put, counts):
     files = {f"P0{n}/{n}{'ab'[k]}.png": counts(n, k) for n in range(1, 6) for k in (0, 1)}
@@ -277,6 +329,59 @@ def test_a_table_that_numbers_patients_otherwise_than_the_paths_joins_no_strange
     write_text("d/t.csv", "image,patient\n" + "".join(f"P{n}_1,{n % 3 + 1}\n" for n in (1, 2, 3)))
     busdata.ingest("d")
     assert groups() == {frozenset({f"P{n}_1.png", f"P{n}_2.png"}) for n in (1, 2, 3)}
+
+
+def test_an_id_of_another_numbering_names_no_stranger(put):
+    put(*(f"d/{n}/{n}{k}.png" for n in (1, 2, 3, 4) for k in "ab"))
+    write_text("d/t.csv", "image,patient\n1a,2\n2a,3\n3a,4\n")
+    busdata.ingest("d", pattern="{patient}/{}")
+    assert groups() == {frozenset({f"{n}a.png", f"{n}b.png"}) for n in (1, 2, 3, 4)}
+    assert busdata.split("s", ratios="50/25/25")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("Doe^Jane", "Doe^Jane^M"),
+        ("Doe^Jane", "DOE^JANE^^Mrs"),
+        ("Müller^Eva", "MULLER^EVA"),
+        ("Müller^Eva", "Eva Mueller"),
+    ],
+)
+def test_a_name_is_the_same_without_its_middle_name_title_or_accents(put, first, second):
+    for file, name in (("a", first), ("b", second), ("c", first.partition("^")[0] + "^Ann")):
+        tags = {"PatientID": file * 3, "PatientName": name, "PatientBirthDate": "19610203"}
+        put(f"d/{file}.dcm", SpecificCharacterSet="ISO_IR 192", **tags)
+    busdata.ingest("d")
+    assert groups() == {frozenset({"a.dcm", "b.dcm"})}
+
+
+@pytest.mark.parametrize(("headers", "name"), [("name", "Ada Okonkwo"), ("First name,Surname", "Ada,Okonkwo")])
+def test_a_table_s_name_and_birth_date_bind_as_a_header_s_do(put, headers, name):
+    put("d/a.png", "d/b.png", "d/c.png")
+    put("e/e.dcm", PatientID="9", PatientName="Okonkwo^Ada", PatientBirthDate="19610203")
+    rows = [f"a.png,1,{name},1961-02-03", f"b.png,2,{name},03/02/1961", f"c.png,3,{name},1975-02-03"]
+    write_text("d/t.csv", "\n".join([f"image,MRN,{headers},DOB", *rows]))
+    busdata.ingest(["d", "e"])
+    assert groups() == {frozenset({"a.png", "b.png", "e.dcm"})}
+
+
+@pytest.mark.parametrize(("number", "bound"), [(0, 10), (1, 7)])
+def test_one_id_on_several_patients_folders_is_asked_about(put, number, bound):
+    for n in range(10):
+        put(f"d/P0{n}/{n}a.dcm", f"d/P0{n}/{n}b.dcm", PatientID="12345" if n < 4 else f"S9{n}")
+    busdata.ingest("d")
+    answer(number)
+    assert len(groups()) == bound
+
+
+@pytest.mark.parametrize(("number", "bound"), [(0, 0), (1, 1)])
+def test_one_patient_on_many_rows_with_nothing_else_is_asked_about(put, number, bound):
+    put(*(f"d/{n}.png" for n in range(13)))
+    write_text("d/t.csv", "image,patient\n" + "".join(f"{n}.png,1\n" for n in range(13)))
+    busdata.ingest("d")
+    answer(number)
+    assert len(groups()) == bound
 
 
 def test_one_name_and_birth_date_bind_and_are_not_stored(put, tmp_path):

@@ -2,20 +2,18 @@
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import median
 
 from busdata.findings import Finding
 from busdata.names import basename, loose_id
 from busdata.sources.folder.evidence import Suspect, files_by_id
 from busdata.sources.folder.groupings import find_groupings
 from busdata.sources.folder.inference import Inferrer, Proposal, read_ids
-from busdata.sources.folder.pattern import unfit_files
+from busdata.sources.folder.pattern import ANYTHING, pattern, tell_patients, unfit_files
 from busdata.sources.folder.tables import Join
 from busdata.sources.record import Choice, Doubt
 from busdata.wording import counted
 
 _SHOWN = 3
-_EVERYTHING_ELSE = "{}"  # a pattern that fits any file, and says nothing of it
 _KINDS_OF_ID = {
     "PatientID": "the PatientID",
     "StudyInstanceUID": "the StudyInstanceUID",
@@ -54,9 +52,23 @@ def about_unfit(unfit: Sequence[str], stated: Sequence[str], paths: Mapping[str,
     inference = Inferrer(own, (), (), (), ()).infer(find_groupings(list(own.values())))
     proposals = [*inference.bound, *inference.offered, *filter(None, [inference.possible])]
     choices = [_choice(proposal, stated, paths, shown=own) for proposal in proposals if proposal.patterns]
-    choices.append(Choice("Their names tell nothing of their patients.", {"pattern": [*stated, _EVERYTHING_ELSE]}))
+    choices.append(Choice("Their names tell nothing of their patients.", {"pattern": [*stated, ANYTHING]}))
     text = f"{as_options(stated)} does not fit {counted(len(unfit), 'file')}: {some(unfit)}. Whose are they?"
     return Doubt(text, tuple(choices))
+
+
+def about_overlooked(proposal: Proposal, stated: Sequence[str], paths: Mapping[str, str]) -> Doubt:
+    """Paths have ids such as P07, of which the user has said nothing so far."""
+    said = as_options(stated) or "--no-patients"
+    text = f"Some paths name a patient{_example(proposal.ids)}, but {said} leaves her files apart. Are they hers?"
+    others = [text for text in stated if text != ANYTHING]
+    choices = [_choice(proposal, others, paths)] if proposal.patterns else []
+    if not stated:
+        choices.append(_no_more((), paths))
+    else:
+        kept = stated if tell_patients(stated) else [*stated, ANYTHING]
+        choices.append(Choice("The paths say no more than this pattern does.", {"pattern": list(kept)}))
+    return Doubt(text, tuple(choices), (proposal.ids,))
 
 
 def about_lookalikes(groups: Sequence[Sequence[str]], join: Join) -> Doubt:
@@ -106,12 +118,15 @@ def _column(header: str) -> dict[str, object]:
 
 
 def _grouping_question(ids: Mapping[str, str]) -> str:
-    alike = next((files for files in files_by_id(ids).values() if len(files) > 1), None)
-    example = f", such as {alike[0]} and {alike[1]}" if alike else ""
     return (
-        f"Some paths have a part in common{example}. Are such files one patient's, one clip's or copies of one image? "
-        "If no answer fits, write your own --pattern, or give a --table of images and patients."
+        f"Some paths share a name or a number{_example(ids)}. Are such files one patient's, one clip's or copies of "
+        "one image? If no answer fits, write your own --pattern, or give a --table of images and patients."
     )
+
+
+def _example(ids: Mapping[str, str]) -> str:
+    alike = next((files for files in files_by_id(ids).values() if len(files) > 1), None)
+    return f", as {alike[0]} and {alike[1]} do" if alike else ""
 
 
 def _choice(
@@ -119,18 +134,23 @@ def _choice(
 ) -> Choice:
     written = read_ids(proposal.patterns, shown or paths, proposal.meaning)
     groups = list(files_by_id({file: loose_id(one) for file, one in written.items()}).values())
+    groups.sort(key=lambda files: len(files) == 1)
     examples = [f"{written[files[0]]} ({counted(len(files), 'file')})" for files in groups]
-    typical = round(median(map(len, groups)))
-    meaning = f"{counted(len(groups), 'group')} of about {typical:,} belong together: {some(examples)}."
-    return Choice(meaning, {"pattern": _fitting_all([*proposal.patterns, *bound], paths)})
+    if proposal.meaning == "patient":
+        found = counted(len(groups), "patient")
+    else:
+        found = counted(len(groups), "clip, or image with its copies", "clips, or images with their copies")
+    patterns = list(dict.fromkeys([*proposal.patterns, *bound]))
+    return Choice(f"They name {found}: {some(examples)}.", {"pattern": _fitting_all(patterns, paths)})
 
 
 def _no_more(bound: Sequence[str], paths: Mapping[str, str]) -> Choice:
-    if bound:
+    if any({"patient", "series"}.intersection(pattern(text).fields) for text in bound):
         return Choice("The paths say no more than this pattern does.", {"pattern": _fitting_all(bound, paths)})
-    return Choice("The paths say nothing of patients.", {"no_patients": True})
+    options = {"pattern": [*bound, ANYTHING]} if bound else {"no_patients": True}
+    return Choice("The paths say nothing of patients.", options)
 
 
 def _fitting_all(patterns: Sequence[str], paths: Mapping[str, str]) -> list[str]:
     """So that an answer raises no question about the files that it leaves."""
-    return [*patterns, _EVERYTHING_ELSE] if unfit_files(patterns, paths) else [*patterns]
+    return [*patterns, ANYTHING] if unfit_files(patterns, paths) else [*patterns]

@@ -32,7 +32,7 @@ _WORDS: dict[Meaning, str] = {
         mastitis abscess abnormal suspicious positive negative pos neg yes no non not unknown others""",
     "part": "internal external holdout dev eval excluded",
     "collection": """site center centre hospital clinic scanner vendor shard batch chunk part fold split set dataset
-        class type grade category birads bi rads tirads""",
+        class type grade category birads bi rads tirads age""",
 }
 _MEANINGS: dict[str, Meaning] = {
     **dict.fromkeys(MEDIUM_WORDS | MASK_WORDS | ANATOMY_WORDS | IMAGE_EXTENSIONS, "filler"),
@@ -42,12 +42,14 @@ _MEANINGS: dict[str, Meaning] = {
     **{word: meaning for meaning, listed in _WORDS.items() for word in listed.split()},
 }
 VALUES = ("name", "letter", "number", "date", "code")  # the kinds that are no known words
+_UNITS = frozenset({"y", "yo", "yr", "yrs", "years", "mm", "cm"})  # the number before one is an age or a size
+_CLASS_LETTERS = ({"b", "m"}, {"b", "m", "n"}, {"y", "n"})  # benign, malignant and normal; yes and no
 _LONG = 5  # digits after any zeros, from which a number may be a hospital's
 _COUNTED = ("patient", "case", "clip", "study", "occasion", "edit", "collection")  # these say what their number is
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _TIME = r"(?:[01]\d|2[0-3])[-_.:]?[0-5]\d[-_.:]?[0-5]\d"
-_DATE = rf"{_YEAR}[-_. ]?{_MONTH}[-_. ]?{_DAY}|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}"
+_DATE = rf"{_YEAR}{_MONTH}{_DAY}|{_YEAR}[-_. ]{_MONTH}[-_. ]{_DAY}|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}"
 _HEX = "[0-9a-fA-F]"
 _PIECE = re.compile(
     rf"""(?x)
@@ -55,13 +57,16 @@ _PIECE = re.compile(
         \d+(?:\.\d+){{4,}}  # a DICOM UID
         | {_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}
         | x?(?={_HEX}*\d[a-fA-F]){_HEX}{{8,}}  # a hash, unlike the accession number A7700101
-        | (?=[A-Z\d]{{4,12}}(?![^\W_]))[A-Z]*(?:\d+[A-Z]+)+\d+[A-Z]*  # a pseudonym such as X7K2Q
+        | (?=[A-Z\d]{{4,12}}(?![^\W_]))(?!\d+[LR]\d(?![^\W_]))  # a pseudonym such as X7K2Q, unlike 12L1
+          [A-Z]*(?:\d+[A-Z]+)+\d+[A-Z]*
     ) (?![^\W_])
-    | (?P<date> (?:{_DATE})(?:[-_ T]?{_TIME})? | ^{_YEAR}(?:-{_MONTH})?$ ) (?!\d)
+    | (?P<size> (?<!\d)[1-9]\d{{2,3}}x[1-9]\d{{2,3}}(?!\d) )
+    | (?P<date> (?:{_DATE})(?:(?:[-_ T]|\ at\ )?{_TIME}(?:\s[AP]M)?)? | ^{_YEAR}(?:-{_MONTH})?$ ) (?!\d)
     | (?P<number> \d+ )
     | (?P<word> [^\W\d_]+ (?:['\u2019][^\W\d_]+)? )
     """
 )
+_HASH = re.compile(f"{_HEX}{{8,}}")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LONGEST_GAP = 2  # characters between a word and its number, as in `Case (7)`
 
@@ -103,6 +108,8 @@ def parse_paths(paths: Collection[str], first_frames: Collection[str] = ()) -> d
     """
     parsed = {path: _parse(path, path in first_frames) for path in paths}
     _mark_class_folders(parsed)
+    _mark_class_letters(parsed)
+    _mark_hashes(parsed)
     return parsed
 
 
@@ -131,6 +138,41 @@ def _mark_class_folders(parsed: Mapping[str, list[Span]]) -> None:
                 spans[at] = Span(level, field._replace(kind="label"))
 
 
+def _mark_class_letters(parsed: Mapping[str, list[Span]]) -> None:
+    """If every name begins with B or M and a number, those are classes."""
+    places = []
+    for path, spans in parsed.items():
+        own = [at for at, span in enumerate(spans) if span.level == path.count("/")]
+        if [spans[at].field.kind for at in own[:2]] != ["letter", "number"]:
+            return
+        places.append((spans, own[0]))
+    if {spans[at].field.text.lower() for spans, at in places} in _CLASS_LETTERS:
+        for spans, at in places:
+            spans[at] = Span(spans[at].level, spans[at].field._replace(kind="label"))
+
+
+def _mark_hashes(parsed: Mapping[str, list[Span]]) -> None:
+    """Where most names are hashes, so are those that happen to look like a number, or like a word and a number."""
+    names = {path: path.rpartition("/")[2] for path in parsed}
+    hexadecimal = [path for path, name in names.items() if _HASH.fullmatch(name)]
+    sure = sum(parsed[path][-1].field.kind == "code" for path in hexadecimal if parsed[path])
+    if 2 * sure > len(parsed):
+        for path in hexadecimal:
+            level, name = path.count("/"), names[path]
+            folders = [span for span in parsed[path] if span.level < level]
+            parsed[path][:] = [*folders, Span(level, Field("code", name, 0, len(name)))]
+
+
+def is_known(text: str) -> bool:
+    """Whether an id is nothing but known words, as `IMG`, `aug` and `Day` are."""
+    return all(field.kind not in VALUES for field in _folder_fields(text))
+
+
+def may_be_name(text: str) -> bool:
+    """Whether a known word could be somebody's name all the same, as `Day` could and `IMG` could not."""
+    return text.istitle() and fold(text) not in MEDIUM_WORDS and _kind_of_word(text) not in ("edit", "label")
+
+
 def roles(spans: Sequence[Span]) -> Iterator[tuple[Role, Spans]]:
     """What each field is, in terms that do not depend on its exact place, since paths differ in their other words."""
     met: dict[str, int] = {}
@@ -149,6 +191,12 @@ def roles(spans: Sequence[Span]) -> Iterator[tuple[Role, Spans]]:
             yield Role(kind, met[kind]), (span,)
             if field.kind == "number" and field.counts != "collection":
                 numbers.append(span)
+            if field.kind == "code" and "." in field.text:  # the UIDs of one exam may differ only in their last number
+                stem = field.text.rpartition(".")[0]
+                yield (
+                    Role("uid stem", met[kind]),
+                    (Span(span.level, field._replace(text=stem, end=field.start + len(stem))),),
+                )
     for nth, name in enumerate(names):
         yield Role("name", nth), tuple(name)
         yield Role("first word", nth), (name[0],)
@@ -176,6 +224,8 @@ def _fields(name: str, is_folder: bool) -> tuple[Field, ...]:
         if fields and _is_counted(fields[-1], kind, start - fields[-1].end, is_folder):
             word = fields.pop()
             fields.append(Field(kind, text, start, start + len(text), _MEANINGS[fold(word.text)], word.start))
+        elif fields and fields[-1].kind == "number" and fields[-1].end == start and text.lower() in _UNITS:
+            fields[-1] = fields[-1]._replace(counts=fields[-1].counts or "collection")
         else:
             fields.append(Field(kind, text, start, start + len(text), None, start))
     return tuple(fields)
@@ -190,6 +240,8 @@ def _pieces(name: str, is_folder: bool) -> Iterator[tuple[Kind, str, int]]:
                 start += len(word)
         elif piece.lastgroup == "code":
             yield "code", text, start
+        elif piece.lastgroup == "size":
+            yield "filler", text, start
         elif piece.lastgroup == "date" and (is_folder or len(text) > len("2023")):
             yield "date", text, start
         else:

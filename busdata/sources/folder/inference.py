@@ -6,14 +6,16 @@ from itertools import chain
 from statistics import median
 
 from busdata.names import loose_id
-from busdata.sources.folder.evidence import Ids, cuts, files_by_id, joined
+from busdata.sources.folder.evidence import Ids, cuts, files_by_id, joined, kept_apart
+from busdata.sources.folder.fields import is_known, may_be_name
 from busdata.sources.folder.groupings import Certainty, Grouping, Meaning
 from busdata.sources.folder.pattern import pattern
 from busdata.sources.folder.pattern_writing import write_patterns
 
-# A group that typically holds more patients than this is a site or a class, and not one woman under several ids.
-_MOST_IDS = 6
+# A group that typically holds more patients than this is a site or a class, not one woman with an id for each study.
+_MOST_IDS = 40
 _MOST_STATED_IDS = 3  # where those ids say `patient`
+_MOST_IDS_OF_FEW, _FEW_GROUPS = 6, 3  # where there are too few groups to be a dataset's patients
 _MOST_OFFERED = 6
 
 
@@ -33,17 +35,36 @@ class Inference:
     possible: Proposal | None = None  # ids that bind nothing more here, but that another dataset may have
 
 
-def read_ids(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning) -> Ids:
-    """By file, from the first pattern that gives one. `paths` are by file too."""
+def read_ids(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning, is_inferred: bool = False) -> Ids:
+    """By file, from the first pattern that gives one. `paths` are by file too.
+
+    A pattern that `is_inferred` may fit names of another shape, so it takes no word such as `IMG` for an id.
+    """
     ids: Ids = {}
     for text in patterns:
         if meaning in pattern(text).fields:
-            read = pattern(text).read
-            for file, path in paths.items():
-                found = None if file in ids else read(path)
-                if found:
-                    ids[file] = found[meaning]
+            own = {file: fields[meaning] for file, fields in pattern(text).read_all(paths).items()}
+            if is_inferred:
+                own = _without_known_words(own)
+            ids |= {file: one for file, one in own.items() if file not in ids}
     return ids
+
+
+def keys_by_pattern(
+    patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning, is_inferred: bool = False
+) -> list[Ids]:
+    """The ids that each pattern gives, as they are compared."""
+    all_ids = (read_ids([text], paths, meaning, is_inferred) for text in patterns)
+    return [{file: loose_id(one) for file, one in ids.items()} for ids in all_ids if ids]
+
+
+def _without_known_words(ids: Ids) -> Ids:
+    """Among names, one such as Day or Long is a name too."""
+    wordy = {one for one in set(ids.values()) if not any(map(str.isdigit, one))}
+    known = {one for one in wordy if is_known(one)}
+    if known < wordy:
+        known = {one for one in known if not may_be_name(one)}
+    return {file: one for file, one in ids.items() if one not in known}
 
 
 class Inferrer:
@@ -79,6 +100,11 @@ class Inferrer:
             inference.possible = self._possible(groupings)
         return inference
 
+    def overlooked(self, groupings: Sequence[Grouping]) -> list[Proposal]:
+        """Ids such as P07, where they join files that nothing else does."""
+        explicit = (grouping for grouping in groupings if grouping.certainty == Certainty.PATIENT)
+        return [self._proposal(grouping) for grouping in explicit if self._joining(self._ids(grouping))]
+
     def _join(self) -> None:
         self._patient_of = joined(self._paths, self._patients)
         self._group_of = joined(self._paths, [*self._patients, *self._series])
@@ -105,7 +131,7 @@ class Inferrer:
         is_second_id = grouping.certainty == Certainty.PATIENT and not inference.bound  # another dataset may go by it
         if not (is_second_id or self._joining(ids) or any(unit not in known for unit in ids)):
             return
-        proposal = self._proposal(grouping)
+        proposal = self._proposal(grouping, is_inferred=True)
         if not _gives(proposal, ids):
             return
         inference.bound = [earlier for earlier in inference.bound if not _covers(proposal, earlier)] + [proposal]
@@ -148,7 +174,7 @@ class Inferrer:
     def _offers(self, groupings: Sequence[Grouping]) -> list[Proposal]:
         """One for each way of grouping the units. One that no pattern gives is asked about all the same."""
         wanted: dict[frozenset[frozenset[str]], Grouping] = {}
-        for grouping in groupings:
+        for grouping in [one for one in groupings if not one.counts_frames] or groupings:
             for variant in (grouping, *filter(self._is_plausible, grouping.narrower())):
                 wanted.setdefault(_groups(self._ids(variant)), variant)
         offers: dict[frozenset[frozenset[str]], Proposal] = {}
@@ -160,15 +186,33 @@ class Inferrer:
                 offers.setdefault(_groups(proposal.ids), proposal)
             if not is_exact:
                 unwritten.append(Proposal((), grouping.meaning, self._ids(grouping)))
-        return [*offers.values(), *unwritten]
+        plainest = sorted(offers.values(), key=lambda offer: (len(offer.patterns), -len(offer.ids)))
+        return [*plainest, *unwritten]
 
     def _ids(self, grouping: Grouping) -> Ids:
         return {unit: grouping.ids[path] for unit, path in self._paths.items() if path in grouping.ids}
 
-    def _proposal(self, grouping: Grouping) -> Proposal:
-        patterns = write_patterns(grouping, list(self._paths.values()))
-        ids = read_ids(patterns, self._paths, grouping.meaning)
-        return Proposal(tuple(patterns), grouping.meaning, {unit: loose_id(one) for unit, one in ids.items()})
+    def _proposal(self, grouping: Grouping, is_inferred: bool = False) -> Proposal:
+        """The plainest patterns that give the grouping, or else come near it.
+
+        An inferred one that is of numbers must fit nothing else, whereas a name may lack the field, as Day does.
+        """
+        are_names = all(spans[-1].field.kind == "name" for spans in grouping.spans.values())
+        plain = self._written(grouping, is_inferred, strict=is_inferred and not are_names)
+        if _gives(plain, self._ids(grouping)):
+            return plain
+        strict = self._written(grouping, is_inferred, strict=True)
+        return strict if _gives(strict, self._ids(grouping)) else plain
+
+    def _written(self, grouping: Grouping, is_inferred: bool, strict: bool) -> Proposal:
+        """Every pattern that fits a file applies, so the ids are those of the groups that they all make."""
+        patterns = write_patterns(grouping, list(self._paths.values()), strict)
+        all_ids = kept_apart(keys_by_pattern(patterns, self._paths, grouping.meaning, is_inferred))
+        ids: Ids = {}
+        names: dict[int, str] = {}
+        for unit, group in joined(self._paths, all_ids, pooled=True).items():
+            ids[unit] = names.setdefault(group, next(keys[unit] for keys in all_ids if unit in keys))
+        return Proposal(tuple(patterns), grouping.meaning, ids)
 
     def _joining(self, ids: Ids) -> list[list[str]]:
         """Those of its groups that hold units which nothing else joins."""
@@ -178,16 +222,20 @@ class Inferrer:
     def _holds_crowds(self, ids: Ids) -> bool:
         groups = files_by_id(ids).values()
         patients = [len({self._patient_of[unit] for unit in units if unit in self._patient_of}) for units in groups]
-        return median(patients) > (_MOST_STATED_IDS if self._says_patient else _MOST_IDS)
+        if self._says_patient:
+            return median(patients) > _MOST_STATED_IDS
+        return median(patients) > (_MOST_IDS if len(groups) > _FEW_GROUPS else _MOST_IDS_OF_FEW)
 
 
 def _groups(ids: Ids) -> frozenset[frozenset[str]]:
-    return frozenset(map(frozenset, files_by_id(ids).values()))
+    """Those of several files."""
+    return frozenset(frozenset(files) for files in files_by_id(ids).values() if len(files) > 1)
 
 
 def _gives(proposal: Proposal, ids: Ids) -> bool:
     """Whether the patterns group these units as `ids` do."""
-    return _groups(ids) == _groups({unit: one for unit, one in proposal.ids.items() if unit in ids})
+    given = {unit: one for unit, one in proposal.ids.items() if unit in ids}
+    return len(given) == len(ids) and _groups(ids) == _groups(given)
 
 
 def _covers(wider: Proposal, narrower: Proposal) -> bool:

@@ -1,5 +1,6 @@
 """Who each file's patient is. Tables, headers and paths add up, and whatever stays in doubt becomes a question."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, replace
 from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.media.dicom_header import Header
-from busdata.names import bare, exact_id, loose_id
+from busdata.names import PATIENT_WORDS, bare, exact_id, loose_id
 from busdata.sources.contents import exported_files
 from busdata.sources.folder import doubts
 from busdata.sources.folder.evidence import (
@@ -17,12 +18,13 @@ from busdata.sources.folder.evidence import (
     files_by_id,
     find_suspects,
     joined,
+    kept_apart,
     lookalikes,
     stated_ids,
 )
-from busdata.sources.folder.groupings import Certainty, Grouping, Meaning, find_groupings
-from busdata.sources.folder.inference import Inference, Inferrer, Proposal, read_ids
-from busdata.sources.folder.pattern import pattern, unfit_files
+from busdata.sources.folder.groupings import Certainty, Grouping, find_groupings
+from busdata.sources.folder.inference import Inference, Inferrer, Proposal, keys_by_pattern, read_ids
+from busdata.sources.folder.pattern import ANYTHING, pattern, tell_patients, unfit_files
 from busdata.sources.folder.series import FileSeries
 from busdata.sources.folder.tables import Join
 from busdata.sources.labels import MOST_CLASSES
@@ -31,6 +33,7 @@ from busdata.sources.table import compact
 from busdata.sources.tree import Tree
 
 _OWN_IDS: tuple[IdKind, ...] = ("table", "case", "PatientID")  # by which users know a patient, likeliest first
+_AFTER_PATIENT_WORD = re.compile(rf"(?i)(?:{'|'.join(sorted(PATIENT_WORDS))})[\W_]{{0,2}}0*(\d+)")
 
 
 @dataclass
@@ -61,13 +64,11 @@ def full_path(tree: Tree, image: str) -> str:
 
 def read_stated(tree: Tree, images: Collection[str], patterns: Sequence[str]) -> dict[str, dict[str, str]]:
     """The fields that the user's patterns give, for each image that any of them fits."""
+    paths = {image: full_path(tree, image) for image in images} if patterns else {}
     fields: dict[str, dict[str, str]] = {}
     for text in patterns:
-        read = pattern(text).read
-        for image in images:
-            found = read(full_path(tree, image))
-            if found is not None:
-                fields[image] = found | fields.get(image, {})
+        for image, found in pattern(text).read_all(paths).items():
+            fields[image] = found | fields.get(image, {})
     if patterns and images and not fields:
         raise BusdataError(
             f"The pattern '{patterns[0]}' fits no image in {tree.root}, such as {next(iter(images))}. It is matched "
@@ -91,19 +92,24 @@ def find_patients(
     exported = exported_files(tree)  # their names are made up, and tell no more than the export's table does
     paths = {image: full_path(tree, image) for image in images if image not in exported}
     units, first_frames = _units(paths, series)
-    is_stated = options.patterns is not None
-    patterns = list(options.inferred if options.patterns is None else options.patterns)
+    given = list(options.patterns or ())
+    is_stated = tell_patients(options.patterns) or any("series" in pattern(text).fields for text in given)
+    patterns = given if is_stated else list(options.inferred)
     groupings = [] if is_stated else find_groupings(list(units.values()), first_frames)
 
     stated = stated_ids({image: headers[image] for image in images if image in headers}, join)
-    suspects = _set_suspects_aside(stated, units, _surest_ids(patterns, groupings, units), groupings, options, join)
+    surest = _surest_ids(read_ids(patterns, units, "patient", not is_stated), groupings, units)
+    suspects = _set_suspects_aside(stated, units, surest, groupings, options, join)
     alike = [] if options.exact_ids is False else lookalikes(stated["table"] | stated["case"], join)
     keys = _keys(stated, exact=set().union(*alike))
 
-    inference = _infer(units, groupings, patterns, keys, join, options)
+    inferrer = _inferrer(units, patterns, is_stated, keys, join, options)
+    inference = inferrer.infer(groupings) if groupings else Inference()
     for proposal in inference.bound:
-        patterns += [text for text in proposal.patterns if text not in patterns]
+        if not _is_read_already(proposal, patterns, units):
+            patterns += [text for text in proposal.patterns if text not in patterns]
     identities = _identify(images, stated, keys, patterns, paths, is_stated)
+    in_force = patterns if is_stated else [*patterns, *given]
 
     questions, findings = list(join.doubts), []
     unanswered = []
@@ -113,19 +119,30 @@ def find_patients(
         else:
             unanswered.append(suspect)
     if unanswered or inference.offered:
-        questions.append(doubts.about_grouping(inference.offered, patterns, units, unanswered, join))
+        questions.append(doubts.about_grouping(inference.offered, in_force, paths, unanswered, join))
     if alike and options.exact_ids is None:
         questions.append(doubts.about_lookalikes(alike, join))
 
-    unfit = unfit_files(patterns, paths) if patterns else []
+    if is_stated:
+        overlooked = inferrer.overlooked(find_groupings(_with_other_ids(units, surest), first_frames))
+        is_overruled = bool(overlooked) and options.overrules
+        rule = PatientRule(inferred=(ANYTHING,) if is_overruled else ())
+        if overlooked and not is_overruled:
+            questions.append(doubts.about_overlooked(overlooked[0], given, paths))
+    else:
+        rule = _inferred_rule(patterns, given, inference.possible)
+        is_read = {image for image, identity in identities.items() if identity.patient or identity.series}
+        unread = [image for image in paths if image not in is_read] if patterns else []
+        if unread:
+            findings.append(doubts.unfit_finding(unread, patterns))
+
+    unfit = unfit_files(given, paths) if given else []
     unknown = [image for image in unfit if not identities[image].patient]
     if is_stated and unknown:
-        questions.append(doubts.about_unfit(unknown, patterns, paths))
-    elif unknown or (is_stated and unfit):
-        findings.append(doubts.unfit_finding(unknown or unfit, patterns))
-
-    rule = PatientRule(inferred=() if is_stated else tuple(patterns), doubts=tuple(questions))
-    return Patients(identities, _with_possible_ids(rule, inference.possible), findings)
+        questions.append(doubts.about_unfit(unknown, given, paths))
+    elif unfit:
+        findings.append(doubts.unfit_finding(unfit, given))
+    return Patients(identities, replace(rule, doubts=tuple(questions)), findings)
 
 
 def _units(paths: Mapping[str, str], series: Sequence[FileSeries]) -> tuple[dict[str, str], set[str]]:
@@ -140,18 +157,34 @@ def _units(paths: Mapping[str, str], series: Sequence[FileSeries]) -> tuple[dict
     return units, first_frames
 
 
-def _with_possible_ids(rule: PatientRule, possible: Proposal | None) -> PatientRule:
+def _is_read_already(proposal: Proposal, patterns: Sequence[str], units: Mapping[str, str]) -> bool:
+    known = keys_by_pattern(patterns, units, proposal.meaning, is_inferred=True)
+    return any(proposal.ids.items() <= keys.items() for keys in known)
+
+
+def _with_other_ids(units: Mapping[str, str], read: Ids) -> list[str]:
+    """The paths that may have an id such as P07, unless each has only the one that is `read`.
+
+    It spares taking the paths apart once the user has said what they mean.
+    """
+    numbers = {unit: set(_AFTER_PATIENT_WORD.findall(path)) for unit, path in units.items()}
+    if all(found <= {read.get(unit)} for unit, found in numbers.items()):
+        return []
+    return [units[unit] for unit, found in numbers.items() if found]
+
+
+def _inferred_rule(patterns: Sequence[str], given: Sequence[str], possible: Proposal | None) -> PatientRule:
     if possible is None:
-        return rule
+        return PatientRule(tuple(patterns))
     keys = possible.ids
     if possible.meaning == "series":
         keys = {file: series_key(one) for file, one in keys.items()}
-    return replace(rule, possible_patterns=(*possible.patterns, *rule.inferred), possible_keys=keys)
+    all_patterns = (*possible.patterns, *patterns, *given)
+    return PatientRule(tuple(patterns), possible_patterns=all_patterns, possible_keys=keys)
 
 
-def _surest_ids(patterns: Sequence[str], groupings: Sequence[Grouping], units: Mapping[str, str]) -> Ids:
-    """The patients in the paths, before anything else is heard."""
-    ids = read_ids(patterns, units, "patient")
+def _surest_ids(ids: Ids, groupings: Sequence[Grouping], units: Mapping[str, str]) -> Ids:
+    """The patients in the paths, before anything else is heard. `ids` are those that patterns give already."""
     if ids:
         return {unit: loose_id(one) for unit, one in ids.items()}
     for grouping in groupings:
@@ -184,7 +217,7 @@ def _set_suspects_aside(
 
 def _has_answered(options: Options, stated: Mapping[IdKind, Ids], suspect: Suspect) -> bool:
     """Whether the user has said who the patients are, in a way that rules the suspect value out."""
-    is_contradicted = suspect.patients > 1 and bool(options.patterns or stated["table"])
+    is_contradicted = suspect.patients > 1 and (tell_patients(options.patterns) or bool(stated["table"]))
     return is_contradicted or options.patterns == () or "patient" in options.columns
 
 
@@ -198,28 +231,21 @@ def _keys(stated: Mapping[IdKind, Ids], exact: Collection[str]) -> dict[IdKind, 
     return keys
 
 
-def _infer(
+def _inferrer(
     units: Mapping[str, str],
-    groupings: Sequence[Grouping],
     patterns: Sequence[str],
+    is_stated: bool,
     keys: Mapping[IdKind, Ids],
     join: Join,
     options: Options,
-) -> Inference:
-    if not groupings:
-        return Inference()
+) -> Inferrer:
     patients = [keys["table"], keys["case"], keys["PatientID"], keys["PatientName"]]
     stated = {unit for ids in patients for unit in ids}
     in_tables = {unit: facts.values["series"] for unit, facts in join.facts.items() if "series" in facts.values}
-    patients += _each_pattern(patterns, units, "patient")
-    series = [keys["StudyInstanceUID"], in_tables, *_each_pattern(patterns, units, "series")]
+    patients += keys_by_pattern(patterns, units, "patient", not is_stated)
+    series = [keys["StudyInstanceUID"], in_tables, *keys_by_pattern(patterns, units, "series", not is_stated)]
     settled = stated if options.columns.get("patient") else keys["table"]
-    return Inferrer(units, patients, series, stated, settled).infer(groupings)
-
-
-def _each_pattern(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning) -> list[Ids]:
-    all_ids = (read_ids([text], paths, meaning) for text in patterns)
-    return [{file: loose_id(one) for file, one in ids.items()} for ids in all_ids if ids]
+    return Inferrer(units, patients, series, stated, settled)
 
 
 def _identify(
@@ -231,24 +257,29 @@ def _identify(
     is_stated: bool,
 ) -> dict[str, Identity]:
     """Every id binds. A patient is called by the first kind of id that all her files agree on."""
-    in_paths = read_ids(patterns, paths, "patient")
-    path_keys = _each_pattern(patterns, paths, "patient")
-    all_keys = _kept_apart([keys["table"], *path_keys, keys["PatientID"], keys["case"]])
+    in_paths = read_ids(patterns, paths, "patient", not is_stated)
+    path_keys = keys_by_pattern(patterns, paths, "patient", not is_stated)
+    all_keys = kept_apart([keys["table"], *path_keys, keys["PatientID"], keys["case"]])
+    all_keys.append(_with_words_before(patterns, paths, in_paths))
     spellings = [stated["table"], stated["PatientID"], stated["case"], in_paths]
+    group_of = joined(images, all_keys, pooled=True)
+    holder = {key: group_of[file] for ids in all_keys for file, key in ids.items() if file in group_of}
     members = defaultdict(list)
-    for image, group in joined(images, all_keys).items():
+    for image, group in group_of.items():
         members[group].append(image)
     identities = {image: Identity() for image in images}
-    for files in members.values():
+    for group, files in members.items():
         written = [[ids[file] for file in files if file in ids] for ids in spellings]
         agreed = (found for found in written if len({loose_id(one) for one in set(found)}) == 1)
-        patient = next(agreed, next(filter(None, written)))[0]
+        name = patient = next(agreed, next(filter(None, written)))[0]
+        if holder.setdefault(name, group) != group:  # that id is another patient's, by another numbering
+            patient = next(ids[files[0]] for ids in all_keys if files[0] in ids)
         inferred = not is_stated and not any(written[:-1])
         for file in files:
-            own_id = next((stated[kind][file] for kind in _OWN_IDS if file in stated[kind]), patient)
+            own_id = next((stated[kind][file] for kind in _OWN_IDS if file in stated[kind]), name)
             own_keys = dict.fromkeys(ids[file] for ids in all_keys if file in ids)
             identities[file] = Identity(patient, own_id, patient_keys=tuple(own_keys), inferred=inferred)
-    series = read_ids(patterns, paths, "series")
+    series = read_ids(patterns, paths, "series", not is_stated)
     spelt: dict[str, str] = {}
     for image, identity in identities.items():
         identity.hospital_id = stated["PatientID"].get(image)
@@ -259,17 +290,13 @@ def _identify(
     return identities
 
 
-def _kept_apart(all_keys: Sequence[Ids]) -> list[Ids]:
-    """A table's 7 is the folder P07, unless the two number the patients differently."""
-    kept: list[Ids] = []
-    for number, keys in enumerate(all_keys):
-        if any(_disagree(keys, earlier) for earlier in kept):
-            keys = {file: f"{number}: {key}" for file, key in keys.items()}
-        kept.append(keys)
-    return kept
-
-
-def _disagree(first: Ids, second: Ids) -> bool:
-    shared = set(first.values()) & set(second.values())
-    differing = ({first[file], second[file]} for file in first.keys() & second.keys() if first[file] != second[file])
-    return any(not shared.isdisjoint(both) for both in differing)
+def _with_words_before(patterns: Sequence[str], paths: Mapping[str, str], in_paths: Ids) -> Ids:
+    """The ids as a table or a header may have them, where a pattern takes 0001 for the id in US0001_2."""
+    keys: Ids = {}
+    for text in patterns:
+        if pattern(text).fields.count("patient") == 1:
+            for file, one in in_paths.items():
+                word = pattern(text).word_before_patient(paths[file])
+                if word and one.isdigit():
+                    keys.setdefault(file, loose_id(word + one))
+    return keys

@@ -1,12 +1,14 @@
 """Patterns such as `{}_{patient}_{side}`, which say what the parts of a path mean."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 from busdata.errors import BusdataError
+from busdata.names import PATIENT_WORDS, loose_id
 
 FIELDS = ("patient", "series", "label", "side", "view")
+ANYTHING = "{}"  # the pattern that fits any file, and says nothing of it
 _IDS = ("patient", "series")  # these may hold their separators, as Doe_Jane does, and may be given in pieces
 
 _TOKEN = re.compile(r"(\{\{|\}\}|\{[^{}]*\}|\*\*/?)")
@@ -14,6 +16,8 @@ _LETTER = r"[^\W\d_]"
 _CAMEL = r"(?-i:(?<=[a-z])(?=[A-Z]))"
 _WORD = rf"(?:\d+|{_LETTER}(?:(?!{_CAMEL})['\u2019]?{_LETTER})*\d*)"
 _EDGE = rf"(?:{_CAMEL}|(?!(?<={_LETTER}){_LETTER}|(?<=\d)\d))"  # not within a word or a number
+_TITLE = rf"(?:(?:{'|'.join(sorted(PATIENT_WORDS))})[-_ .](?!20\d{{6}})(?=\d))"  # as in case_07, not of a date
+_WORD_BEFORE = re.compile(rf"(?<!{_LETTER}){_LETTER}+[-_ ]?$")
 _FOLDERS = {"**": ".+", "**/": "(?:[^/]+/)*?"}
 _MOST_TOKENS = 40  # each `{}` multiplies the work on a path that does not fit
 
@@ -22,6 +26,7 @@ class Pattern:
     """Fits the end of a path without its extension, from the start of a folder's or the file's name.
 
     A field takes as little as it can, and one that touches another field takes a single word such as `P01`.
+    A word for "patient" goes with the number after it.
     """
 
     def __init__(self, text: str) -> None:
@@ -33,13 +38,37 @@ class Pattern:
 
     def read(self, path: str) -> dict[str, str] | None:
         """The fields of `path`, or None if it does not fit. Its first level is the dataset's own folder."""
-        for regex in self._regexes:
-            if found := regex.fullmatch(path):
-                values: dict[str, str] = {}
-                for field, text in zip(self.fields, found.groups(), strict=True):
-                    values[field] = f"{values[field]} {text}" if field in values else text
-                return values
-        return None
+        found = self._match(path)
+        if found is None:
+            return None
+        values: dict[str, str] = {}
+        for field, text in zip(self.fields, found.groups(), strict=True):
+            values[field] = f"{values[field]} {text}" if field in values else text
+        return values
+
+    def read_all(self, paths: Mapping[str, str]) -> dict[str, dict[str, str]]:
+        """The fields of each file whose path fits.
+
+        The dataset's own folder is a field only where it is an id, or where the pattern fits nothing below it.
+        """
+        below = {file: self.read(_without_root(path)) for file, path in paths.items()}
+        fitting = {file: fields for file, fields in below.items() if fields is not None}
+        if fitting:
+            return fitting
+        whole = {file: self.read(path) for file, path in paths.items()}
+        return {file: fields for file, fields in whole.items() if fields is not None}
+
+    def word_before_patient(self, path: str) -> str:
+        """Such as the `US` that `US{patient}_{}` leaves out of US0001_2."""
+        found = self._match(path)
+        if found is None:
+            return ""
+        word = _WORD_BEFORE.search(path[: found.start(self.fields.index("patient") + 1)])
+        return word[0] if word else ""
+
+    def _match(self, path: str) -> re.Match[str] | None:
+        plain, spanning = self._regexes
+        return plain.fullmatch(path) or spanning.fullmatch(path)
 
     def _check(self) -> None:
         known = {"{}", "{number}", "{{", "}}", *(f"{{{field}}}" for field in FIELDS)}
@@ -48,6 +77,11 @@ class Pattern:
                 raise BusdataError(
                     f"The pattern '{self.text}' has '{token}', which is no field. Choose from "
                     "{patient}, {series}, {label}, {side}, {view}, {number} and {}; write a brace as {{ or }}."
+                )
+            if "*" in token and token not in _FOLDERS:
+                raise BusdataError(
+                    f"The pattern '{self.text}' has a *, which is no wildcard here. Write {{}} for any text within "
+                    "one name, and ** for any folders."
                 )
         if not 0 < len(self._tokens) <= _MOST_TOKENS:
             raise BusdataError(f"The pattern '{self.text}' is empty or too long. Write one such as {{patient}}_{{}}.")
@@ -61,16 +95,14 @@ class Pattern:
                 pieces.append(_FOLDERS[token])
             elif token == "{}":
                 pieces.append(f"{_EDGE}[^/]*?{_EDGE}")
+            elif token == "{number}" and before[1:-1] in _IDS:
+                pieces.append(rf"(?!['\u2019]?{_LETTER}){_EDGE}\d*(?!\d)")  # Doe12 and Doe are one patient's
             elif token == "{number}":
                 pieces.append(r"(?<!\d)\d+(?!\d)")
             elif not _is_field(token):
                 pieces.append(re.escape(token[0] if token in ("{{", "}}") else token))
-            elif _takes_words(before) or _takes_words(after):
-                pieces.append(f"({_WORD}){_EDGE if _takes_words(after) else ''}")
             else:
-                around = "" if spanning and token[1:-1] in _IDS else before[-1:] + after[:1]
-                separators = "".join(mark for mark in around if not mark.isalnum())
-                pieces.append(f"([^/{re.escape(separators)}]+?)")
+                pieces.append(_field_regex(before, token[1:-1], after, spanning))
         return re.compile("".join(pieces), re.IGNORECASE | re.DOTALL)
 
 
@@ -81,15 +113,38 @@ def pattern(text: str) -> Pattern:
 
 def unfit_files(patterns: Iterable[str], paths: Mapping[str, str]) -> list[str]:
     """The files whose paths fit none of the patterns."""
-    unfit = list(paths)
+    fitting: set[str] = set()
     for text in patterns:
-        unfit = [file for file in unfit if pattern(text).read(paths[file]) is None]
-    return unfit
+        fitting.update(pattern(text).read_all(paths))
+    return [file for file in paths if file not in fitting]
+
+
+def tell_patients(patterns: Collection[str] | None) -> bool:
+    """Whether the user's patterns say who the patients are, or that the paths do not. Others give labels, say."""
+    if patterns is None:
+        return False
+    return not patterns or ANYTHING in patterns or any("patient" in pattern(text).fields for text in patterns)
 
 
 def literal(text: str) -> str:
     """`text` as a pattern that fits it."""
-    return text.replace("{", "{{").replace("}", "}}")
+    return text.replace("{", "{{").replace("}", "}}").replace("*", "{}")
+
+
+def _field_regex(before: str, field: str, after: str, spanning: bool) -> str:
+    """`before` and `after` are the tokens beside it."""
+    title = f"{_TITLE}?" if field == "patient" else ""
+    if _takes_words(before) or _takes_words(after):
+        return f"({title}{_WORD}){_EDGE if _takes_words(after) else ''}"
+    around = "" if spanning and field in _IDS else before[-1:] + after[:1]
+    separators = "".join(mark for mark in around if not mark.isalnum())
+    start = _EDGE if field in _IDS and before[-1:].isalpha() else ""  # P{patient} does not fit Patient_7
+    return f"{start}({title}[^/{re.escape(separators)}]+?)"
+
+
+def _without_root(path: str) -> str:
+    root, _, rest = path.partition("/")
+    return path if loose_id(root).isdigit() else f"/{rest}"
 
 
 def _takes_words(token: str) -> bool:

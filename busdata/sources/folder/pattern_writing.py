@@ -21,20 +21,29 @@ _RUN = re.compile(r"[^\W_]+")
 _LETTERS, _NUMBER = re.compile(r"[^\W\d_]+"), re.compile(r"\d+")
 
 
-def write_patterns(grouping: Grouping, paths: Collection[str]) -> list[str]:
-    """As few and as plain as can be. They may fall short of the grouping, so the caller judges what they give."""
+def write_patterns(grouping: Grouping, paths: Collection[str], strict: bool) -> list[str]:
+    """As few and as plain as can be. They may fall short of the grouping, so the caller judges what they give.
+
+    If `strict`, several patterns are better than one that misreads a path or fits a path without the field.
+    """
     wanted = {path: _spellings(path, grouping.spans[path]) for path in _examples(grouping.spans)}
     others = [path for path in paths if path not in grouping.spans]
-    unwanted = _examples(others) if len(others) > _STRAYS * len(paths) else []
+    unwanted = _examples(others) if strict or len(others) > _STRAYS * len(paths) else []
     chosen: list[str] = []
     due = list(wanted)
     while due and len(chosen) < _MOST_PATTERNS:
-        merits: dict[str, tuple[bool, int, int, str]] = {}
+        merits: dict[str, tuple[bool, bool, int, int, str]] = {}
         for seed in due[:: ceil(len(due) / _MOST_SEEDS)]:
             for draft in set(_drafts(seed, grouping.spans[seed], grouping.meaning)) - merits.keys():
                 right, wrong = _outcome(draft, grouping.meaning, wanted, unwanted)
                 gained = len(right.intersection(due))
-                merits[draft] = (gained > 0, gained - _COST_OF_WRONG * wrong, -_complexity(draft), draft)
+                merits[draft] = (
+                    gained > 0,
+                    not (strict and wrong),
+                    gained - _COST_OF_WRONG * wrong,
+                    -_complexity(draft),
+                    draft,
+                )
         is_of_use, *_, best = max(merits.values())
         if not is_of_use:
             break
@@ -82,7 +91,14 @@ def _outcome(text: str, meaning: str, wanted: Mapping[str, set[str]], unwanted: 
 def _complexity(text: str) -> int:
     """Fields that touch, and words that only some names may have, make a pattern harder to read and to trust."""
     words = _RUN.findall(re.sub(r"\{\w*\}", " ", text))
-    return text.count("{") + 2 * text.count("}{") + 2 * len(words) + 2 * text.count("**") + text.count("{number}")
+    return (
+        text.count("{")
+        + 2 * text.count("}{")
+        + 2 * len(words)
+        + 2 * text.count("**")
+        + text.count("{number}")
+        + text.startswith("/")
+    )
 
 
 def _drafts(path: str, spans: Spans, meaning: str) -> Iterator[str]:
@@ -104,6 +120,8 @@ def _drafts(path: str, spans: Spans, meaning: str) -> Iterator[str]:
         yield middle + "/{}" * below
         if below:
             yield f"{middle}/**"
+        if first == 1 and not below:
+            yield f"/{middle}"
         if below and first:
             yield "/" + "{}/" * (first - 1) + f"{middle}/**"
         if first > 1:
@@ -136,7 +154,9 @@ def _starts(text: str) -> list[str]:
 def _ends(text: str) -> list[str]:
     separator = "" if text[:1].isalnum() else literal(text[:1])
     numbered = _RUN.sub(lambda run: "{number}" if run[0].isdigit() else "{}", literal(text))
-    return [separator + "{}" if _RUN.search(text) else literal(text), numbered, separator + "{}", "{}"]
+    ends = [separator + "{}" if _RUN.search(text) else literal(text), numbered, separator + "{}", "{}", "{number}{}"]
+    word = _LETTERS.match(text, len(separator))
+    return [*ends, f"{separator}{word[0]}{{}}"] if word else ends
 
 
 def _blanked(text: str) -> str:

@@ -10,7 +10,7 @@ from busdata.findings import Finding
 from busdata.names import bare, fold, is_picture, parent
 from busdata.sources.contents import Contents
 from busdata.sources.folder.masks import Pairing
-from busdata.sources.folder.paths import side_and_view, side_in_table
+from busdata.sources.folder.paths import case_folder, side_and_view, side_in_table
 from busdata.sources.folder.patient_rows import ImageDetails
 from busdata.sources.folder.patients import Identity
 from busdata.sources.folder.series import FileSeries, series_by_file
@@ -89,6 +89,7 @@ def build_records(tree: Tree, inputs: RecordInputs) -> list[Record]:
         if image in inputs.join.facts:
             record = _with_facts(record, inputs.join.facts[image])
         records.append(record)
+    _bind_stray_frames(records)
     _unify_series_spellings(records)
     _separate_shared_series(records)
     for at, record in enumerate(records):
@@ -143,6 +144,19 @@ def _with_series_as_key(record: Record) -> Record:
     if record.series is None:
         return record
     return replace(record, series=None, patient_keys=(*record.patient_keys, series_key(record.series)))
+
+
+def _bind_stray_frames(records: list[Record]) -> None:
+    """Give a still its pattern's series as a key too, where the rest of its clip may have only that key.
+
+    The rest may be a video or a folder of frames, in this dataset or in another part's.
+    """
+    keys = {key for record in records for key in record.patient_keys}
+    for at, record in enumerate(records):
+        if record.series and record.series_from == "pattern":
+            key = series_key(record.series)
+            if key in keys or (not record.patient and case_folder(parent(record.path))):
+                records[at] = replace(record, patient_keys=(*record.patient_keys, key))
 
 
 def _with_facts(record: Record, facts: TableFacts) -> Record:

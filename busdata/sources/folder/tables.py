@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from busdata.errors import BusdataError
 from busdata.findings import Finding
-from busdata.names import basename, fold, is_media, is_placeholder, loose_id, stem
+from busdata.names import basename, fold, is_media, is_placeholder, loose_id, person_digest, stem
 from busdata.sources import columns
 from busdata.sources.folder.masks import Pairing
-from busdata.sources.folder.paths import side_in_table
+from busdata.sources.folder.paths import dates_in, side_in_table
 from busdata.sources.folder.patient_rows import ImageDetails, is_one_view, match_patients
 from busdata.sources.folder.rows import MatchedRows, NamedMasks, RowMatcher, RowMatchers, SeriesFiles, by_row
 from busdata.sources.labels import label_in_table
@@ -36,6 +36,7 @@ class TableFacts:
     by_patient: bool = False  # a row was matched by patient, side and view
     inherited: bool = False  # the label is that of its breast or patient
     may_count_lesions: bool = False  # its patient is from a column such as `case`
+    person: str | None = None  # a digest of the name and the birth date; never stored as it is
     patient_table: str = ""  # the name of the table that gave its patient
     doubtful: bool = False  # a row names a mask or a label that may be its own, but could not be given to it
 
@@ -199,7 +200,8 @@ def _add_table(join: Join, table: Table, matched: MatchedRows) -> bool:
     """Record the table's values; False if it has none of use."""
     used = columns.field_columns(table, matched.column, join.labels)
     kept = _other_columns(join, table, {matched.column, *used.values()}) if join.keep_columns else []
-    if not used and not kept and not columns.mask_columns(table):
+    has_persons = _add_persons(join, table, matched)
+    if not (used or kept or has_persons or columns.mask_columns(table)):
         return False
     if matched.by_patient:  # the images' own sides and views chose the row, and a study is no series
         used = {name: column for name, column in used.items() if name in ("patient", "label")}
@@ -233,6 +235,21 @@ def _add_table(join: Join, table: Table, matched: MatchedRows) -> bool:
         join.has_patients = True
         join.patient_header = table.columns[used["patient"]]
     _report_rows_without_files(join, table, matched)
+    return True
+
+
+def _add_persons(join: Join, table: Table, matched: MatchedRows) -> bool:
+    """Record who each image's patient is by her name and birth date; False if the table lacks either."""
+    found = columns.person_columns(table, matched.column)
+    if found is None:
+        return False
+    names, born = found
+    for row, image in (*matched.images, *matched.relatives):
+        name = "^".join(row.cells[column] for column in names).replace(",", "^")
+        dates = dates_in(row.cells[born])
+        if dates:
+            year, month, day = min(dates)
+            join.edit(image).person = person_digest(name, f"{year:04}{month:02}{day:02}")
     return True
 
 

@@ -23,10 +23,10 @@ def read(names, **options):
     """The groups of files that ids bind, and the rule. Only names are read, so no file need exist."""
     items = list(SOURCES["folder"].read(Tree(Path("/nowhere/data"), tuple(sorted(names))), Options(**options)))
     records = [item for item in items if isinstance(item, Record)]
-    ids = [{record.path: record.series for record in records if record.series}]
+    ids = [{record.path: f"is {record.series}" for record in records if record.series}]
     for nth in range(max(len(record.patient_keys) for record in records)):
         ids.append({record.path: record.patient_keys[nth] for record in records if record.patient_keys[nth:]})
-    group = joined(names, ids)
+    group = joined(names, ids, pooled=True)
     rule = next(item for item in items if isinstance(item, PatientRule))
     return as_groups({name: group.get(name, name) for name in names}), rule
 
@@ -141,6 +141,112 @@ def test_one_hospital_number_on_a_few_files_is_asked_about(form):
 def test_namesakes_with_their_own_hospital_numbers_are_asked_about():
     people = {name.replace("Kim", "Li"): n for name, n in cohort("{name}_{mrn}_{k}", [3] * 24).items()}
     assert outcome(people) == "asked"
+
+
+def of_people(*forms, people=24):
+    """Each of the forms names one file of every person."""
+    return {f"{form.format(n=n)}.png": n for n in range(1, people + 1) for form in forms}
+
+
+@pytest.mark.parametrize(
+    ("forms", "expected"),
+    [
+        (("P{n:03}_a", "Patient_{n:03}_b"), "right"),
+        (("{n:03}", "{n:03}/1", "{n:03}/2"), "right"),
+        (("{n}L1", "{n}L2", "{n}R1"), "right"),
+        (("{n}_1", "{n}_2", "aug_{n}_1", "aug_{n}_2"), "asked"),
+        (("1.2.840.113619.2.{n}7.1", "1.2.840.113619.2.{n}7.2"), "asked"),
+        (("VID_202305{n:02}_113015_frame0000", "VID_202305{n:02}_113015_frame0001"), "asked"),
+    ],
+)
+def test_one_patient_s_names_may_differ_in_shape(forms, expected):
+    assert outcome(of_people(*forms)) == expected
+
+
+def test_a_stored_pattern_takes_no_known_word_of_later_files_for_a_patient():
+    people = cohort("P{n:03}_{k}", [3] * 14)
+    _, rule = read(people)
+    people |= {f"IMG_{n}.png": n for n in range(1000, 1030)}
+    groups, later = read(people, inferred=rule.inferred)
+    assert (groups, later.inferred, later.doubts) == (as_groups(people), rule.inferred, ())
+
+
+@pytest.mark.parametrize(
+    ("singles", "repeats"),
+    [
+        ("{label}/BC{n:04}", {"benign/BC0007.png": 7}),
+        ("train/{label}/{in_label}", {"test/malignant/aug_2.png": 3}),
+        (
+            "train/{label}/{in_label}",
+            {"test/malignant/2.png": 3, "test/benign/40.png": 80, "test/benign/41.png": 82, "test/benign/42.png": 84},
+        ),
+        ("{name}", {"Kim2.png": 8, "Rossi (2).png": 9}),
+    ],
+)
+def test_a_few_repeats_among_single_files_are_asked_about(singles, repeats):
+    assert outcome(cohort(singles, [1] * 30) | repeats) == "asked"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda n: f"{40 + n // 3}y_{n:03}",
+        lambda n: f"age{40 + n // 3}/{n:03}",
+        lambda n: f"benign_{5 + n // 3}mm_{n:03}",
+        lambda n: f"{(2210457, 2318890)[n % 2]}_{n:03}",
+        lambda n: f"{NAMES[n % 15]}_{n:03}",
+        lambda n: f"{NAMES[n % 15]}_{NAMES[n // 2]}",
+        lambda n: f"batch_{n // 3:02}_{n % 3}",
+        lambda n: f"P{n % 2 + 1}/IMG_{n:03}",
+        lambda n: f"{('train', 'test')[n % 2]}/case_{n // 2:03}",
+    ],
+    ids=lambda name: name(7),
+)
+def test_ages_sizes_projects_cities_first_names_and_batches_are_not_taken_for_patients(name):
+    assert outcome({f"{name(n)}.png": n for n in range(60)}) == "asked"
+
+
+def test_a_number_in_pieces_is_not_bound_by_its_first():
+    people = {f"{10 + n % 20}-{300 + 7 * n}-141_{k}.png": n for n in range(24) for k in range(3)}
+    assert outcome(people) == "asked"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda n: f"{'BM'[n % 2]}{n // 2:03}",
+        lambda n: f"{('yes/Y', 'no/N')[n % 2]}{n // 2}",
+        lambda n: hashlib.sha256(b"%d" % n).hexdigest()[:8],
+        lambda n: f"Screenshot 2023-05-{n // 10 + 1:02} at 10.{n % 10:02}.07",
+        lambda n: f"img{n}_{('512x512', '640x480')[n % 2]}",
+    ],
+    ids=lambda name: name(7),
+)
+def test_class_letters_hashes_screenshots_and_sizes_raise_no_question(name):
+    assert outcome({f"{name(n)}.png": n for n in range(200)}) == "right"
+
+
+def test_many_folders_of_uneven_size_are_no_shards():
+    assert outcome(cohort("{n:04}/IMG_{i:05}", [3, 4, 5, 6, 7, 8] * 12)) == "right"
+
+
+def test_a_named_folder_with_many_accession_numbers_is_asked_about():
+    people = {
+        f"{NAMES[n]}/{7700000 + 991 * (8 * n + exam)}/{k}.png": n for n in range(4) for exam in range(8) for k in (1, 2)
+    }
+    assert outcome(people) == "asked"
+
+
+def test_copies_of_two_classes_with_one_number_are_two_images():
+    images = ["benign (104)", "benign (7)", "benign (9)", "malignant (104)", "malignant (12)", "malignant (30)"]
+    assert outcome({f"{image}{edit}.png": image for image in images for edit in ("", "-flipped")}) == "right"
+
+
+def test_frames_are_offered_as_series_and_counted_as_files():
+    _, rule = read(of_people("202305{n:02}_113015_frame1", "202305{n:02}_113015_frame2", people=3))
+    first, last = rule.doubts[0].choices
+    assert first.options == {"pattern": ["{series}_frame{}"]} and last.options == {"no_patients": True}
+    assert first.meaning.startswith("They name 3 clips") and "20230501_113015 (2 files)" in first.meaning
 
 
 def test_shards_are_asked_about():

@@ -24,6 +24,10 @@ from busdata.sources.folder.pattern import Pattern
         ("{patient}\\{}", "d/Doe/1", {"patient": "Doe"}),
         ("{{{patient}}} [a+]", "d/{7} [a+]", {"patient": "7"}),
         ("{}", "d/anything", {}),
+        ("{patient}_{}", "d/Patient_001_b", {"patient": "Patient_001"}),
+        ("{patient}_{}", "d/Case_1", {"patient": "Case"}),
+        ("{patient}{number}", "d/Doe", {"patient": "Doe"}),
+        ("P{patient}_{}", "d/Patient_001_b", None),
         ("{patient}_{}", "d/P1_x/stray", None),
         ("img_{patient}", "d/bigimg_7", None),
         ("/{patient}/**", "d/loose", None),
@@ -33,7 +37,20 @@ def test_a_pattern_reads_the_end_of_a_path(pattern, path, fields):
     assert Pattern(pattern).read(path) == fields
 
 
-@pytest.mark.parametrize("pattern", ["{patiente}_{}", "{patient", "patient}", "", "{}_" * 30])
+@pytest.mark.parametrize(
+    ("paths", "patients"),
+    [
+        (["d/Doe/1", "d/loose"], {"d/Doe/1": "Doe"}),
+        (["Doe/1", "Doe/2"], {"Doe/1": "Doe", "Doe/2": "Doe"}),
+        (["P07/1", "P07/P08/1"], {"P07/1": "P07", "P07/P08/1": "P08"}),
+    ],
+)
+def test_the_dataset_s_own_folder_is_a_patient_only_as_an_id_or_for_want_of_another(paths, patients):
+    read = Pattern("{patient}/{}").read_all({path: path for path in paths})
+    assert {path: fields["patient"] for path, fields in read.items()} == patients
+
+
+@pytest.mark.parametrize("pattern", ["{patiente}_{}", "{patient", "patient}", "", "{}_" * 30, "{patient}_*"])
 def test_a_malformed_pattern_is_refused(pattern):
     with pytest.raises(BusdataError, match="The pattern"):
         Pattern(pattern)
