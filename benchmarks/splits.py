@@ -3,6 +3,7 @@
 Run with `python -m benchmarks.splits balance` or `python -m benchmarks.splits speed`; both by default.
 """
 
+import sqlite3
 import sys
 import time
 from collections.abc import Callable
@@ -15,9 +16,11 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.model_selection import StratifiedGroupKFold
 
+from busdata.duplicates.pictures import Pictures
 from busdata.splits.assign import make_split, start_assignment
 from busdata.splits.request import Request, Rules
 from busdata.splits.stratify import stratify
+from busdata.store.cache import Cache
 from busdata.store.schemas import SAMPLES
 from busdata.store.tables import Table, write_table
 
@@ -121,7 +124,7 @@ def time_a_million() -> None:
         with TemporaryDirectory() as folder:
             cpu, wall = time.process_time(), time.perf_counter()
             assignment = start_assignment(samples, groups, NO_FINDINGS)
-            made = make_split(assignment, NO_PAIRS, np.asarray, {}, request, Rules())
+            made = make_split(assignment, NO_PAIRS, Pictures(Cache(sqlite3.connect(":memory:"))), {}, request, Rules())
             write_table(Path(folder) / "split.parquet", made.table)
             assert len(made.table.rows) == len(samples)
             cpu, wall = time.process_time() - cpu, time.perf_counter() - wall

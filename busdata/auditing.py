@@ -11,11 +11,15 @@ from busdata.checks.duplicates import check_duplicates
 from busdata.checks.patients import as_finding, doubts_digest, open_questions
 from busdata.checks.samples import errors_by_sample
 from busdata.decisions.curation import Curation, without_settled_conflicts
+from busdata.decisions.exclusions import excluded_copies
 from busdata.decisions.pairs import Pair, binding_and_rejected, check_rejections, decide_pairs, search_cut_groups
 from busdata.decisions.stored import Intake
 from busdata.decisions.tracing import TracedDecision, decision_table
-from busdata.duplicates.groups import count_redundant, find_groups, lacks_patient, linked_units, unit_ids
+from busdata.duplicates.copies import Copies
+from busdata.duplicates.groups import find_groups, lacks_patient, linked_units, unit_ids
 from busdata.duplicates.pairs import Method, find_pairs
+from busdata.duplicates.pictures import Pictures
+from busdata.duplicates.redundancy import redundant_samples
 from busdata.errors import BusdataError
 from busdata.findings import SEVERITIES, Severity
 from busdata.ingestion.dataset import Dataset
@@ -73,7 +77,7 @@ class Audit:
     units: int  # stills and whole series
     duplicated: int  # units that have a duplicate
     duplicate_groups: int  # that those form
-    redundant: int  # samples that are a further copy of a frame
+    redundant: int  # samples that could go, since one that stays shows nearly all of them
     random_leak: float  # the share of a random 80/20 split's test images that would have a duplicate in training
     random_leak_with_patients: float  # or another image of their patient or series
     pair_counts: dict[str, int]  # by kind
@@ -131,10 +135,18 @@ def run_audit(curation: Curation, method: Method, cache: Cache, workspace: Path)
     samples, decisions = curation.samples, curation.decisions
     pairs = Table.of(PAIRS, decided_pairs(samples, decisions, method, cache), *_inputs(curation, method))
     live, _ = binding_and_rejected(pairs.rows)
-    groups = Table.of(GROUPS, find_groups(samples, live), _following(pairs))
+    copies = Copies(samples, live, Pictures(cache))
+    redundant = redundant_samples(copies)
+    groups = Table.of(GROUPS, find_groups(samples, live), _following(pairs), {"redundant": len(redundant)})
+    if method == "phash":  # its copies are not proven, and so exclude nothing
+        copies = Copies(samples, live[live["kind"] == "identical"], copies.pictures)
+    excluded = curation.excluded()
+    of_excluded = list(excluded_copies(samples, copies, excluded, curation.kept()))
+    excluded.update(str(finding.sample_id) for finding in of_excluded)
     found = [
         *curation.findings(),
-        *check_duplicates(*without_settled_conflicts(decisions, samples, live)),
+        *of_excluded,
+        *check_duplicates(*without_settled_conflicts(decisions, samples, live, excluded), redundant),
         *check_rejections(decisions, samples, pairs.rows),
         *map(as_finding, open_questions(curation.readings, samples, groups.rows, workspace)),
     ]
@@ -163,7 +175,7 @@ def summarise(curation: Curation, tables: AuditTables, report: Path) -> Audit:
         units=int(sizes.sum()),
         duplicate_groups=int((sizes > 1).sum()),
         duplicated=int(sizes[sizes > 1].sum()),
-        redundant=count_redundant(samples, live),
+        redundant=groups.parameters["redundant"],
         random_leak=random_leak(groups.rows["duplicate_group"]),
         random_leak_with_patients=random_leak(groups.rows["split_group"]),
         pair_counts=tally(live["kind"]),
@@ -195,6 +207,7 @@ def draw_report(audit: Audit, priors: Sequence[PriorPicture], cache: Cache) -> b
         audit.method,
         audit.random_leak,
         audit.random_leak_with_patients,
+        audit.redundant,
         preview=lambda sample: cache[preview_key(pixels[sample])],
         outlines=lambda sample: outlines(unpack_mask(cache[mask_key(masks[sample])])) if masks[sample] else [],
         decisions=audit.decisions,

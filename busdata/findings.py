@@ -16,6 +16,7 @@ class Check:
 # What is said of a frame that cannot be compared: when nothing vouches for it, when its series does, and when the
 # user does. Only the first keeps a split from being called clean.
 BLIND, BLIND_IN_SERIES, BLIND_BUT_KEPT = UNCOMPARED = "uncompared", "uncompared-frame", "uncompared-kept"
+EXCLUDED_COPY = "excluded-copy"
 
 # Only what cannot be used or checked is an error: a split excludes the samples that have one.
 CHECKS = {
@@ -27,6 +28,7 @@ CHECKS = {
     "unreadable-mask": Check("error", "Unreadable mask"),
     "mask-size": Check("error", "Mask that does not fit its image"),
     "excluded": Check("error", "Excluded by a decision"),
+    EXCLUDED_COPY: Check("error", "Copy of an excluded image"),
     "duplicate": Check("warning", "Duplicates"),
     "label-conflict": Check("warning", "Duplicates with conflicting labels"),
     "mask-conflict": Check("warning", "Duplicates whose masks disagree"),

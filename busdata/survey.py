@@ -10,10 +10,12 @@ import pandas as pd
 from busdata_trainers.extra import MissingExtra, train_extra
 
 from busdata.auditing import AUDIT_TABLES, AuditTables, stored_audit
+from busdata.checks.samples import samples_with
 from busdata.decisions.curation import Curation, curate
 from busdata.decisions.pairs import binding_and_rejected
 from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
+from busdata.findings import EXCLUDED_COPY
 from busdata.ingestion.ids import ID_COLUMNS
 from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import StoredDatasets, samples_of
@@ -69,6 +71,8 @@ def survey(store: Store, cache: Cache) -> Status:
             audit = _audit(store, tables, curation)
         except DamagedTable as error:
             audit, tables = Artefact("audit", "audit", "damaged", str(error)), None
+    if tables and audit.state == "current":
+        excluded |= samples_with(tables.findings.rows, EXCLUDED_COPY)
     pairs = _proven_pairs(tables, samples)
     artefacts = [*datasets, *_damaged(store, OFFICIAL), audit, *_splits(store, samples, pairs, excluded, blind)]
     artefacts += [*_priors(store, samples, excluded), *_damaged_secrets(store)]

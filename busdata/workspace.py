@@ -10,19 +10,19 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-import cv2
-import numpy as np
 import pandas as pd
 
 from busdata.arguments import StrPath
 from busdata.arrays import Floats, Grey
 from busdata.auditing import Audit, decided_pairs, draw_report, run_audit, stored_audit, summarise
+from busdata.checks.samples import samples_with
 from busdata.decisions.curation import Curation, curate
 from busdata.decisions.pairs import binding_and_rejected
 from busdata.decisions.sheet import Decision
 from busdata.decisions.stored import Intake, take_in
 from busdata.duplicates.pairs import Method
 from busdata.errors import BusdataError, LeakingSplit
+from busdata.findings import EXCLUDED_COPY
 from busdata.ingestion.decode import SampleRow, audited_frames
 from busdata.ingestion.samples import Reading
 from busdata.ingestion.stored import IncomingDataset, StoredDatasets, digests_of, samples_of
@@ -113,8 +113,12 @@ class Workspace:
         return samples[samples["dataset"].isin(chosen)]
 
     def excluded(self) -> set[str]:
-        """The ids of the samples that the user has excluded."""
-        return self._curated().excluded()
+        """The ids of the samples that the user has excluded, and of their copies."""
+        excluded = self._curated().excluded()
+        if not excluded:
+            return excluded
+        audit = self._audit or self.audit()
+        return excluded | samples_with(audit.findings, EXCLUDED_COPY)
 
     def kept(self) -> set[str]:
         """The ids of the samples that the user has chosen to keep."""
@@ -146,9 +150,6 @@ class Workspace:
     def preview(self, pixel_hash: str) -> bytes:
         """A small grey JPEG of a frame."""
         return self.cache[preview_key(pixel_hash)]
-
-    def preview_pixels(self, pixel_hash: str) -> Grey:
-        return np.asarray(cv2.imdecode(np.frombuffer(self.preview(pixel_hash), np.uint8), cv2.IMREAD_GRAYSCALE))
 
     # The audit
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from busdata.arguments import StrPath, as_names
+from busdata.duplicates.pictures import Pictures
 from busdata.errors import BusdataError
 from busdata.sources import SOURCES
 from busdata.splits.assign import make_split, start_assignment
@@ -96,8 +97,8 @@ def split(
         base = BaseSplit(extend, store.read(SPLIT, extend), grow_test=grow_test, exclude_leaks=exclude_leaks)
     with Workspace.open(manifests) as workspace:
         audit = workspace.audit()
-        assignment = start_assignment(audit.samples, audit.groups, audit.errors, workspace.excluded())
-        made = make_split(assignment, audit.pairs, workspace.preview_pixels, workspace.digests(), request, rules, base)
+        assignment = start_assignment(audit.samples, audit.groups, audit.errors, workspace.excluded(), workspace.kept())
+        made = make_split(assignment, audit.pairs, Pictures(workspace.cache), workspace.digests(), request, rules, base)
         path = workspace.save_split(name, made.table, force)
     return SplitSummary(
         name=name,

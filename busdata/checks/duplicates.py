@@ -1,12 +1,12 @@
 """What the pairs say about the data. A video or volume counts as one unit, however many of its frames are paired."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import pandas as pd
 
-from busdata.duplicates.groups import copy_sets, linked_units, unit_ids
+from busdata.duplicates.groups import linked_units, unit_ids
 from busdata.findings import Finding
 from busdata.wording import ranges
 
@@ -25,7 +25,7 @@ class _PairedSample(NamedTuple):
     patient_id: str
     frame_index: int  # −1 for a still
     unit: str
-    copy_set: int
+    shown_by: str  # the sample that makes it redundant, or else itself
     group: int
 
     @property
@@ -43,9 +43,12 @@ class _Pair(NamedTuple):
     dice: float
 
 
-def check_duplicates(samples: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[Finding]:
-    """Report the groups of duplicates, the frames that series share, and where labels, patients or masks disagree."""
-    paired = _paired_samples(samples, pairs)
+def check_duplicates(samples: pd.DataFrame, pairs: pd.DataFrame, redundant: Mapping[str, str]) -> Iterator[Finding]:
+    """Report the groups of duplicates, the frames that series share, and where labels, patients or masks disagree.
+
+    `redundant` maps each sample of which another shows nearly all to that one.
+    """
+    paired = _paired_samples(samples, pairs, redundant)
 
     pairs_by_units: dict[tuple[str, str], list[_Pair]] = defaultdict(list)
     for a, b, kind, dice in pairs[["a", "b", "kind", "mask_dice"]].to_numpy().tolist():
@@ -68,11 +71,12 @@ def check_duplicates(samples: pd.DataFrame, pairs: pd.DataFrame) -> Iterator[Fin
         yield from _check_size(group)
 
 
-def _paired_samples(samples: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, _PairedSample]:
+def _paired_samples(
+    samples: pd.DataFrame, pairs: pd.DataFrame, redundant: Mapping[str, str]
+) -> dict[str, _PairedSample]:
     """Index by id the samples that are in a pair."""
-    table = samples.assign(
-        unit=unit_ids(samples), copy_set=copy_sets(samples, pairs), group=linked_units(samples, pairs)
-    )
+    shown_by = [redundant.get(sample_id, sample_id) for sample_id in samples["sample_id"].tolist()]
+    table = samples.assign(unit=unit_ids(samples), shown_by=shown_by, group=linked_units(samples, pairs))
     is_paired = table["sample_id"].isin([*pairs["a"], *pairs["b"]])
     rows = table.loc[is_paired, list(_PairedSample._fields)]
     rows = rows.fillna({"frame_index": -1, "label": "", "patient_id": ""})
@@ -122,7 +126,7 @@ def _check_stills(group: list[_PairedSample]) -> Iterator[Finding]:
         return
     others = ", ".join(still.sample_id for still in stills[1:MOST_NAMED])
     more = f" and {len(stills) - MOST_NAMED:,} more" if len(stills) > MOST_NAMED else ""
-    shown = "frame" if len({still.copy_set for still in stills}) == 1 else "view"
+    shown = "frame" if len({still.shown_by for still in stills}) == 1 else "view"
     yield stills[0].finding("duplicate", f"{stills[0].unit} shows the same {shown} as {others}{more}.", stills[1])
 
 
@@ -158,11 +162,11 @@ def _two_that_differ(
 
 
 def _check_size(group: list[_PairedSample]) -> Iterator[Finding]:
-    """Report a suspiciously large group. All copies of a still count once, as does a series."""
-    different = len({sample.copy_set if sample.is_still else sample.unit for sample in group})
+    """Report a suspiciously large group. A still counts once with those that it makes redundant, as does a series."""
+    different = len({sample.shown_by if sample.is_still else sample.unit for sample in group})
     if different >= LARGE_GROUP:
         message = (
             f"{different:,} different images or series are chained into one group with {group[0].unit}. "
-            "That is expected of stills from one video; otherwise look at its pairs in the report."
+            "That is expected of stills from one video or one panorama; otherwise look at its pairs in the report."
         )
         yield group[0].finding("large-group", message)

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from busdata.duplicates.groups import unit_ids
-from busdata.findings import BLIND, BLIND_BUT_KEPT, BLIND_IN_SERIES, Finding
+from busdata.findings import BLIND, BLIND_BUT_KEPT, BLIND_IN_SERIES, EXCLUDED_COPY, Finding
 from busdata.ingestion.samples import Reading
 from busdata.sources.record import Card
 from busdata.wording import counted
 
-OF_ONE_FRAME = ("blank", BLIND, BLIND_IN_SERIES)  # the errors that spare the rest of a file
+OF_ONE_FRAME = ("blank", BLIND, BLIND_IN_SERIES, EXCLUDED_COPY)  # the errors that spare the rest of a file
 _TOO_LITTLE = "has too little tissue texture to be compared, so an edited copy of it would go unnoticed"
 _UNCOMPARED = {
     BLIND: f"{_TOO_LITTLE}; left out of splits. If you know that it has no copy, keep it in decisions.csv.",

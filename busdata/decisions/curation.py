@@ -3,7 +3,7 @@
 The stored tables of samples stay true to the files. A `Curation` holds the samples as every later stage sees them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -91,16 +91,12 @@ def curate(store: Store, readings: Sequence[Reading], complete_rows: bool = Fals
 
 
 def without_settled_conflicts(
-    decisions: Sequence[TracedDecision], samples: pd.DataFrame, pairs: pd.DataFrame
+    decisions: Sequence[TracedDecision], samples: pd.DataFrame, pairs: pd.DataFrame, excluded: Collection[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Prepare the tables for the check of duplicates, so that it reports no conflict that a decision has settled.
 
-    An excluded sample then has no label or mask overlap, and merged patients have one id.
+    An `excluded` sample then has no label or mask overlap, and merged patients have one id.
     """
-    excluded_rows = []
-    for exclusion in in_force(decisions, "exclude"):
-        excluded_rows += exclusion.targets[0].rows
-    excluded = samples["sample_id"].iloc[excluded_rows]
     labels = samples["label"].mask(samples["sample_id"].isin(excluded))
     dice = pairs["mask_dice"].mask(pairs["a"].isin(excluded) | pairs["b"].isin(excluded))
     patient_ids = _merged_patient_ids(decisions, samples)

@@ -39,13 +39,8 @@ def linked_units(samples: pd.DataFrame, pairs: pd.DataFrame) -> Integers:
 
 
 def copy_sets(samples: pd.DataFrame, pairs: pd.DataFrame) -> Integers:
-    """A number for each sample, shared by all copies of one frame."""
+    """A number for each sample, shared by all that a chain of copies joins. The ends of one may share nothing."""
     return components(len(samples), *_edges(samples, pairs[pairs["kind"].isin(REDUNDANT_KINDS)]))
-
-
-def count_redundant(samples: pd.DataFrame, pairs: pd.DataFrame) -> int:
-    """The samples that could go while one copy of every frame stays."""
-    return len(samples) - len(np.unique(copy_sets(samples, pairs)))
 
 
 def _edges(samples: pd.DataFrame, pairs: pd.DataFrame) -> Integers:

@@ -12,7 +12,7 @@ from busdata.findings import BLIND_IN_SERIES, CHECKS
 from busdata.ingestion.samples import Reading
 from busdata.kinds import KINDS, suffix
 from busdata.sources import VOLUME_SOURCES
-from busdata.splits.assignment import CONFLICT, COPY, LINKED, NOT_CHOSEN
+from busdata.splits.assignment import CONFLICT, COPY, LINKED, MASK_CONFLICT, NOT_CHOSEN
 from busdata.splits.split import Split
 from busdata.store.tables import tally
 from busdata.workspace import Workspace
@@ -25,6 +25,7 @@ PARTLY_MASKED = "in a volume with masks for only some slices"
 REASONS = {  # by how a reason begins
     COPY: "copy of another image",
     CONFLICT: "copy with a conflicting label",
+    MASK_CONFLICT: "copy with a conflicting mask",
     LINKED: "linked to held-out data",
     NOT_CHOSEN: "dataset not chosen",
 }

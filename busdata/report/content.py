@@ -45,6 +45,7 @@ class Content:
     method: str  # "default", or "phash", which certifies nothing and has no transforms
     random_leak: float  # the share of a random 80/20 split's test images that would have a duplicate in training
     random_leak_with_patients: float  # likewise, counting another image of the same patient too
+    redundant: int  # samples of which another shows nearly all
     preview: Callable[[str], bytes]  # a grey JPEG of the whole frame; asked only of samples with a pixel_hash
     outlines: Callable[[str], list[NDArray[Any]]]  # the lesions' contours, each (n, 2): x, y in the frame's pixels
     decisions: pd.DataFrame | None = None  # as `busdata.decisions.tracing.decision_table` gives them

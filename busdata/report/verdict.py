@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from busdata.checks.samples import errors_by_sample, samples_with
-from busdata.duplicates.groups import count_redundant
 from busdata.findings import UNCOMPARED
 from busdata.report.content import AuditRows, Content
 from busdata.report.groups import CONFLICTS, Group
@@ -40,7 +39,7 @@ def summarise(rows: AuditRows, content: Content) -> AuditVerdict:
         has_faults=any(finding["severity"] != "info" for finding in rows.findings),
         whole_leak=content.random_leak_with_patients,
         duplicate_leak=content.random_leak,
-        redundant=count_redundant(content.samples, content.pairs),
+        redundant=content.redundant,
         groups=len(rows.groups),
         conflicts=sum(map(_has_conflict, rows.groups)),
         unusable=errors_by_sample(content.samples, content.findings)["sample_id"].nunique(),

@@ -1,14 +1,14 @@
 """Make a split from an audit: a new one, an extension of a previous one, or a shared one rebuilt."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from busdata.arrays import Grey
 from busdata.checks.samples import samples_with
+from busdata.duplicates.pictures import Pictures
 from busdata.errors import BusdataError
 from busdata.findings import BLIND, BLIND_IN_SERIES
 from busdata.splits.assignment import (
@@ -45,8 +45,6 @@ from busdata.splits.stored import split_table
 from busdata.splits.stratify import stratify
 from busdata.store.tables import Table
 
-Preview = Callable[[str], Grey]  # a small picture of a frame, by its pixel hash
-
 
 @dataclass(frozen=True)
 class NewSplit:
@@ -62,7 +60,11 @@ class NewSplit:
 
 
 def start_assignment(
-    samples: pd.DataFrame, groups: pd.DataFrame, findings: pd.DataFrame, excluded_by_user: Collection[str] = ()
+    samples: pd.DataFrame,
+    groups: pd.DataFrame,
+    findings: pd.DataFrame,
+    excluded_by_user: Collection[str] = (),
+    kept_by_user: Collection[str] = (),
 ) -> Assignment:
     """Start a split in which each sample with errors is excluded, with their messages as the reason.
 
@@ -75,7 +77,7 @@ def start_assignment(
         messages[sample_id].append(message)
     reasons = {sample_id: " ".join(sorted(texts)) for sample_id, texts in messages.items()}
 
-    assignment = Assignment.of(samples, groups)
+    assignment = Assignment.of(samples, groups, kept_by_user)
     assignment.exclude_each(reasons, ERRORS)
     for check, cause in ((BLIND, NOT_COMPARED), (BLIND_IN_SERIES, NOT_COMPARED_IN_SERIES)):
         assignment.count_as(assignment.having("sample_id", *samples_with(findings, check)), cause)
@@ -86,7 +88,7 @@ def start_assignment(
 def make_split(
     assignment: Assignment,
     pairs: pd.DataFrame,
-    preview: Preview,
+    pictures: Pictures,
     inputs: Mapping[str, str],
     request: Request,
     rules: Rules,
@@ -97,14 +99,14 @@ def make_split(
     Args:
         assignment: From `start_assignment`.
         pairs: The audit's pairs.
-        preview: For telling which of two copies has overlays.
+        pictures: For choosing among copies.
         inputs: The digests that the table records.
         request: The shares of the parts. Beside a `base`, only its seed counts.
         rules: Which samples may go where. An extension adds them to those of its `base`.
         base: The split to extend or rebuild.
     """
     if base is None:
-        _exclude_by_rules(assignment, rules, pairs, preview)
+        _exclude_by_rules(assignment, rules, pairs, pictures)
         _fill_parts(assignment, request, rules)
         return _finish(assignment, _leaks(assignment, pairs), request, rules, balance(assignment, request), inputs)
 
@@ -120,7 +122,7 @@ def make_split(
         rules = inherit_rules(previous, rules, assignment)
         shares = request if base.grow_test and not rules.holdout else request.without_test()
         previous.restore(assignment)
-        _exclude_by_rules(assignment, rules, pairs, preview)
+        _exclude_by_rules(assignment, rules, pairs, pictures)
         follow_groups(assignment, previous, rules, base.grow_test)
         _fill_parts(assignment, shares, rules)
 
@@ -137,11 +139,11 @@ def make_split(
     return _finish(assignment, leaks, request, rules, balance(assignment, shares, inherited=True), inputs, changes)
 
 
-def _exclude_by_rules(assignment: Assignment, rules: Rules, pairs: pd.DataFrame, preview: Preview) -> None:
+def _exclude_by_rules(assignment: Assignment, rules: Rules, pairs: pd.DataFrame, pictures: Pictures) -> None:
     _exclude_unchosen(assignment, rules)
     _exclude_around_holdout(assignment, rules)
     if rules.dedupe:
-        dedupe(assignment, pairs, preview, rules.conflicts)
+        dedupe(assignment, pairs, pictures, rules.conflicts)
 
 
 def _fill_parts(assignment: Assignment, request: Request, rules: Rules) -> None:

@@ -1,6 +1,7 @@
 """A split in the making. Each step gives a place to some of the samples that are still open."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -27,6 +28,7 @@ FAULTS = (ERRORS, NOT_COMPARED, NOT_COMPARED_IN_SERIES)
 # How the reasons begin that a later step or an export must know again.
 COPY = "It is a copy of"
 CONFLICT = "Its label conflicts"
+MASK_CONFLICT = "Its mask conflicts"
 LINKED = "It is linked to"
 NOT_CHOSEN = "Its dataset was not chosen"
 KEPT = "Kept to training"  # begins the reason of every sample that trains by rule, and so counts in no share
@@ -44,15 +46,17 @@ class Assignment:
     place: Integers
     reason: Reasons
     cause: Reasons  # of an exclusion, in the few words under which it is counted
+    kept_by_user: Flags  # so that no copy replaces it
 
     @classmethod
-    def of(cls, samples: pd.DataFrame, groups: pd.DataFrame) -> Self:
+    def of(cls, samples: pd.DataFrame, groups: pd.DataFrame, kept_by_user: Collection[str] = ()) -> Self:
         """An assignment in which every sample is open. `groups` is the audit's table."""
         if not samples["sample_id"].is_monotonic_increasing:
             samples = samples.sort_values("sample_id")
         group = codes(_split_groups(samples["sample_id"], groups))
         count = len(samples)
-        return cls(samples, group, np.full(count, OPEN), np.full(count, None), np.full(count, None))
+        kept = samples["sample_id"].isin(list(kept_by_user)).to_numpy()
+        return cls(samples, group, np.full(count, OPEN), np.full(count, None), np.full(count, None), kept)
 
     def with_listed_groups(self, listed_group: "pd.Series[int]") -> Self:
         """Join the groups wherever a previous split's own table linked their samples."""

@@ -136,8 +136,8 @@ class Split:
         if not withdrawn:
             return None
         return (
-            f"{title} holds {counted(len(withdrawn), 'sample')} that you have excluded, "
-            f"such as {withdrawn[0]}. Make a new split, or undo the decision."
+            f"{title} holds {counted(len(withdrawn), 'sample')} that you have excluded, such as {withdrawn[0]}. "
+            "Make a new split, or undo the decision; if it is only a copy of one that you named, you may keep it."
         )
 
     def why_blind(self, blind: Collection[str]) -> str | None:

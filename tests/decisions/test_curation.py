@@ -47,7 +47,7 @@ def test_a_relabel_reaches_splits_and_status_but_not_the_samples_table(decide, w
 
 
 def test_an_exclusion_is_a_splits_reason_and_ends_a_conflict(decide, workspace):
-    assert "label-conflict" not in decide(f"exclude,{A2},,,wrong folder").finding_counts
+    assert "label-conflict" not in decide(f"exclude,{A2},,,wrong folder", f"keep,{A},,,").finding_counts
     rows = busdata.split("main", manifests=workspace, ratios="50/50").rows
     assert rows.loc[rows["part"] == "excluded", "reason"].tolist() == [
         f"{A2} is excluded in decisions.csv: wrong folder."

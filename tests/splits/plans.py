@@ -31,11 +31,11 @@ def stills(dataset, names, **columns):
 
 
 def make(rows, pairs=(), errors=(), ratios=None, folds=None, seed=0, source=None, **rules):
-    samples, pairs = Table.of(SAMPLES, rows).rows, pairs_of(*pairs).assign(transform=None)
+    samples, pairs = Table.of(SAMPLES, rows).rows, pairs_of(*pairs).assign(transform=None, mask_dice=np.nan)
     request = (Request.beside_holdout if rules.get("holdout") else Request.parse)(ratios, folds, seed)
     findings = findings_of(*[("error", sample, "Broken.") for sample in errors])
     assignment = start_assignment(samples, find_groups(samples, pairs), findings)
-    return make_split(assignment, pairs, np.asarray, {}, request, Rules(**rules), source)
+    return make_split(assignment, pairs, None, {}, request, Rules(**rules), source)
 
 
 def assign(samples, groups, findings, request):

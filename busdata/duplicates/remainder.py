@@ -1,0 +1,53 @@
+"""Compare two aligned previews where no pair has: beyond the source's edges, or beside the frames that join them."""
+
+import cv2
+import numpy as np
+
+from busdata.arrays import Affine, Floats, Grey, Mask
+
+# A turned or shifted copy is often filled by mirroring, smearing or tiling its source.
+BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE, cv2.BORDER_WRAP)
+SEAM = np.ones((5, 5), np.uint8)  # next to what is proven, anything looks right
+FEWEST_PIXELS = 100
+# Of 172 real scans that were turned and filled, 98% agree by 0.6. Beyond 688 upright crops, the real tissue of their
+# sources agrees by under 0.6 in 99%, and by 0.71 at most: so more is asked where the source could be such a crop.
+AGREEMENT, AGREEMENT_BEYOND_A_CROP = 0.6, 0.8
+LEAST_TURN = 0.03  # as the tangent of its angle to the nearest axis
+
+
+def is_filled_from(copy: Grey, source: Grey, to_source: Affine) -> bool:
+    """Whether what `copy` shows beyond the edges of `source` was made from the source's own pixels."""
+    lesser, greater = sorted(np.abs(to_source[:2, 0]))
+    needed = AGREEMENT if lesser > LEAST_TURN * greater else AGREEMENT_BEYOND_A_CROP
+    within = _laid_over(copy, np.ones_like(source), to_source, cv2.BORDER_CONSTANT)
+    beyond = cv2.dilate(within, SEAM) == 0
+    return any(_agreement(copy, _laid_over(copy, source, to_source, border), beyond) >= needed for border in BORDERS)
+
+
+def repeats(copy: Grey, source: Grey, to_source: Affine, shared: Floats, proven: Floats) -> bool:
+    """Whether `copy` repeats `source` in the polygon `shared`, outside the polygon `proven`. Both are in its pixels."""
+    remainder = cv2.erode(_painted(shared, copy), SEAM) > _painted(proven, copy)
+    return _agreement(copy, _laid_over(copy, source, to_source, cv2.BORDER_REPLICATE), remainder) >= AGREEMENT
+
+
+def _laid_over(copy: Grey, source: Grey, to_source: Affine, border: int) -> Grey:
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    return cv2.warpAffine(source, to_source[:2], copy.shape[::-1], flags=flags, borderMode=border)
+
+
+def _painted(polygon: Floats, picture: Grey) -> Mask:
+    return cv2.fillConvexPoly(np.zeros_like(picture), np.rint(polygon).astype(np.int32), (1,))
+
+
+def _agreement(a: Grey, b: Grey, where: Mask) -> float:
+    """Correlate the detail of two pictures, either of which may be a negative."""
+    if np.count_nonzero(where) < FEWEST_PIXELS:
+        return 0
+    first, second = _detail(a)[where], _detail(b)[where]
+    return abs(float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6)))
+
+
+def _detail(picture: Grey) -> Floats:
+    """Remove the shading, which continues smoothly in other tissue too."""
+    grey = picture.astype(np.float32)
+    return np.asarray(cv2.blur(grey, (2, 2)) - cv2.blur(grey, (6, 6)))
