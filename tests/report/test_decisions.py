@@ -45,6 +45,16 @@ def report(page, data, workspace):
     return page
 
 
+def test_a_copy_of_an_excluded_image_is_kept_by_a_click(report, tmp_path, workspace):
+    first, second = report.locator("#groups article").last.locator(".sample").all()
+    press(first, "Exclude")
+    press(second, "Exclude")
+    press(second, "Keep")
+    assert decision_list(report) == ["Excluded", "Kept"]
+    audit = busdata.audit(manifests=workspace, decisions=download(report, tmp_path))
+    assert audit.decision_counts == {"exclude": 1, "keep": 1} and len(audit.errors) == 1
+
+
 def test_from_clicks_to_a_split_and_back(report, tmp_path, workspace):
     conflict, other = report.locator("#groups article").all()
     press(conflict, "Confirm pair")

@@ -54,7 +54,6 @@ function reasonField(exclusion) {
   const oninput = () => decide({ ...standing(exclusion), note: input.value.trim() });
   const input = element("input", { type: "text", placeholder: "Reason", "aria-label": "Reason", oninput });
   return live(input, () => {
-    input.hidden = !standing(exclusion);
     if (input !== document.activeElement) input.value = standing(exclusion)?.note ?? "";
   });
 }
@@ -66,6 +65,11 @@ function decidable(frame, figure = frameFigure(frame)) {
   const exclude = toggle(exclusion, frame.unit ? "Exclude series" : "Exclude", "Excluded");
   const keep = toggle(rowAbout("keep", name), frame.unit ? "Keep series" : "Keep", "Kept");
   keep.title = "Use it even if a copy of it is excluded or preferred, or if it cannot be compared";
-  const controls = element("div", { class: "decide" }, exclude, keep, labelChoice(name), reasonField(exclusion));
+  const controls = element("div", { class: "decide" }, exclude, keep, labelChoice(name));
+  live(controls, () => {
+    const reason = controls.querySelector("input");
+    if (!standing(exclusion)) reason?.remove();
+    else if (!reason) controls.append(reasonField(exclusion));
+  });
   return element("div", { class: "sample" }, figure, controls);
 }
