@@ -7,7 +7,6 @@ counts as proven. Any more that the two ends may have in common is compared in t
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
@@ -66,7 +65,7 @@ class Copies:
 
         self._scales: dict[int, float] = {}
         self._outline = cache(lambda frame: pictures.outline(self._pixel_hashes[frame]))
-        self._preview = lru_cache(REMEMBERED)(lambda frame: pictures.preview(self._pixel_hashes[frame], halved=True))
+        self._preview = lru_cache(REMEMBERED)(lambda frame, halved: pictures.preview(self._pixel_hashes[frame], halved))
         self._overlaps = lru_cache(REMEMBERED)(self._search)
         self.alike = lru_cache(REMEMBERED)(self._alike)
 
@@ -112,6 +111,17 @@ class Copies:
         outline = self._outline(frame)
         return _area(outline) / max(float(np.ptp(outline, axis=0).prod()), 1)
 
+    def partners(self, frame: int) -> list[tuple[int, Affine]]:
+        """The frames that a pair joins to this one, each with the map from its pixels."""
+        return self._partners.get(frame, [])
+
+    def previews(self, a: int, b: int, a_to_b: Affine, halved: bool = False) -> tuple[Grey, Grey, Affine]:
+        """Small pictures of two frames, and the map between those."""
+        a_preview, b_preview = self._preview(a, halved), self._preview(b, halved)
+        from_a_preview = scaling(a_preview.shape[::-1], tuple(self._sizes[a]))
+        to_b_preview = scaling(tuple(self._sizes[b]), b_preview.shape[::-1])
+        return a_preview, b_preview, to_b_preview @ a_to_b @ from_a_preview
+
     def _search(self, first: int) -> dict[int, Overlap]:
         """Follow the pairs from a frame, by the ways that lose least of its tissue."""
         if first not in self._partners:
@@ -148,13 +158,13 @@ class Copies:
         if has_more and _area(shared) < NEARLY_ALL * _area(_common(outline, _rectangle(*self._sizes[source]))):
             return None  # it has tissue where the source has none, and fill lies only beyond the source's edges
 
-        previews = self._preview(copy), self._preview(source)
-        between = between_previews(to_source, previews[0], self._sizes[copy], previews[1], self._sizes[source])
-        if has_more and not is_filled_from(*previews, between):
+        copy_preview, source_preview, between = self.previews(copy, source, to_source, halved=True)
+        if has_more and not is_filled_from(copy_preview, source_preview, between):
             return None
         if _area(proven) < NEARLY_ALL * _area(shared):
-            to_preview = scaling(tuple(self._sizes[copy]), previews[0].shape[::-1]) @ np.linalg.inv(to_source)
-            if not repeats(*previews, between, _moved(shared, to_preview), _moved(proven, to_preview)):
+            to_preview = scaling(tuple(self._sizes[copy]), copy_preview.shape[::-1]) @ np.linalg.inv(to_source)
+            polygons = _moved(shared, to_preview), _moved(proven, to_preview)
+            if not repeats(copy_preview, source_preview, between, *polygons):
                 return None
         return "but for its fill" if has_more else "as it is"
 
@@ -167,13 +177,6 @@ class Copies:
                 if other not in self._scales:
                     self._scales[other] = self._scales[frame] * _zoom(to_frame)
                     waiting.append(other)
-
-
-def between_previews(a_to_b: Affine, a: Grey, a_size: Iterable[int], b: Grey, b_size: Iterable[int]) -> Affine:
-    """Turn a map between two frames, of these (width, height), into that between their previews."""
-    from_a_preview = scaling(a.shape[::-1], tuple(a_size))
-    to_b_preview = scaling(tuple(b_size), b.shape[::-1])
-    return np.asarray(to_b_preview @ a_to_b @ from_a_preview)
 
 
 def _zoom(transform: Affine) -> float:

@@ -1,18 +1,15 @@
 """Tell which of two aligned copies was drawn over, as with calipers or lettering, or had its greys inverted."""
 
-from typing import Any
+from collections.abc import Collection
 
 import cv2
 import numpy as np
-import pandas as pd
 
-from busdata.arrays import Affine, Floats, Grey
-from busdata.duplicates.copies import between_previews
+from busdata.arrays import Affine, Grey
+from busdata.duplicates.copies import Copies
 from busdata.duplicates.fingerprint import scaling
-from busdata.duplicates.pictures import Pictures
 from busdata.duplicates.verify import warp
 from busdata.media.pixels import resize
-from busdata.parallel import each
 
 STROKE = np.ones((7, 7), np.uint8)  # wider than any stroke in a preview
 MARGIN = np.ones((15, 15), np.uint8)  # a crop's edge cuts bright bands into what look like strokes
@@ -22,27 +19,34 @@ RISE = 30  # grey levels by which a stroke outshines even that
 LEAST_MARKS = 20  # pixels; of 104 real pairs with the same overlays 103 differ by 10 or fewer, and a caption by 470
 
 
-def marked_frames(samples: pd.DataFrame, pairs: pd.DataFrame, pictures: Pictures) -> set[str]:
-    """The pixel hashes of the frames that show bright strokes where a copy has none, or are a copy's negative."""
-    frames = samples.set_index("sample_id")[["pixel_hash", "width", "height"]]
-    copies = pairs[pairs["kind"].isin(["copy"]) & pairs["transform"].notna()]
-    a_frames = frames.loc[copies["a"]].to_numpy().tolist()
-    b_frames = frames.loc[copies["b"]].to_numpy().tolist()
-    aligned = list(zip(a_frames, b_frames, copies["transform"], strict=True))
+class Overlays:
+    """Judges frames against their direct copies, each two once and only when asked."""
 
-    def marked(pair: tuple[list[Any], list[Any], Floats]) -> str | None:
-        (a, *a_size), (b, *b_size), transform = pair
-        a_preview, b_preview = pictures.preview(a), pictures.preview(b)
-        between_frames = np.vstack([transform.reshape(2, 3), [0, 0, 1]])
-        a_to_b = between_previews(between_frames, a_preview, a_size, b_preview, b_size)
+    def __init__(self, copies: Copies) -> None:
+        self._copies = copies
+        self._marked_of_two: dict[tuple[int, int], int | None] = {}
+
+    def unmarked_share(self, frames: Collection[int]) -> float:
+        """The share of these frames that neither show bright strokes where a copy has none, nor are its negative."""
+        return 1 - sum(map(self._is_marked, frames)) / len(frames)
+
+    def _is_marked(self, frame: int) -> bool:
+        for other, to_frame in self._copies.partners(frame):
+            two = min(frame, other), max(frame, other)
+            if two not in self._marked_of_two:
+                self._marked_of_two[two] = self._which_is_marked(other, frame, to_frame)
+            if self._marked_of_two[two] == frame:
+                return True
+        return False
+
+    def _which_is_marked(self, a: int, b: int, between_frames: Affine) -> int | None:
+        a_preview, b_preview, a_to_b = self._copies.previews(a, b, between_frames)
         if _are_negatives(a_preview, b_preview, a_to_b):
-            return str(a if a_preview.mean() > b_preview.mean() else b)  # a scan is mostly dark
+            return a if a_preview.mean() > b_preview.mean() else b  # a scan is mostly dark
         extra = _extra_strokes(a_preview, b_preview, a_to_b)
         if abs(extra) < LEAST_MARKS:
             return None
-        return str(a if extra > 0 else b)
-
-    return {frame for frame in each(marked, aligned, "Looking for overlays", batch=32) if frame}
+        return a if extra > 0 else b
 
 
 def _are_negatives(a: Grey, b: Grey, a_to_b: Affine) -> bool:

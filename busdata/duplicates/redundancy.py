@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from busdata.duplicates.copies import Copies
+from busdata.duplicates.overlays import Overlays
 
 # Differences between two copies that the tracing of their tissue can cause, and that therefore decide nothing.
 UPRIGHT_LEEWAY, EXTENT_LEEWAY = 0.05, 0.02
@@ -21,7 +22,6 @@ class Unit:
     grades: dict[int, int] = field(default_factory=dict)  # of the annotation, by frame
     stays: bool = False  # whatever its copies
     labelled: bool = False
-    unmarked: float = 1  # the share of its frames without overlays
     pixels: int = 0
     lossless: bool = False
 
@@ -35,18 +35,21 @@ def redundant_samples(copies: Copies) -> dict[str, str]:
     return {unit.name: kept.name for unit, kept in replacements(units, copies).items()}
 
 
-def replacements(units: Sequence[AnyUnit], copies: Copies) -> dict[AnyUnit, AnyUnit]:
+def replacements(units: Sequence[AnyUnit], copies: Copies, overlays: Overlays | None = None) -> dict[AnyUnit, AnyUnit]:
     """Map each unit that can go to the kept one that shows nearly all of each of its frames, annotated as well.
 
     The unit that shows most is taken first, so a crop is never weighed against its source. It is kept, unless a better
-    one replaces it. Nothing goes for the sake of a unit that goes itself.
+    one replaces it. Nothing goes for the sake of a unit that goes itself. Without `overlays`, those are not looked for.
     """
     waiting = _Waiting(units)
     replaced = {}
     for unit in sorted(units, key=lambda unit: (unit.stays, len(unit.grades), _extent(unit, copies)), reverse=True):
         if unit not in waiting:
             continue
-        kept = unit if unit.stays else _best_for(unit, waiting, copies)
+        kept = unit
+        if not unit.stays:
+            rivals, sources = _rivals(unit, waiting, copies)
+            kept = _preferred(rivals, sources, copies, overlays)
         waiting.remove(kept)
         for other in dict.fromkeys([unit, *_replaced_by(kept, waiting, copies)]):
             if other is not kept and not other.stays:
@@ -93,22 +96,22 @@ def _replaced_by(kept: Unit, waiting: _Waiting[AnyUnit], copies: Copies) -> list
     return replaced
 
 
-def _best_for(unit: AnyUnit, waiting: _Waiting[AnyUnit], copies: Copies) -> AnyUnit:
-    """Choose among the units that could replace this one, itself included."""
+def _rivals(unit: AnyUnit, waiting: _Waiting[AnyUnit], copies: Copies) -> tuple[list[AnyUnit], set[Unit]]:
+    """Find the units that could replace this one, itself included, and those from which its fill was made."""
     rivals: list[AnyUnit] | None = None
-    sources: set[Unit] = set()  # of its fill
+    sources: set[Unit] = set()
     for frame, grade in unit.grades.items():
         showing = copies.showing(frame)
         holders = waiting.holding(showing, grade)
         rivals = list(holders) if rivals is None else [rival for rival in rivals if rival in holders]
         sources.update(waiting.holding(other for other, how in showing.items() if how == "but for its fill"))
         if len(rivals) == 1:
-            return unit
+            break
     assert rivals
-    return _preferred(rivals, sources, copies)
+    return rivals, sources
 
 
-def _preferred(rivals: list[AnyUnit], sources: Collection[Unit], copies: Copies) -> AnyUnit:
+def _preferred(rivals: list[AnyUnit], sources: Collection[Unit], copies: Copies, overlays: Overlays | None) -> AnyUnit:
     """Choose the best annotated, then the one most like an original, then the best picture."""
     words: dict[Unit, tuple[str, ...]] = {unit: _words(unit.name) for unit in rivals}
     names = set(words.values())
@@ -122,17 +125,17 @@ def _preferred(rivals: list[AnyUnit], sources: Collection[Unit], copies: Copies)
         (lambda unit: not is_named_after_another(unit), 0),
         (lambda unit: unit in sources, 0),
         (lambda unit: copies.uprightness(next(iter(unit.grades))), UPRIGHT_LEEWAY),
-        (lambda unit: unit.unmarked, 0),
+        (lambda unit: overlays.unmarked_share(unit.grades) if overlays else 1, 0),
         (lambda unit: _extent(unit, copies), EXTENT_LEEWAY),
         (lambda unit: unit.pixels, 0),
         (lambda unit: unit.lossless, 0),
     ]
     for measure, leeway in preferences:
+        if len(rivals) == 1:
+            break
         values = [measure(rival) for rival in rivals]
         least = max(values) * (1 - leeway)
         rivals = [rival for rival, value in zip(rivals, values, strict=True) if value >= least]
-        if len(rivals) == 1:
-            break
     return min(rivals, key=lambda unit: (len(words[unit]), unit.name))
 
 

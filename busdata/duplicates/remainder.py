@@ -1,5 +1,7 @@
 """Compare two aligned previews where no pair has: beyond the source's edges, or beside the frames that join them."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -21,13 +23,14 @@ def is_filled_from(copy: Grey, source: Grey, to_source: Affine) -> bool:
     needed = AGREEMENT if lesser > LEAST_TURN * greater else AGREEMENT_BEYOND_A_CROP
     within = _laid_over(copy, np.ones_like(source), to_source, cv2.BORDER_CONSTANT)
     beyond = cv2.dilate(within, SEAM) == 0
-    return any(_agreement(copy, _laid_over(copy, source, to_source, border), beyond) >= needed for border in BORDERS)
+    continued = (_laid_over(copy, source, to_source, border) for border in BORDERS)
+    return _agrees(copy, continued, beyond, needed)
 
 
 def repeats(copy: Grey, source: Grey, to_source: Affine, shared: Floats, proven: Floats) -> bool:
     """Whether `copy` repeats `source` in the polygon `shared`, outside the polygon `proven`. Both are in its pixels."""
     remainder = cv2.erode(_painted(shared, copy), SEAM) > _painted(proven, copy)
-    return _agreement(copy, _laid_over(copy, source, to_source, cv2.BORDER_REPLICATE), remainder) >= AGREEMENT
+    return _agrees(copy, [_laid_over(copy, source, to_source, cv2.BORDER_REPLICATE)], remainder, AGREEMENT)
 
 
 def _laid_over(copy: Grey, source: Grey, to_source: Affine, border: int) -> Grey:
@@ -39,15 +42,16 @@ def _painted(polygon: Floats, picture: Grey) -> Mask:
     return cv2.fillConvexPoly(np.zeros_like(picture), np.rint(polygon).astype(np.int32), (1,))
 
 
-def _agreement(a: Grey, b: Grey, where: Mask) -> float:
-    """Correlate the detail of two pictures, either of which may be a negative."""
+def _agrees(picture: Grey, others: Iterable[Grey], where: Mask, needed: float) -> bool:
+    """Whether a picture's detail correlates this well with that of any other, or of its negative."""
     if np.count_nonzero(where) < FEWEST_PIXELS:
-        return 0
-    first, second = _detail(a)[where], _detail(b)[where]
-    return abs(float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6)))
+        return False
+    own = _detail(picture, where)
+    return any(abs(own @ _detail(other, where)) >= needed for other in others)
 
 
-def _detail(picture: Grey) -> Floats:
-    """Remove the shading, which continues smoothly in other tissue too."""
+def _detail(picture: Grey, where: Mask) -> Floats:
+    """These pixels as a unit vector, without the shading, which continues smoothly in other tissue too."""
     grey = picture.astype(np.float32)
-    return np.asarray(cv2.blur(grey, (2, 2)) - cv2.blur(grey, (6, 6)))
+    detail = (cv2.blur(grey, (2, 2)) - cv2.blur(grey, (6, 6)))[where]
+    return np.asarray(detail / (np.linalg.norm(detail) + 1e-6))

@@ -6,7 +6,7 @@ import pandas as pd
 from busdata.arrays import Integers
 from busdata.duplicates.copies import Copies
 from busdata.duplicates.groups import unit_ids
-from busdata.duplicates.overlays import marked_frames
+from busdata.duplicates.overlays import Overlays
 from busdata.duplicates.pictures import Pictures
 from busdata.duplicates.redundancy import replacements
 from busdata.splits.assignment import CONFLICT, COPY, MASK_CONFLICT, Assignment
@@ -19,7 +19,7 @@ LOSSY = (".jpg", ".jpeg", ".jpe", ".jfif", ".mp4", ".m4v", ".avi", ".mov")
 def dedupe(assignment: Assignment, pairs: pd.DataFrame, pictures: Pictures, conflicts: Conflicts) -> None:
     """Exclude each open still or series that a better one replaces, or under "exclude" that a copy contradicts."""
     copies = Copies(assignment.samples, pairs, pictures)
-    units = _units(assignment, pairs, copies)
+    units = _units(assignment, copies)
     annotations = Annotations(units, doubtful_samples(assignment.samples, pairs), copies)
 
     reasons: dict[Annotated, tuple[str, str]] = {}  # each with its cause
@@ -29,7 +29,7 @@ def dedupe(assignment: Assignment, pairs: pd.DataFrame, pictures: Pictures, conf
             if contradiction:
                 reasons[unit] = _conflict_reason(contradiction)
     undisputed = [unit for unit in units if unit not in reasons]
-    for unit, kept in replacements(undisputed, copies).items():
+    for unit, kept in replacements(undisputed, copies, Overlays(copies)).items():
         reasons[unit] = _copy_reason(kept, annotations.difference(unit, kept))
 
     by_cause: dict[str, dict[str, str]] = {}
@@ -54,7 +54,7 @@ def _copy_reason(kept: Annotated, difference: Difference | None) -> tuple[str, s
     return "as copies with another label or mask", f"{reason}, although {how}."
 
 
-def _units(assignment: Assignment, pairs: pd.DataFrame, copies: Copies) -> list[Annotated]:
+def _units(assignment: Assignment, copies: Copies) -> list[Annotated]:
     """The stills and series that are not excluded and have a copy of some frame."""
     rows = assignment.samples.assign(stays=assignment.placed | assignment.kept_by_user)
     rows = rows[~assignment.excluded]
@@ -64,13 +64,10 @@ def _units(assignment: Assignment, pairs: pd.DataFrame, copies: Copies) -> list[
     rows = rows.assign(
         grade=_grades(rows),
         labelled=rows["label"].notna(),
-        unmarked=~rows["pixel_hash"].isin(marked_frames(assignment.samples, pairs, copies.pictures)),
         pixels=rows["height"] * rows["width"],
         lossless=~rows["path"].str.lower().str.endswith(LOSSY),
     )
-    qualities = rows.groupby("unit").agg(
-        {"stays": "any", "labelled": "any", "unmarked": "mean", "pixels": "max", "lossless": "all"}
-    )
+    qualities = rows.groupby("unit").agg({"stays": "any", "labelled": "any", "pixels": "max", "lossless": "all"})
     units = {name: Annotated(name, {}, *quality) for name, *quality in qualities.itertuples()}
     frames = rows[["unit", "sample_id", "grade", "label", "mask_hash"]].fillna({"label": "", "mask_hash": ""})
     for name, sample_id, grade, label, mask_hash in frames.to_numpy().tolist():

@@ -9,7 +9,7 @@ import pytest
 
 import busdata
 from busdata.duplicates.copies import Copies
-from busdata.duplicates.overlays import marked_frames
+from busdata.duplicates.overlays import Overlays
 from busdata.duplicates.pictures import Pictures
 from busdata.duplicates.redundancy import redundant_samples
 from busdata.workspace import Workspace
@@ -44,10 +44,10 @@ def find(data, workspace):
         pairs = pd.DataFrame(rows, columns=["a", "b", "kind", "transform"])
         with Workspace.open(workspace) as opened:
             samples = opened.samples().assign(sample_id=opened.samples()["path"].str.removesuffix(".png"))
+            copies = Copies(samples, pairs, Pictures(opened.cache))
             if marked:
-                hashes = marked_frames(samples, pairs, Pictures(opened.cache))
-                return set(samples["sample_id"][samples["pixel_hash"].isin(hashes)])
-            return redundant_samples(Copies(samples, pairs, Pictures(opened.cache)))
+                return {name for name in edits if not Overlays(copies).unmarked_share([copies.frame_of[name]])}
+            return redundant_samples(copies)
 
     return find
 

@@ -78,7 +78,7 @@ class Audit:
             method="default",
             random_leak=0.38,
             random_leak_with_patients=0.52,
-            redundant=61,
+            redundant=3,
             preview=lambda sample_id: jpeg(self.phantoms[sample_id].image),
             outlines=self.outlines,
         )

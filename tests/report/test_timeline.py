@@ -14,7 +14,7 @@ def extent(page, selector):
 
 
 def test_the_verdict_counts_a_series_once(show):
-    page = show(video_audit().content())
+    page = show(video_audit().content(redundant=61))
     assert page.inner_text("h1") == "3 of 4 series share frames, and 3 of 3 stills have a duplicate"
     assert texts(page, ".figures b") == ["52%", "61", "1", "29"]
     assert " ".join(page.inner_text("tbody tr").split()) == "set 3 4 230 1 6 1 0 0 7 6 0 1 3"
