@@ -54,8 +54,8 @@ def split(
         train_only: Keep these datasets to training.
         boxes_train_only: Keep samples with boxes and no mask to training.
         organ: Keep organs other than this one to training.
-        dedupe: Keep only the best of each set of copies.
-        conflicts: Under `dedupe`, "exclude" all copies whose labels differ, or "keep" one.
+        dedupe: Leave out each copy of which a better one shows nearly all.
+        conflicts: Under `dedupe`, "exclude" all copies whose labels or masks conflict, or "keep" one.
         extend: The split to add new samples to, moving none.
         grow_test: Let `extend` add to the test part.
         from_file: Rebuild a shared split from its Parquet file.

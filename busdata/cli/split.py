@@ -35,9 +35,10 @@ def split(
         bool, Option("--boxes-train-only", help="Keep images with boxes and no mask to training.")
     ] = False,
     organ: Annotated[str | None, Option(help="Keep organs other than this one, such as breast, to training.")] = None,
-    dedupe: Annotated[bool, Option("--dedupe", help="Keep only the best of each set of copies.")] = False,
+    dedupe: Annotated[bool, Option("--dedupe", help="Leave out copies that a better one shows.")] = False,
     conflicts: Annotated[
-        Literal["exclude", "keep"], Option(help="Under --dedupe, exclude all copies whose labels differ, or keep one.")
+        Literal["exclude", "keep"],
+        Option(help="Under --dedupe, exclude all copies whose labels or masks conflict, or keep one."),
     ] = "exclude",
     extend: Annotated[str | None, Option(metavar="SPLIT", help="Add new images to this split, moving none.")] = None,
     grow_test: Annotated[bool, Option("--grow-test", help="Let --extend add to the test part.")] = False,

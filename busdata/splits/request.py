@@ -130,7 +130,7 @@ class Rules:
     boxes_train_only: bool = False
     organ: str | None = None  # other organs are kept to training
     dedupe: bool = False
-    conflicts: Conflicts = "exclude"  # what becomes of copies whose labels differ
+    conflicts: Conflicts = "exclude"  # what becomes of copies whose labels or masks contradict each other
 
     def __post_init__(self) -> None:
         for name in ("datasets", "holdout", "train_only"):
