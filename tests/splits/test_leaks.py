@@ -34,6 +34,8 @@ def test_the_whole_result_as_json():
         "excluded": 1,
         "unassigned": 1,
         "without_patients": ["y"],
+        "uncompared": [],
+        "blind": [],
     }
 
 
