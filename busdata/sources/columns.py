@@ -272,14 +272,13 @@ def may_count_lesions(table: Table, patient: int) -> bool:
     return "patient" not in table.stated and (meaning(header) == ("patient", 1) or fold(header) == "id")
 
 
-def person_columns(table: Table, file_column: int) -> tuple[list[int], int] | None:
+def person_columns(table: Table) -> tuple[list[int], int] | None:
     """The columns of the patient's name, the family name first, and that of her birth date. None unless it has both."""
     headers = {column: "".join(words(header)) for column, header in enumerate(table.columns)}
-    if names_pictures(table, file_column):
-        del headers[file_column]
 
     def first(regex: re.Pattern[str]) -> list[int]:
-        return [column for column, header in headers.items() if regex.fullmatch(header)][:1]
+        fitting = [column for column, header in headers.items() if regex.fullmatch(header)]
+        return [column for column in fitting if not names_pictures(table, column)][:1]
 
     names = (first(_FAMILY_NAME) or first(_NAME)) + first(_GIVEN_NAME)
     born = first(_BIRTH_DATE)

@@ -366,6 +366,14 @@ def test_a_table_s_name_and_birth_date_bind_as_a_header_s_do(put, headers, name)
     assert groups() == {frozenset({"a.png", "b.png", "e.dcm"})}
 
 
+def test_one_name_and_birth_date_on_every_row_is_a_dummy_unless_it_is_vouched_for(put):
+    put(*(f"d/{n}.png" for n in range(5)))
+    write_text("d/t.csv", "image,MRN,name,DOB\n" + "".join(f"{n}.png,{n},Jane Doe,1900-01-01\n" for n in range(5)))
+    assert "--column patient=PatientName" in messages(busdata.audit("d"), "dummy-id")[0] and not groups()
+    busdata.ingest("d", column="patient=PatientName")
+    assert len(groups()) == 1
+
+
 @pytest.mark.parametrize(("number", "bound"), [(0, 10), (1, 7)])
 def test_one_id_on_several_patients_folders_is_asked_about(put, number, bound):
     for n in range(10):

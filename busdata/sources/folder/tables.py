@@ -240,7 +240,7 @@ def _add_table(join: Join, table: Table, matched: MatchedRows) -> bool:
 
 def _add_persons(join: Join, table: Table, matched: MatchedRows) -> bool:
     """Record who each image's patient is by her name and birth date; False if the table lacks either."""
-    found = columns.person_columns(table, matched.column)
+    found = columns.person_columns(table)
     if found is None:
         return False
     names, born = found
@@ -332,8 +332,11 @@ def _ask_about_unknown_ids(join: Join, table: Table, matched: MatchedRows) -> No
 def _require_stated_columns(tables: Sequence[Table], options: Options, details: Details) -> None:
     """Refuse a --column that names neither a table's column nor a DICOM tag."""
     has_headers = any(about.has_header for about in details.values())
+    tags = list(HEADER_IDS) if has_headers else []
+    if any(map(columns.person_columns, tables)):
+        tags.append("PatientName")
     for name, header in options.columns.items():
-        is_a_tag = name == "patient" and has_headers and header.casefold() in map(str.casefold, HEADER_IDS)
+        is_a_tag = name == "patient" and header.casefold() in map(str.casefold, tags)
         if header and not is_a_tag and all(table.find(header) is None for table in tables):
             found = "; ".join(f"{basename(table.name)} has {', '.join(table.columns)}" for table in tables)
             raise BusdataError(
