@@ -42,7 +42,6 @@ _MEANINGS: dict[str, Meaning] = {
     **{word: meaning for meaning, listed in _WORDS.items() for word in listed.split()},
 }
 VALUES = ("name", "letter", "number", "date", "code")  # the kinds that are no known words
-_UNITS = frozenset({"y", "yo", "yr", "yrs", "years", "mm", "cm"})  # the number before one is an age or a size
 _CLASS_LETTERS = ({"b", "m"}, {"b", "m", "n"}, {"y", "n"})  # benign, malignant and normal; yes and no
 _LONG = 5  # digits after any zeros, from which a number may be a hospital's
 _COUNTED = ("patient", "case", "clip", "study", "occasion", "edit", "collection")  # these say what their number is
@@ -224,8 +223,6 @@ def _fields(name: str, is_folder: bool) -> tuple[Field, ...]:
         if fields and _is_counted(fields[-1], kind, start - fields[-1].end, is_folder):
             word = fields.pop()
             fields.append(Field(kind, text, start, start + len(text), _MEANINGS[fold(word.text)], word.start))
-        elif fields and fields[-1].kind == "number" and fields[-1].end == start and text.lower() in _UNITS:
-            fields[-1] = fields[-1]._replace(counts=fields[-1].counts or "collection")
         else:
             fields.append(Field(kind, text, start, start + len(text), None, start))
     return tuple(fields)

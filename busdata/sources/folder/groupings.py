@@ -23,6 +23,7 @@ _MOST_FILES = 200  # of one patient; five times the most in BUS-UCLM
 _NEARLY_ALL = 0.9  # of the files; a name such as Day or Long passes for a known word, and so lacks the field
 _FEW = 3  # so few large groups are likelier to be projects, phases or sites than all of a dataset's patients
 _SHORT_DATE = re.compile(r"\d\d(0[1-9]|1[0-2])[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d|(19|20)\d\d(0[1-9]|1[0-2])")
+_UNIT = re.compile(r"(?i)(y|yo|yrs?|years|mm|cm)(?![a-z])")  # the number before one may be an age or a size
 _SECOND_VIEWS = ("first word", "last word", "any number")  # roles of fields that have another role too
 _PLACES = (*VALUES, "collection")
 _COUNTED_APART = ("label", "part", "collection")  # each of these may number its files from 1
@@ -280,12 +281,15 @@ class _Judge:
         return not self._is_part_of_id(grouping)
 
     def _may_be_misread(self, path: str, span: Span) -> bool:
-        """The 01 of batch_01_1 may be no patient, and the patient of aug_9_1 may be 9 or 1."""
+        """The first number of 47y_1 or batch_01_1 may be no patient, and the patient of aug_9_1 may be 9 or 1."""
+        if span.field.kind != "number":
+            return False
+        if _UNIT.match(path.split("/")[span.level], span.field.end):
+            return True
         spans = self._parsed[path]
         before = spans[spans.index(span) - 1]
-        if span.field.kind != "number" or before.level != span.level or before.place >= span.place:
-            return False
-        return before.field.kind == "collection" or before.field.counts == "edit"
+        is_beside = before.level == span.level and before.place < span.place
+        return is_beside and (before.field.kind == "collection" or before.field.counts == "edit")
 
     def _is_part_of_id(self, grouping: Grouping) -> bool:
         """Whether a number follows that is as varied and divides some groups, as in 47-650_1 and 47-213_1."""

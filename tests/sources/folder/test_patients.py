@@ -206,6 +206,11 @@ def test_ages_sizes_projects_cities_first_names_and_batches_are_not_taken_for_pa
     assert outcome({f"{name(n)}.png": n for n in range(60)}) == "asked"
 
 
+def test_initials_that_look_like_a_unit_hide_no_patient():
+    people = {f"{n:03}{'CM' if n == 7 else 'JD'}_{k}.png": n for n in range(1, 25) for k in (1, 2)}
+    assert outcome(people) == "asked"
+
+
 def test_a_number_in_pieces_is_not_bound_by_its_first():
     people = {f"{10 + n % 20}-{300 + 7 * n}-141_{k}.png": n for n in range(24) for k in range(3)}
     assert outcome(people) == "asked"
