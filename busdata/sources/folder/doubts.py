@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from busdata.findings import Finding
 from busdata.names import basename, loose_id
 from busdata.sources.folder.evidence import Suspect, files_by_id
-from busdata.sources.folder.groupings import find_groupings
 from busdata.sources.folder.inference import Inferrer, Proposal, read_ids
+from busdata.sources.folder.judging import find_groupings
 from busdata.sources.folder.pattern import ANYTHING, pattern, tell_patients, unfit_files
 from busdata.sources.folder.tables import Join
 from busdata.sources.record import Choice, Doubt

@@ -9,10 +9,10 @@ from busdata.errors import BusdataError
 from busdata.findings import Finding
 from busdata.names import bare, fold, is_picture, parent
 from busdata.sources.contents import Contents
+from busdata.sources.folder.identities import Identity
 from busdata.sources.folder.masks import Pairing
 from busdata.sources.folder.paths import case_folder, side_and_view, side_in_table
 from busdata.sources.folder.patient_rows import ImageDetails
-from busdata.sources.folder.patients import Identity
 from busdata.sources.folder.series import FileSeries, series_by_file
 from busdata.sources.folder.tables import Join, TableFacts
 from busdata.sources.labels import class_folders, label_in_table
