@@ -215,7 +215,7 @@ class Layout:
         return tuple(following)
 
     def _context(self, path: str, own: Span, kinds: Collection[str]) -> list[Span]:
-        """The fields of these kinds before `own`. Of classes and parts one is enough, and it may come after."""
+        """The fields of these kinds before `own`. Of classes and parts one is enough, and it may follow in its name."""
         context = []
         nearest: dict[str, Span] = {}
         for span in self._parsed[path]:
@@ -223,7 +223,7 @@ class Layout:
             if kind not in kinds or span.field.counts in ("edit", "occasion"):
                 continue
             if kind in ("label", "part"):
-                if span.place < own.place or kind not in nearest:
+                if span.place < own.place or (kind not in nearest and span.level == own.level):
                     nearest[kind] = span
             elif span.place < own.place:
                 context.append(span)

@@ -153,6 +153,7 @@ def of_people(*forms, people=24):
     [
         (("P{n:03}_a", "Patient_{n:03}_b"), "right"),
         (("{n:03}", "{n:03}/1", "{n:03}/2"), "right"),
+        (("{n:03}/benign", "{n:03}/malignant"), "right"),
         (("{n}L1", "{n}L2", "{n}R1"), "right"),
         (("{n}_1", "{n}_2", "aug_{n}_1", "aug_{n}_2"), "asked"),
         (("1.2.840.113619.2.{n}7.1", "1.2.840.113619.2.{n}7.2"), "asked"),
