@@ -21,7 +21,7 @@ CARD = Card(
     has_masks=True,
 )
 
-_CASE = r"(?P<key>\d+) +(?P<label>benign|malignant) +"
+_CASE = r"(?P<key>\d{1,4}) +(?P<label>benign|malignant) +"
 
 
 def _describe(download: Download) -> Iterator[Record | Finding]:

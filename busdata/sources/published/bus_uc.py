@@ -24,7 +24,7 @@ CARD = Card(
 )
 
 _CLASS = "(?P<label>all|benign|malignant)/"
-_NAME = r"(?P<key>\d+)" + PICTURE
+_NAME = r"(?P<key>\d{1,4})" + PICTURE
 
 
 def _describe(download: Download) -> Iterator[Record | Finding]:

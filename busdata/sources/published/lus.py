@@ -54,8 +54,8 @@ def _polygon(text: bytes) -> Shapes:
 RELEASE = Release(
     CARD,
     _describe,
-    images=Naming(_CLASS + "image/", r"(?P<key>\d+)" + PICTURE),
-    masks=Naming(_CLASS + "segmentation/mass/", r"(?P<key>\d+)\.json"),
-    extras=Naming(_CLASS + "segmentation/(?P<what>liver|outline)/", r"(?P<key>\d+)\.json"),
+    images=Naming(_CLASS + "image/", r"(?P<key>\d{1,4})" + PICTURE),
+    masks=Naming(_CLASS + "segmentation/mass/", r"(?P<key>\d{1,4})\.json"),
+    extras=Naming(_CLASS + "segmentation/(?P<what>liver|outline)/", r"(?P<key>\d{1,4})\.json"),
     proof=lambda download: any(file["what"].lower() == "liver" for file in download.extras),  # LUS may also mean lung
 )

@@ -95,7 +95,7 @@ def _masks(download: Download, image: File) -> list[str]:
 RELEASE = Release(
     CARD,
     _describe,
-    images=Naming(_BRANCH + "images/", r"(?P<key>\d+)" + PICTURE),
-    masks=Naming(_BRANCH + "annotations/", r"(?P<key>\d+)(?:_binary)*" + PICTURE),
+    images=Naming(_BRANCH + "images/", r"(?P<key>\d{1,4})" + PICTURE),
+    masks=Naming(_BRANCH + "annotations/", r"(?P<key>\d{1,4})(?:_binary)*" + PICTURE),
     proof=lambda download: True,  # the name of the branch
 )
