@@ -23,7 +23,7 @@ from busdata.sources.folder.records import RecordInputs, build_records, image_de
 from busdata.sources.folder.series import FileSeries, dicom_series, picture_series
 from busdata.sources.folder.tables import Join, join_tables
 from busdata.sources.labels import label_in_table, unknown_labels
-from busdata.sources.record import Card, Item, Options, Record, Source
+from busdata.sources.record import Card, Item, Options, PatientRule, Record, Source
 from busdata.sources.tree import Tree
 from busdata.wording import counted
 
@@ -56,6 +56,7 @@ def read_folder(tree: Tree, options: Options, abus: bool = False) -> Iterator[It
     all_series = [series for series in all_series if _tables_allow(series, pairing, join, contents)]
     sure = [series for series in all_series if abus or _is_sure(series, pairing)]
     patients = find_patients(tree, options, pairing.masks, contents.headers, sure, join)
+    rule = _asking_about_frames(patients, [one for one in all_series if not (abus or _is_sure(one, pairing))])
     all_series = [series for series in all_series if _is_one_series(series, patients, pairing, abus)]
 
     stills = list(filter(contents.is_still, pairing.masks))
@@ -75,7 +76,7 @@ def read_folder(tree: Tree, options: Options, abus: bool = False) -> Iterator[It
     yield from settled
     yield from unmasked_findings
     yield from _report_rowless(rowless, join)
-    yield patients.rule
+    yield rule
     yield from patients.findings
     yield from orphan_findings(pairing.orphans)
     yield from join.findings
@@ -177,6 +178,20 @@ def _is_one_series(series: FileSeries, patients: Patients, pairing: Pairing, abu
     if not ids:
         return abus or _is_sure(series, pairing)
     return len(ids) == 1
+
+
+def _asking_about_frames(patients: Patients, unsure: Sequence[FileSeries]) -> PatientRule:
+    """Keep a doubt from lapsing if its answer decides whether pictures are frames, which their pixels cannot tell."""
+    waiting = set()
+    for series in unsure:
+        identity = patients.identities.get(series.first)
+        if identity is not None and not (identity.patient or identity.series):
+            waiting.add(series.first)
+    doubts = []
+    for doubt in patients.rule.doubts:
+        decides_frames = any(not waiting.isdisjoint(ids) for ids in doubt.groupings)
+        doubts.append(replace(doubt, groupings=()) if decides_frames else doubt)
+    return replace(patients.rule, doubts=tuple(doubts))
 
 
 def _with_shapes(record: Record, annotations: Annotations) -> Record:
