@@ -487,3 +487,12 @@ def test_an_export_needs_no_answer(put, tmp_path, format, keep_names):
     busdata.split("s", ratios="50/25/25")
     busdata.export(format, split="s", out="out", keep_names=keep_names)
     assert busdata.audit("out", manifests="other").questions == ()
+
+
+@pytest.mark.parametrize("header", ["Fall", "lesion", "编号"])
+def test_a_column_of_a_dataset_s_table_that_groups_like_ids_is_asked_about(put, header):
+    put(*(f"d/{number}.png" for number in range(8)))
+    write_text("d/t.csv", f"image,{header}\n" + "".join(f"{number}.png,{number // 2}\n" for number in range(8)))
+    (question,) = busdata.audit("d").questions
+    busdata.ingest(**question.answers[0].calls[0])
+    assert busdata.audit().groups["split_group"].nunique() == 4

@@ -12,6 +12,7 @@ from busdata.sources.folder.masks import Pairing
 from busdata.sources.folder.paths import dates_in, side_in_table
 from busdata.sources.folder.patient_rows import ImageDetails, is_one_view, match_patients
 from busdata.sources.folder.rows import MatchedRows, NamedMasks, RowMatcher, RowMatchers, SeriesFiles, by_row
+from busdata.sources.id_columns import groups_like_ids
 from busdata.sources.labels import label_in_table
 from busdata.sources.record import Choice, Doubt, Label, Options
 from busdata.sources.table import Table, TableRow, missing_files
@@ -317,6 +318,8 @@ def _ask_about_unknown_ids(join: Join, table: Table, matched: MatchedRows) -> No
             return
     column = columns.possible_patient_column(table, matched.column if cases is None else cases, matched.column)
     if column is None:
+        column = _column_grouping_like_ids(table, matched, cases)
+    if column is None:
         return
     cells = {image: row.cells[column] for row, image in matched.images}
     ids = {image: loose_id(cell) for image, cell in cells.items() if not is_placeholder(cell)}
@@ -327,6 +330,20 @@ def _ask_about_unknown_ids(join: Join, table: Table, matched: MatchedRows) -> No
         Choice("No.", {"column": {"patient": "" if cases is None else table.columns[cases]}}),
     )
     join.doubts.append(Doubt(text, choices, (ids,)))
+
+
+def _column_grouping_like_ids(table: Table, matched: MatchedRows, cases: int | None) -> int | None:
+    """Find an unused column whose values repeat, and divide the images as patients would."""
+    rows = {row.line: row for row, _ in matched.images}
+    images = [{image} for _, image in matched.images]
+    for column, header in enumerate(table.columns):
+        if column in (matched.column, cases, *table.stated.values()) or columns.names_pictures(table, column):
+            continue
+        values = list(filter(None, (row.text(column) for row in rows.values())))
+        cells = [row.cells[column] for row, _ in matched.images]
+        if len(set(values)) < len(values) and groups_like_ids(header, cells, images):
+            return column
+    return None
 
 
 def _require_stated_columns(tables: Sequence[Table], options: Options, details: Details) -> None:

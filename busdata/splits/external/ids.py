@@ -17,10 +17,10 @@ from busdata.errors import BusdataError
 from busdata.names import is_placeholder, loose_id
 from busdata.sources import columns
 from busdata.sources.folder.evidence import cuts
+from busdata.sources.id_columns import groups_like_ids, looks_like_ids
 from busdata.sources.table import Table, compact
 from busdata.splits.doubts import ColumnAnswer, ColumnDoubt, Command
 from busdata.splits.external.entries import StatedColumns
-from busdata.splits.external.id_columns import groups_like_ids, looks_like_ids
 from busdata.splits.external.index import IdField, SampleIndex
 from busdata.splits.external.tables import dataset_column, placing_columns
 from busdata.splits.stored import listed_groups

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from busdata.splits.external.id_columns import groups_like_ids
+from busdata.sources.id_columns import groups_like_ids
 
 
 def may_be_ids(header, cells):
