@@ -12,6 +12,8 @@ from itertools import count
 from random import Random
 from typing import Any, NamedTuple
 
+import cv2
+
 from busdata import BusdataError
 
 ROUNDS = int(os.environ.get("BUSDATA_FAULT_ROUNDS", "1"))
@@ -37,6 +39,7 @@ def start(work, fault=None):
     `fault` is called with 0 at the start, and with the number of each step before that is taken.
     """
     file = tempfile.TemporaryFile()  # noqa: SIM115
+    cv2.setNumThreads(1)  # ends OpenCV's threads, for which the child would wait for ever
     if not (child := os.fork()):
         try:
             signal.alarm(STUCK)
