@@ -27,6 +27,7 @@ from busdata.ingestion.stored import digests_of
 from busdata.media.masks import outlines, unpack_mask
 from busdata.priors.stored import PriorPicture
 from busdata.questions import Question
+from busdata.sources.folder.pattern import ANYTHING
 from busdata.splits.leaks import random_leak
 from busdata.store.cache import REVISION, Cache, mask_key, preview_key
 from busdata.store.digests import digest, value_digest
@@ -66,7 +67,7 @@ class DatasetSummary:
             boxes=int((rows["supervision"] == "box").sum()),
             patients=rows["patient_id"].nunique(),
             without_patient=int(lacks_patient(rows).sum()),
-            patterns=tuple(dataset.patterns or dataset.inferred or ()),
+            patterns=(*(dataset.patterns or ()), *(text for text in dataset.inferred or () if text != ANYTHING)),
         )
 
 

@@ -20,6 +20,7 @@ from busdata.ingestion.stored import IncomingDataset, StoredDatasets, locate, sa
 from busdata.names import bare
 from busdata.questions import Answer, Keywords, Question
 from busdata.sources import is_recognised
+from busdata.sources.folder.pattern import tell_patients
 from busdata.sources.labels import label_of
 from busdata.sources.mask_names import folder_role
 from busdata.sources.record import PatientRule
@@ -227,11 +228,11 @@ def _masks(readings: Sequence[Reading]) -> set[Path]:
 
 
 def _read_siblings(listing: Listing, readings: Sequence[Reading], datasets: StoredDatasets) -> Siblings | None:
-    """Read the folders as one, if they are datasets of one cohort in one folder, unless the user gave patterns."""
+    """Read the folders as one, if they are datasets of one cohort in one folder, unless the user told the patients."""
     roots = {tree.root for tree in listing.folders if tree.root.is_dir()}
     parts = [reading for reading in readings if reading.tree.root in roots and reading.dataset.source == "folder"]
     families = {(part.tree.root.parent, part.dataset.cohort) for part in parts}
-    if len(parts) < 2 or len(families) > 1 or all(part.dataset.patterns is not None for part in parts):
+    if len(parts) < 2 or len(families) > 1 or all(tell_patients(part.dataset.patterns) for part in parts):
         return None
     ((parent, cohort),) = families
     if cohort is None:
@@ -249,7 +250,7 @@ def _with_shared_patterns(siblings: Siblings) -> dict[str, IncomingDataset]:
     for part in siblings.parts:
         own = list(part.dataset.inferred or ())
         missing = [pattern for pattern in shared if pattern not in own]
-        if missing and part.dataset.patterns is None:
+        if missing and not tell_patients(part.dataset.patterns):
             said = {"inferred": own + missing}
             incoming[part.dataset.name] = IncomingDataset(part.dataset.updated(said), part.tree, said)
     return incoming
@@ -282,7 +283,7 @@ def _add_nothing(unknown: Sequence[Reading], index: SampleIndex, groups: AuditGr
 
 def _were_answered(paths: "pd.Series[str]", originals: "pd.Series[str]", index: SampleIndex) -> bool:
     """Whether the copies keep their originals' paths, apart from parts, and the user has said what those mean."""
-    answered = {dataset.name for dataset in index.datasets if dataset.patterns is not None}
+    answered = {dataset.name for dataset in index.datasets if tell_patients(dataset.patterns)}
     for path, original in zip(paths, originals, strict=True):
         *folders, name = bare(path).split("/")
         dataset, *known_folders, known_name = bare(original.partition("#")[0]).split("/")
