@@ -132,7 +132,9 @@ def find_suspects(
             is_on_most = patients > _FEW and 2 * patients > everybody
             is_on_many = bool(named) and patients > max(_FEW, min(_MANY, _SHARE * everybody))
             is_contradicted = is_on_all and patients > 1 and kind != "PatientName"
-            is_alone = is_on_all and not patients and may_be_several and kind != "PatientName"
+            is_alone = (
+                is_on_all and 2 * len(files) > len(units) and not patients and may_be_several and kind != "PatientName"
+            )
             if not (is_on_most or is_on_many or is_contradicted or is_alone):
                 continue
             spans_patients = kind == "StudyInstanceUID" and patients > 1  # by the standard, a study is one patient's
