@@ -24,7 +24,7 @@ import psutil
 
 from benchmarks.timing import BUSDATA
 from busdata.parallel import each
-from busdata.phantoms.edits import EDITS, apply_edits
+from busdata.phantoms.edits import REPUBLISHING, apply_edits
 from busdata.phantoms.tissue import draw_anatomy
 
 SMALLEST, LARGEST = (360, 440), (440, 560)
@@ -58,7 +58,7 @@ def frame(number: int) -> np.ndarray:
     if number % PLANTED != 1:
         return draw(number)[0]
     rng = np.random.default_rng([number, 2])
-    return apply_edits(draw(number - 1)[0], rng.choice(list(EDITS), 3, replace=False), rng)
+    return apply_edits(draw(number - 1)[0], rng.choice(list(REPUBLISHING), 3, replace=False), rng)
 
 
 def name(number: int) -> str:

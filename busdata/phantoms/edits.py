@@ -8,7 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Image = NDArray[Any]  # grey; uint8, or uint16 after the 16-bit edit
+from busdata.phantoms.augmentations import AUGMENTATIONS
+
+Image = NDArray[Any]  # uint8 and grey, until one of the LAST edits
 Edit = Callable[[Image, Generator], Image]
 
 CROP_AREA = 0.6
@@ -113,7 +115,7 @@ def sixteen_bit(image: Image, rng: Generator) -> Image:
     return image.astype(np.uint16) * int(rng.choice([16, 257]))
 
 
-EDITS: dict[str, Edit] = {
+REPUBLISHING: dict[str, Edit] = {
     "crop": crop,
     "mirror": mirror,
     "squash": squash,
@@ -126,11 +128,13 @@ EDITS: dict[str, Edit] = {
     "quarter-turn": quarter_turn,
     "16-bit": sixteen_bit,
 }
+EDITS: dict[str, Edit] = REPUBLISHING | AUGMENTATIONS
+LAST = {"colour-map": 1, "16-bit": 2}  # in this order, since no other edit takes what they give
 
 
 def apply_edits(image: Image, names: Iterable[str], rng: Generator) -> Image:
-    """Apply the named edits in their order, except that 16-bit comes last: the others take 8 bits."""
-    for name in sorted(names, key=lambda name: name == "16-bit"):
+    """Apply the named edits in their order, except that those of LAST come last."""
+    for name in sorted(names, key=lambda name: LAST.get(name, 0)):
         image = EDITS[name](image, rng)
     return image
 
