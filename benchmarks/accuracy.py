@@ -8,19 +8,22 @@ DATA is the folder of public datasets that docs/accuracy.md describes. SEED vari
 import csv
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 import busdata
-from busdata.phantoms.edits import EDITS, apply_edits
+from busdata.phantoms.augmentations import AUGMENTATIONS
+from busdata.phantoms.edits import EDITS, REPUBLISHING, apply_edits
 
 METHODS = ("default", "phash")
+CHAINS = ("clahe sharpen", "sharpen sharpen", "turn elastic", "turn squash")
 Groups = Mapping[str, object]
 
 
@@ -67,35 +70,80 @@ def liver(data: Path) -> dict[str, dict[str, int]]:
     }
 
 
-def patients(data: Path) -> dict[str, dict[str, int]]:
-    """Different patients of two hospitals, none of whom should be linked."""
-    owner = {
-        f"{site}/images/{row['image']}": (site, row["patient"])
-        for site in ("poland", "spain")
-        for row in rows(data / "lesions-256" / site / "labels.csv")
-    }
+def patients(data: Path, cut_out: bool = False) -> dict[str, dict[str, int]]:
+    """Different patients of two hospitals, none of whom should be linked; or their lesions, cut out on black."""
+    owner = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for site in ("poland", "spain"):
+            for row in rows(data / "lesions-256" / site / "labels.csv"):
+                path = data / "lesions-256" / site / "images" / row["image"]
+                image, name = grey(path), f"{site}-{path.stem}.{'jpg' if cut_out else 'png'}"
+                Image.fromarray(image * (grey(mask_of(path)) > 0) if cut_out else image).save(Path(scratch, name))
+                owner[name] = site, row["patient"]
+        found = audit(Path(scratch), "folder")
     return {
         method: {
             "patients": len(set(owner.values())),
             "pairs across patients": sum(owner[a] != owner[b] for a, b in linked(groups)),
         }
-        for method, groups in audit(data / "lesions-256").items()
+        for method, groups in found.items()
     }
 
 
-def edited(originals: list[Path], recipes: Iterable[list[str]], rng: np.random.Generator) -> dict[str, dict[str, int]]:
-    """One edited copy of each original, audited with the originals. No other copy can lead to it."""
+def grey(path: Path) -> np.ndarray:
+    return np.asarray(Image.open(path).convert("L"))
+
+
+def mask_of(path: Path) -> Path:
+    return path.parents[1] / "masks" / path.name
+
+
+def with_copies(originals: list[Path], copies: Iterable[np.ndarray]) -> dict[str, dict[str, int]]:
+    """One copy of each original, audited with the originals. No other copy can lead to it."""
     with tempfile.TemporaryDirectory() as scratch:
-        for number, (path, recipe) in enumerate(zip(originals, recipes, strict=False)):
-            image = np.asarray(Image.open(path).convert("L"))
-            Image.fromarray(image).save(Path(scratch, f"{number}-a.png"), compress_level=1)
-            Image.fromarray(apply_edits(image, recipe, rng)).save(Path(scratch, f"{number}-b.png"), compress_level=1)
+        for number, (path, copy) in enumerate(zip(originals, copies, strict=True)):
+            cv2.imwrite(f"{scratch}/{number}-a.png", grey(path))
+            cv2.imwrite(f"{scratch}/{number}-b.png", copy if copy.ndim == 2 else copy[..., ::-1])
         found = {method: linked(groups) for method, groups in audit(Path(scratch), "folder").items()}
     right = {method: sum(a.split("-")[0] == b.split("-")[0] for a, b in pairs) for method, pairs in found.items()}
     return {
         method: {"copies": len(originals), "found": right[method], "false pairs": len(pairs) - right[method]}
         for method, pairs in found.items()
     }
+
+
+def edited(originals: list[Path], recipes: list[list[str]], rng: np.random.Generator) -> dict[str, dict[str, int]]:
+    copies = (apply_edits(grey(path), recipe, rng) for path, recipe in zip(originals, recipes, strict=True))
+    return with_copies(originals, copies)
+
+
+def lesion_crops(originals: list[Path], share: float) -> dict[str, dict[str, int]]:
+    """Boxes of each lesion's shape around its centre, with this `share` of the area, enlarged to 224×224."""
+    crops = {}
+    for path in originals:
+        image = grey(path)
+        x, y, width, height = cv2.boundingRect(grey(mask_of(path)))
+        if width:
+            lesion, frame = np.array([width, height]), np.array(image.shape[::-1])
+            box = lesion + 0.3 * lesion.max()
+            size = np.minimum(box * np.sqrt(share * image.size / box.prod()), frame).astype(int)
+            left, top = np.clip((x, y) + (lesion - size) // 2, 0, frame - size)
+            crops[path] = cv2.resize(image[top : top + size[1], left : left + size[0]], (224, 224))
+    return with_copies(list(crops), crops.values())
+
+
+def repack(data: Path) -> dict[str, dict[str, int]]:
+    """Each file of a published repack of BUSI, with no other copy of its source beside it."""
+    copies = defaultdict(list)
+    for path in sorted(data.glob("augmented/*/*")):
+        source = f"{path.parent.name}/{path.name.partition(')')[0]}).png"
+        copies[data / "busi/Dataset_BUSI_with_GT" / source].append(path)
+    totals = {method: Counter() for method in METHODS}
+    for turn in range(max(map(len, copies.values()))):
+        sources = [source for source, own in copies.items() if turn < len(own)]
+        for method, counts in with_copies(sources, [grey(copies[source][turn]) for source in sources]).items():
+            totals[method].update(counts)
+    return totals
 
 
 def distinct_originals(data: Path) -> list[Path]:
@@ -122,13 +170,17 @@ def main(data: Path, seed: int) -> None:
     show("BUSI against the radiologists", busi(data))
     show("Liver fans", liver(data))
     show("lesions-256", patients(data))
-    sets = {"poland": sorted(data.glob("lesions-256/poland/images/*.png")), "originals": distinct_originals(data)}
-    for name, originals in sets.items():
-        for edit in EDITS:
-            show(f"{name}, {edit}", edited(originals, [[edit]] * len(originals), rng))
-        for attempt in range(3):
-            recipes = [list(rng.choice(list(EDITS), 3, replace=False)) for _ in originals]
-            show(f"{name}, three edits ({attempt + 1})", edited(originals, recipes, rng))
+    show("lesions-256, cut out", patients(data, cut_out=True))
+    show("augmented, each file alone", repack(data))
+    poland = sorted(data.glob("lesions-256/poland/images/*.png"))
+    for share in (0.1, 0.2):
+        show(f"poland, lesions cropped to {share:.0%}", lesion_crops(poland, share))
+    for name, originals in {"poland": poland, "originals": distinct_originals(data)}.items():
+        for recipe in (*EDITS, *CHAINS):
+            show(f"{name}, {recipe}", edited(originals, [recipe.split()] * len(originals), rng))
+        for kind, edits in {"edits": REPUBLISHING, "augmentations": AUGMENTATIONS}.items():
+            recipes = [list(rng.choice(list(edits), 3, replace=False)) for _ in originals]
+            show(f"{name}, three {kind}", edited(originals, recipes, rng))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from busdata.auditing import AUDIT_TABLES, AuditTables, stored_audit
 from busdata.checks.samples import samples_with
 from busdata.decisions.curation import Curation, curate
 from busdata.decisions.pairs import binding_and_rejected
-from busdata.duplicates.fingerprint import EDITION
 from busdata.errors import BusdataError
 from busdata.findings import EXCLUDED_COPY
 from busdata.ingestion.ids import ID_COLUMNS
@@ -254,7 +253,7 @@ def _why_run_is_stale(store: Store, card: Card, splits: Mapping[str, str]) -> st
 def _rehash(store: Store, run: Run, seen: Seen) -> str:
     """Raises on damage, and returns a sentence for whatever it could not check."""
     unchecked = ""
-    if seen.table.parameters["revision"] == EDITION:
+    if seen.has_known_fingerprints:
         with scratch(store.root) as folder, open_cache(folder) as cache:
             seen.load_into(set(seen.table.rows.dropna(subset="fingerprint_hash")["pixel_hash"]), cache)
     else:

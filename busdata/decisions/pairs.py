@@ -11,9 +11,9 @@ from busdata.decisions.tracing import PairDecisions, TracedDecision, in_force
 from busdata.duplicates.candidates import Proposer
 from busdata.duplicates.fingerprint import Frames
 from busdata.duplicates.groups import linked_units, unit_ids
-from busdata.duplicates.pairs import LARGEST_SMALL_GROUP, find_pairs
-from busdata.duplicates.series import key_frames
-from busdata.duplicates.verify import prove
+from busdata.duplicates.pairs import find_pairs
+from busdata.duplicates.search import LARGEST_SMALL_GROUP
+from busdata.duplicates.verify import verify
 from busdata.findings import Finding
 from busdata.store.cache import Cache
 
@@ -122,17 +122,14 @@ def _units_across_pieces(group: pd.DataFrame, rejections: PairDecisions, cache: 
     series = [rows.index.tolist() for _, rows in group.groupby("unit") if len(rows) > 1]
     frames = Frames(hashes, group["phash"].tolist(), series, cache)
     proposer = Proposer(frames)
-    queries = np.flatnonzero(key_frames(frames, proposer.gists))
     pieces = pd.factorize(group["piece"])[0]
 
+    candidates = proposer.propose(np.flatnonzero(proposer.is_key), pieces)
+    due = [(a, b) for a, b in candidates if not rejections.between([hashes[a]], [hashes[b]])]
     linked = set()
-    for a, b, pose in sorted(proposer.propose(queries, pieces)):
-        two_units = min(units[a], units[b]), max(units[a], units[b])
-        if two_units in linked or rejections.between([hashes[a]], [hashes[b]]):
-            continue
-        proof = prove(frames.fingerprint(a), frames.fingerprint(b), pose)
-        if proof and not proof.doubt:  # a doubted pair never ends the search, so none was missed
-            linked.add(two_units)
+    for (a, b), proof in verify(frames, proposer.landmarks, due).items():
+        if not proof.doubt:  # a doubted pair never ends the search, so none was missed
+            linked.add((min(units[a], units[b]), max(units[a], units[b])))
     return linked
 
 

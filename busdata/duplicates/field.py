@@ -1,47 +1,72 @@
-"""Find the scan field: the speckled part of a frame, without the scanner's console or the field's own outline."""
+"""Find a frame's tissue: its speckled part, without the console, the field's outline or what is drawn on it."""
 
 import cv2
 import numpy as np
 
-from busdata.arrays import Grey, Mask
+from busdata.arrays import Grey, Integers, Mask
 from busdata.media.pixels import resize, size_for
 
 SIDE = 200  # frames are searched at this size, where lettering is a pixel or two thick
 THINNEST = 11  # lines of text, grey bars and rulers are narrower than this; scans are wider
-OUTLINE = 7  # trimmed from the edge, because the outline of a fan correlates between strangers
+OUTLINE = 7  # trimmed from the edge, because the outline of a fan or of a cut-out lesion correlates between strangers
 STROKE_RISE = 50  # grey levels by which a thin stroke stands out
 STROKE_WHITE = 215  # dimmer strokes on tissue are mostly ligaments, the best evidence of a shared view
+MOST_STROKES = 0.15  # of the frame; more are sharpened speckle
+PAINT = 13  # the side of the square from which a hole takes its grey
 SECOND_PANE = 0.25  # a patch this large, against the largest, is another pane of the same screen
-SMALLEST_SCAN = 0.06  # of the frame; a smaller patch may be what is left of lettering
-SMALLEST_ECHO = 0.01  # of the frame; a probe held in the air shows 0.025
+SMALLEST_SCAN = 0.01  # of the frame, and also the smallest hole; a probe held in the air shows 0.025
 TWO_TONE = 0.8  # share of a mask's marked pixels that lie at its peak, even with soft edges
 FLAT_RANGE = 2  # grey levels that compression leaves on a flat area
 
 
-def scan_field(frame: Grey) -> Mask | None:
-    """Find the frame's tissue, as a small mask.
+def find_tissue(frame: Grey) -> tuple[Grey, Mask] | None:
+    """Give the frame with its white lettering painted out, and its scan field as a small mask.
 
-    The mask is empty if there is too little to align, and None if the frame is flat but for a console. Strokes are
+    The mask is empty if there is too little to align. Gives None if the frame is flat but for a console. Strokes are
     told by their width in pixels, so `frame` should be about 300 pixels across.
     """
     small = resize(frame, size_for(frame.shape, SIDE))
     unlettered = cv2.medianBlur(small, 5)
-    on_console, on_scan = _strokes(frame, small.shape)
-    not_flat = (_range(unlettered, 5) > 1) & (_range(small, 3) > 0)
-    varied = (not_flat & (on_console == 0)).view(np.uint8)
-    field = cv2.subtract(_panes(varied), on_scan)
+    ground = cv2.morphologyEx(frame, cv2.MORPH_OPEN, _square(5))
+    raised = cv2.subtract(frame, ground) > STROKE_RISE
+
+    flat = (_range(unlettered, 5) <= 1) | (_range(small, 3) == 0) | (cv2.blur(small, (5, 5)) <= FLAT_RANGE)
+    on_flat_ground = _around(raised & (_range(ground, 5) == 0), 5)
+    on_flat_ground = cv2.resize(on_flat_ground, small.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    on_console = on_flat_ground & _around(flat, 9)  # sharpened speckle has a black ground too, but no flat patches
+    varied = (~flat & (on_console == 0)).view(np.uint8)
+    field = _panes(varied)
     speckled = cv2.countNonZero(field & varied) / field.size
-    if speckled >= SMALLEST_SCAN:
-        return field
+
     height, width = small.shape
-    middle = np.s_[height // 4 : height - height // 4, width // 4 : width - width // 4]
-    low, high = np.percentile(unlettered[middle], [3, 97])
-    field[:] = 0
-    if high - low > FLAT_RANGE and not is_two_tone(frame):
-        field[middle] = 1  # a picture without speckle: its middle is the part least likely to be console
-    if speckled >= SMALLEST_ECHO or np.ptp(unlettered[middle]) > 2 * FLAT_RANGE:
-        return field
-    return None
+    middle = unlettered[height // 4 : height - height // 4, width // 4 : width - width // 4]
+    if not speckled and np.ptp(middle) <= 2 * FLAT_RANGE:
+        return None
+    if speckled < SMALLEST_SCAN or is_two_tone(frame):
+        return frame, np.zeros_like(field)
+    white = raised & (frame > STROKE_WHITE)
+    if not white.any() or np.count_nonzero(raised) > MOST_STROKES * raised.size:
+        return frame, field
+    return painted_over(frame, _around(white, 3)), field
+
+
+def outline(tissue: Mask) -> Integers:
+    """The convex polygon around some tissue, as OpenCV gives contours."""
+    patches, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.convexHull(np.concatenate(patches))
+
+
+def with_shadows(tissue: Mask) -> Mask:
+    """Add to some tissue the cysts and shadows that bite into it, which a brighter copy would show as tissue."""
+    return cv2.fillConvexPoly(tissue.copy(), outline(tissue), (1,))
+
+
+def painted_over(image: Grey, holes: Mask) -> Grey:
+    """Give the pixels in `holes` the grey of those around them, so that no edge shows."""
+    kept = 1 - holes
+    sums, counts = (cv2.boxFilter(plane, cv2.CV_32F, (PAINT, PAINT), normalize=False) for plane in (image * kept, kept))
+    nearby = cv2.divide(sums + cv2.mean(image, kept)[0], counts + 1, dtype=cv2.CV_8U)
+    return cv2.copyTo(nearby, holes, image.copy())
 
 
 def is_two_tone(frame: Grey) -> bool:
@@ -51,27 +76,18 @@ def is_two_tone(frame: Grey) -> bool:
     return bool(sample.min() < sample.max() and peaks > TWO_TONE * np.count_nonzero(sample))
 
 
-def _strokes(frame: Grey, shape: tuple[int, ...]) -> tuple[Mask, Mask]:
-    """Mark lettering on a console's flat ground; and white lettering, calipers and boxes drawn over the scan."""
-
-    def around(strokes: Mask) -> Mask:
-        wider = cv2.dilate(strokes.view(np.uint8), _square(5))
-        return cv2.resize(wider, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-
-    ground = cv2.morphologyEx(frame, cv2.MORPH_OPEN, _square(5))
-    raised = cv2.subtract(frame, ground) > STROKE_RISE
-    on_console = raised & (_range(ground, 5) == 0)
-    on_scan = raised & (frame > STROKE_WHITE)
-    return around(on_console), around(on_scan)
+def _around(marks: Mask, side: int) -> Mask:
+    return cv2.dilate(marks.view(np.uint8), _square(side))
 
 
 def _panes(varied: Mask) -> Mask:
-    """Fill the largest patches of varied pixels, and trim their outlines."""
+    """Fill the largest patches of varied pixels, but for their large holes, and trim their outlines."""
     wide = cv2.morphologyEx(cv2.medianBlur(varied, 3), cv2.MORPH_OPEN, _square(THINNEST))
-    patches, _ = cv2.findContours(wide, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    areas = [cv2.contourArea(patch) for patch in patches]
-    panes = [patch for patch, area in zip(patches, areas, strict=True) if area >= SECOND_PANE * max(areas)]
-    filled = cv2.drawContours(np.zeros_like(varied), panes, -1, (1,), cv2.FILLED)
+    outlines, _ = cv2.findContours(wide, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    areas = [-cv2.contourArea(outline, oriented=True) for outline in outlines]  # a hole's is negative
+    smallest_pane, largest_hole = SECOND_PANE * max(areas, default=0), SMALLEST_SCAN * varied.size
+    kept = [line for line, area in zip(outlines, areas, strict=True) if not -largest_hole < area < smallest_pane]
+    filled = cv2.drawContours(np.zeros_like(varied), kept, -1, (1,), cv2.FILLED)
     return cv2.erode(filled, _square(OUTLINE))
 
 

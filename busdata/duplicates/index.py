@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from busdata.duplicates.fingerprint import LENGTH, Frames
 from busdata.parallel import each
 from busdata.store.digests import digest
 
+CENTRES = Path(__file__).with_name(
+    "centres.npy"
+)  # of landmarks, by k-means over phantoms, whose blobs are much like real ones
 COARSE = 512  # centres at most
 OFFSET = 60  # the length of a fine offset; from 50 to 90 the same matches are found
 CELL = 256  # vectors in an average cell: enough for a matrix product to run at full speed
@@ -152,69 +155,67 @@ class Index:
         """Find each query's best `count` among the `members` of one cell."""
         member_vectors = self._floats(members).T
         member_groups = groups.take(members)
+        by_group = np.argsort(member_groups, kind="stable")
+        first_own, past_own = (
+            np.searchsorted(member_groups[by_group], groups.take(queries), side) for side in ("left", "right")
+        )
         step = PRODUCTS // len(members)
         found = np.empty((len(queries), count), "<i8")
         for start in range(0, len(queries), step):
-            block = queries[start : start + step]
-            similarity = self._floats(block) @ member_vectors
-            np.copyto(similarity, NO_PRODUCT, where=groups.take(block)[:, None] == member_groups)
+            block = slice(start, start + step)
+            similarity = self._floats(queries[block]) @ member_vectors
+            query, own = _ranges(first_own[block], past_own[block])
+            similarity[query, by_group[own]] = NO_PRODUCT
             columns, products = _largest(similarity, count)
             rows = members[columns] * (products > NO_PRODUCT)  # row 0 in a vacant place
-            found[start : start + step] = products.astype(np.int64) << ROW_BITS | rows
+            found[block] = products.astype(np.int64) << ROW_BITS | rows
         return found
 
     def _floats(self, rows: Integers) -> Floats:
         return self.vectors.take(rows, 0).astype(np.float32)
 
 
-class _Inputs(NamedTuple):
-    """What a search depends on, for each frame."""
-
-    names: Integers  # bytes: its pixels' hash and its group's, so a frame that changes group leaves and arrives anew
-    queried: Integers  # a flag
-
-    @classmethod
-    def of(cls, frames: Frames, queried: Integers, groups: Integers) -> "_Inputs":
-        hashes = np.array(frames.pixel_hashes, "S32")
-        _, first_frames, group = np.unique(groups, return_index=True, return_inverse=True)
-        names = np.strings.add(hashes, hashes[first_frames[group]])
-        return cls(names, np.isin(np.arange(len(frames)), queried))
-
-
 def incremental_nearest(
-    frames: Frames, index: Index, sizes: Integers, queried: Integers, groups: Integers, count: int, name: str
-) -> tuple[Integers, Integers]:
-    """Give the rows of the `queried` frames and their `Index.nearest`, comparing only what has changed.
+    frames: Frames, index: Index, sizes: Integers, is_query: Integers, groups: Integers, count: int, name: str
+) -> Integers:
+    """Give `Index.nearest` of the rows flagged `is_query`, comparing only what has changed.
 
     Each frame has `sizes` rows, and one of `groups`. The cache keeps the last search of each `name`.
     """
     key = f"neighbours/{name}/{index.cells.name}/{count}"
-    inputs = _Inputs.of(frames, queried, groups)
-    search = Search.new(_rows(inputs.queried, sizes), count, len(index.vectors))
+    names = _names(frames, groups, sizes)
+    search = Search.new(np.flatnonzero(is_query).astype(np.int32), count, len(index.vectors))
     previous = frames.cache.fetch(key)
     if previous:
-        if all(map(np.array_equal, inputs, previous)):
-            return search.queries, previous[-1]
-        _resume(search, index, inputs, sizes, previous)
+        if np.array_equal(names, previous[0]) and np.array_equal(is_query, previous[1]):
+            return previous[-1]
+        _resume(search, index, names, sizes, previous)
     del previous  # as large as the search
     neighbours = index.finish(search, np.repeat(groups.astype(np.int32), sizes))
-    frames.cache.stow(key, [*inputs, sizes, index.listed, neighbours])
-    return search.queries, neighbours
+    frames.cache.stow(key, [names, is_query, sizes, index.listed, neighbours])
+    return neighbours
 
 
-def _resume(search: Search, index: Index, inputs: _Inputs, sizes: Integers, previous: Sequence[Integers]) -> None:
+def _names(frames: Frames, groups: Integers, sizes: Integers) -> Integers:
+    """Name each frame by its pixels, its group and its size. If any of them changes, it leaves and arrives anew."""
+    hashes = np.array(frames.pixel_hashes, "S32")
+    _, first_frames, group = np.unique(groups, return_index=True, return_inverse=True)
+    return np.strings.add(np.strings.add(hashes, hashes[first_frames[group]]), sizes.astype("S4"))
+
+
+def _resume(search: Search, index: Index, names: Integers, sizes: Integers, previous: Sequence[Integers]) -> None:
     """Begin the queries with their previous neighbours. One that has lost a neighbour starts again."""
-    old_names, old_queried, old_sizes, old_listed, old_neighbours = previous
-    stayed = np.isin(old_names, inputs.names)
-    known = np.isin(inputs.names, old_names)
-    if not np.array_equal(old_names[stayed], inputs.names[known]):  # in another order, ties would fall otherwise
+    old_names, was_query, old_sizes, old_listed, old_neighbours = previous
+    stayed = np.isin(old_names, names)
+    known = np.isin(names, old_names)
+    if not np.array_equal(old_names[stayed], names[known]):  # in another order, ties would fall otherwise
         return
     renumbered = np.full(len(old_listed), -1, np.int32)  # the new row of each old one
     renumbered[np.repeat(stayed, old_sizes)] = _rows(known, sizes)
     search.seen[renumbered[old_listed & (renumbered >= 0)]] = True
     place = np.full(len(index.vectors) + 1, -1, np.int32)  # of each row among the queries; the last is for −1
     place[search.queries] = np.arange(len(search.queries), dtype=np.int32)
-    new_places = place[renumbered[np.repeat(old_queried, old_sizes)]]  # of each old query
+    new_places = place[renumbered[was_query]]  # of each old query
     renumbered[~np.append(index.listed, False)[renumbered]] = -1  # a row that can no longer be found is lost too
 
     def carry_over(start: int) -> None:
@@ -257,6 +258,13 @@ def _largest(values: Floats, count: int) -> tuple[Integers, Floats]:
         found[rank] = flat[at]
         flat[at] = NO_PRODUCT
     return columns.T, found.T
+
+
+def _ranges(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
+    """List the numbers of several ranges: for each, the position of its range, and the number."""
+    lengths = ends - starts
+    which = np.repeat(np.arange(len(starts)), lengths)
+    return which, np.arange(len(which)) + (ends - lengths.cumsum())[which]
 
 
 def _by_cell(cells: Integers, count: int) -> list[Integers]:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from busdata.arrays import Affine, Grey
+from busdata.duplicates.align import warp
 from busdata.duplicates.copies import Copies
 from busdata.duplicates.fingerprint import scaling
-from busdata.duplicates.verify import warp
 from busdata.media.pixels import resize
 
 STROKE = np.ones((7, 7), np.uint8)  # wider than any stroke in a preview

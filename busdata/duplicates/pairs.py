@@ -1,21 +1,19 @@
 """Build the table of pairs: search the samples' distinct frames, then list the samples behind each pair of frames."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import combinations, product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from busdata.arrays import Affine, Integers, Mask
-from busdata.duplicates.candidates import NEIGHBOURS, Candidate, Proposer
+from busdata.arrays import Affine, Mask
+from busdata.duplicates.align import warp
 from busdata.duplicates.fingerprint import Frames
 from busdata.duplicates.groups import unit_ids
-from busdata.duplicates.index import Cells, Index, unpack_neighbours
-from busdata.duplicates.series import key_frames, match_series
-from busdata.duplicates.verify import IDENTICAL, Proof, Proofs, verify, warp
-from busdata.graph import components
+from busdata.duplicates.search import phash_pairs, proven_pairs
+from busdata.duplicates.verify import IDENTICAL, Proof
 from busdata.media.masks import unpack_mask
 from busdata.parallel import each
 from busdata.store.cache import Cache, mask_key
@@ -23,10 +21,6 @@ from busdata.store.digests import value_digest
 
 Method = Literal["default", "phash"]
 
-LARGEST_SMALL_GROUP = NEIGHBOURS  # the members of a larger group can spend all their votes on each other
-MOST_OVERLAYS = 3  # different middles within one surround that are believed to be overlays on one frame
-PHASH_BITS = 10  # on BUSI the best pair F1; at 16 a hundred strangers chain together
-PHASH_NEIGHBOURS = 8
 MOST_LISTED = 28  # all pairs of 8 identical images; beyond that a spanning set stands for them
 
 
@@ -71,97 +65,6 @@ def _distinct_frames(samples: pd.DataFrame, cache: Cache) -> tuple[Frames, list[
     return Frames(distinct["pixel_hash"].tolist(), distinct["phash"].tolist(), series, cache), holders
 
 
-def proven_pairs(frames: Frames) -> Proofs:
-    """Propose and prove pairs of frames, in rounds that keep many copies of one frame from hiding anything.
-
-    Frames of one group are not compared. Each round makes one group of every large set of proven frames, whose members
-    then search again for partners outside it.
-    """
-    series_groups = frames.series_groups()
-    if not series_groups.any():
-        return {}
-    proposer = Proposer(frames)
-    is_key = key_frames(frames, proposer.gists)
-    same_hash = _equal_phashes(frames.phashes, series_groups)
-    proofs = verify(frames, [pair for pair in same_hash if is_key[pair.a] or is_key[pair.b]])
-    groups, _ = _merge_large_groups(series_groups, proofs)
-    queried = np.flatnonzero(is_key)
-    rounds = 0
-    while len(queried):
-        rounds += 1
-        candidates = proposer.propose(queried, groups, f"round {rounds}")
-        proofs |= verify(frames, [pair for pair in candidates if (pair.a, pair.b) not in proofs])
-        groups, merged = _merge_large_groups(groups, proofs)
-        queried = np.flatnonzero(is_key & merged)
-    return match_series(frames, _without_consoles(series_groups, proofs))
-
-
-def phash_pairs(frames: Frames) -> Proofs:
-    """Pair the frames whose perceptual hashes are close. Nothing is proven."""
-    groups = frames.series_groups()
-    if not groups.any():
-        return {}
-    packed = np.frombuffer(bytes.fromhex("".join(frames.phashes)), np.uint8)
-    bits = np.unpackbits(packed).reshape(-1, 64).view(np.int8)
-    _, first_of_each_hash = np.unique(frames.phashes, return_index=True)
-    distinct = np.sort(first_of_each_hash)
-    index = Index(2 * bits[distinct] - 1, Cells(len(distinct), 64))
-    neighbours = index.nearest(np.arange(len(distinct)), groups[distinct], PHASH_NEIGHBOURS)
-    rows, products = unpack_neighbours(neighbours)
-    query, rank = np.nonzero(products >= 64 - 2 * PHASH_BITS)
-    close = np.sort(distinct[np.c_[query, rows[query, rank]]]).tolist()
-    close += [(pair.a, pair.b) for pair in _equal_phashes(frames.phashes, groups)]
-    proofs = {}
-    for a, b in close:
-        equal_bits = float(np.mean(bits[a] == bits[b]))
-        proofs[a, b] = Proof("copy", equal_bits, None, None)
-    return proofs
-
-
-def _equal_phashes(phashes: Sequence[str], groups: Integers) -> list[Candidate]:
-    """Pair each frame with the first that has its perceptual hash, unless they are of one group."""
-    first_with: dict[str, int] = {}
-    candidates = []
-    for frame, phash in enumerate(phashes):
-        first = first_with.setdefault(phash, frame)
-        if groups[first] != groups[frame]:
-            candidates.append(Candidate(first, frame, 0))
-    return candidates
-
-
-def _merge_large_groups(groups: Integers, proofs: Proofs) -> tuple[Integers, Integers]:
-    """Merge the groups that proofs join into a large one. Give the new groups, and flag the frames of those merged."""
-    a, b = groups[_ends(_undoubted(proofs))]
-    component = components(len(groups), a, b)[groups]
-    large = np.bincount(component)[component] > LARGEST_SMALL_GROUP
-    newly_joined = np.isin(groups, [a[a != b], b[a != b]])
-    merged = large & newly_joined
-    lowest_group = np.full(len(groups), len(groups))
-    np.minimum.at(lowest_group, component, groups)
-    return np.where(merged, lowest_group[component], groups), merged
-
-
-def _without_consoles(groups: Integers, proofs: Proofs) -> Proofs:
-    """Drop the pairs that share only a console. A surround that joins many frames, otherwise unlinked, is one too."""
-    view = components(len(groups), *groups[_ends(_undoubted(proofs))])[groups]
-    joined = components(len(groups), *view[_ends(proofs)])
-    views_joined = np.bincount(joined)[joined[view]]
-    kept = {}
-    for (a, b), proof in proofs.items():
-        if not proof.doubt or (proof.doubt == "hollow" and views_joined[a] <= MOST_OVERLAYS):
-            kept[a, b] = proof
-    return kept
-
-
-def _undoubted(proofs: Proofs) -> list[tuple[int, int]]:
-    return [pair for pair, proof in proofs.items() if not proof.doubt]
-
-
-def _ends(pairs: Iterable[tuple[int, int]]) -> Integers:
-    """The pairs' first frames, and their second ones."""
-    return np.array(list(pairs), np.intp).reshape(-1, 2).T
-
-
 def _within(same: list[_Repeats]) -> Iterator[tuple[_Repeats, _Repeats]]:
     """Pair the holders of one frame: each with each, or with the first if that would be too many."""
     if len(same) * (len(same) - 1) <= 2 * MOST_LISTED:
@@ -192,11 +95,11 @@ def _row(a: _Sample, b: _Sample, proof: Proof, cache: Cache) -> dict[str, Any]:
         row["transform"] = (proof.transform[:2].round(6) + 0.0).ravel().tolist()  # adding 0.0 clears the sign of −0.0
         row["overlap"] = round(proof.overlap or 0, 4)
         if a.mask_hash and b.mask_hash:
-            row["mask_dice"] = _cached_dice(a.mask_hash, b.mask_hash, proof.transform, cache)
+            row["mask_dice"] = cached_dice(a.mask_hash, b.mask_hash, proof.transform, cache)
     return row
 
 
-def _cached_dice(a: str, b: str, a_to_b: Affine, cache: Cache) -> float | None:
+def cached_dice(a: str, b: str, a_to_b: Affine, cache: Cache) -> float | None:
     key = f"dice/{value_digest([a, b, a_to_b.tolist()])}"
     known = cache.recall(key)
     if known is None:

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from busdata.arrays import Affine, Floats, Grey
+from busdata.duplicates.field import outline
 from busdata.duplicates.fingerprint import Fingerprint
-from busdata.duplicates.pairs import _cached_dice
+from busdata.duplicates.pairs import cached_dice
 from busdata.store.cache import Cache, fingerprint_key, preview_key
 
 
@@ -18,10 +19,9 @@ class Pictures:
     def outline(self, pixel_hash: str) -> Floats:
         """The convex polygon around a frame's tissue, as (x, y) rows in its pixels. It is empty without tissue."""
         fingerprint = Fingerprint.unpack(self._cache[fingerprint_key(pixel_hash)])
-        patches, _ = cv2.findContours(fingerprint.tissue(), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        if not patches:
+        if not fingerprint.tissue.any():
             return np.empty((0, 2), np.float32)
-        hull = cv2.convexHull(np.concatenate(patches)).astype(np.float32)
+        hull = outline(fingerprint.tissue).astype(np.float32)
         return np.asarray(cv2.transform(hull, fingerprint.to_frame[:2]).reshape(-1, 2))
 
     def preview(self, pixel_hash: str, halved: bool = False) -> Grey:
@@ -30,4 +30,4 @@ class Pictures:
 
     def dice(self, a: str, b: str, a_to_b: Affine) -> float | None:
         """Of two masks, over what both frames show; None if neither has a lesion there."""
-        return _cached_dice(a, b, a_to_b, self._cache)
+        return cached_dice(a, b, a_to_b, self._cache)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+import cv2
 import numpy as np
 
 from busdata.arrays import Affine, Floats, Integers
-from busdata.duplicates.fingerprint import LENGTH, Fingerprint, Frames, scaling
-from busdata.duplicates.verify import Proof, Proofs, judge, warp
+from busdata.duplicates.align import Start, warp
+from busdata.duplicates.fingerprint import LENGTH, Frames, scaling, textures
+from busdata.duplicates.verify import Pair, Proof, Proofs, judge
 from busdata.parallel import each
 from busdata.store.digests import value_digest
 
@@ -88,15 +90,17 @@ def _best_matches(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) 
     """Align the two ends as the best seed does, and prove the frames that are each other's closest."""
     (a, b), seed = max(seeds.items(), key=lambda item: (item[1].score, item[0]))
     first, second = ends if a in ends[0] else ends[::-1]
+    a, seed = _closest_nearby(frames, (first, second), (a, b), seed)
     assert seed.transform is not None
     anchor = frames.fingerprint(a)
-    to_first = anchor.to_frame @ scaling(GRID, anchor.texture.shape[::-1])
+    to_first = anchor.to_frame @ scaling(GRID, anchor.picture.shape[::-1])
     first_on_grid = _on_grid(frames, first, to_first)
     # Where the probe slides, the seed may pair a frame with a later one that shows the same tissue further along.
     fits = []
+    sign = -1 if seed.inverted else 1
     for transform in (seed.transform, np.eye(3)):
-        alike = first_on_grid @ _on_grid(frames, second, transform @ to_first).T
-        fits.append((alike, transform))
+        alike = _correlations(first_on_grid, _on_grid(frames, second, transform @ to_first))
+        fits.append((alike * sign, transform))
     alike, transform = max(fits, key=lambda fit: fit[0].max())
 
     rows = np.arange(len(first))
@@ -105,23 +109,49 @@ def _best_matches(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) 
     matches = {}
     for row in rows[mutual]:
         a, b = first[row], second[partner[row]]
-        proof = _prove_under(frames.fingerprint(a), frames.fingerprint(b), transform)
+        proof = _prove_under(frames, a, b, transform, seed.inverted)
         if proof:
             matches[min(a, b), max(a, b)] = proof if a < b else proof.reversed()
     return matches
 
 
+def _closest_nearby(frames: Frames, ends: Sequence[Sequence[int]], pair: Pair, seed: Proof) -> tuple[int, Proof]:
+    """Find the best proof between either frame of a pair and the neighbours of the other. Give it with its first frame.
+
+    Key frames are seldom each other's copies, and one aligned with a neighbour of its copy is aligned a little off.
+    """
+    best = pair[0], seed
+    for end, series in enumerate(ends):
+        for step in (-1, 1):
+            proof = seed
+            for frame in series[series.index(pair[end]) :: step][1:STRIDE]:
+                a, b = (frame, pair[1]) if end == 0 else (pair[0], frame)
+                assert proof.transform is not None
+                proof = _prove_under(frames, a, b, proof.transform, seed.inverted) or proof
+                if proof.score > best[1].score:
+                    best = a, proof
+    return best
+
+
 def _on_grid(frames: Frames, series: Sequence[int], to_frame: Affine) -> Floats:
-    """Resample each frame's texture on the grid that `to_frame` maps to the frame, as a row of unit length."""
-    textures = []
-    for one in map(frames.fingerprint, series):
-        to_texture = np.linalg.inv(one.to_frame) @ to_frame
-        textures.append(warp(one.floats(), to_texture, GRID).ravel())
-    rows = np.array(textures)
-    del textures  # as large as the rows
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6))
+    """Resample each frame's texture, as a row, on the grid that `to_frame` maps to the frame. Only tissue is not 0."""
+    rows = np.empty((len(series), GRID[0] * GRID[1]), np.float32)
+    for row, one in zip(rows, map(frames.fingerprint, series), strict=True):
+        (texture,) = textures([one.picture], one.tissue.astype(np.float32))
+        to_picture = np.linalg.inv(one.to_frame) @ to_frame
+        inside = warp(cv2.erode(one.tissue, np.ones((5, 5), np.uint8)), to_picture, GRID, nearest=True)
+        row[:] = (warp(texture, to_picture, GRID) * inside).ravel()
+    return rows
 
 
-def _prove_under(a: Fingerprint, b: Fingerprint, transform: Affine) -> Proof | None:
+def _correlations(first: Floats, second: Floats) -> Floats:
+    """Correlate each row with each of the others, over the tissue that both show."""
+    ours = np.square(first) @ (second != 0).T.astype(np.float32)
+    theirs = (first != 0).astype(np.float32) @ np.square(second).T
+    return np.asarray(first @ second.T / np.sqrt(ours * theirs + 1e-6))
+
+
+def _prove_under(frames: Frames, a: int, b: int, transform: Affine, inverted: bool) -> Proof | None:
     """Judge two frames, starting from a `transform` between their pixels."""
-    return judge(a, b, np.linalg.inv(b.to_frame) @ transform @ a.to_frame)
+    first, second = frames.fingerprint(a), frames.fingerprint(b)
+    return judge(first, second, Start(np.linalg.inv(second.to_frame) @ transform @ first.to_frame, inverted))

@@ -16,13 +16,13 @@ import cv2
 import numpy as np
 
 from busdata.arrays import Grey, Mask
-from busdata.duplicates.field import is_two_tone, scan_field
-from busdata.duplicates.fingerprint import fingerprint
+from busdata.duplicates.field import is_two_tone
+from busdata.duplicates.fingerprint import fingerprint, reduced
 from busdata.duplicates.phash import phash
 from busdata.kinds import Files
 from busdata.media.formats import companions, open_frames, open_masks
 from busdata.media.masks import boxes, pack_mask
-from busdata.media.pixels import Misfit, Unreadable, resize, size_for
+from busdata.media.pixels import Misfit, Pixels, Unreadable, to_grey
 from busdata.parallel import current_cluster, each
 from busdata.sources.tree import Tree
 from busdata.store.cache import Cache, fingerprint_key, mask_key, preview_key
@@ -32,7 +32,7 @@ PixelFacts = dict[str, Any]  # what is found in a file, a frame or a mask; it is
 Entries = dict[str, bytes]  # larger results, by their keys in the cache
 
 SMALL_FILE = 2**22  # bytes; a larger one is streamed, and is a batch of its own
-PREVIEW_SIDE, PREVIEW_QUALITY = 288, 75
+PREVIEW_QUALITY = 75
 
 
 class Job(NamedTuple):
@@ -167,8 +167,9 @@ def scan_image(files: Files, name: str, entries: Entries, axes: str | None) -> P
     """Decode an image file: the facts of each frame, its spacing, and whether it looks like a mask."""
     clip = open_frames(files, name, axes)
     frames, two_tone = [], []
-    for frame in clip.frames:
-        facts = _frame_facts(frame, entries)
+    for picture in clip.pictures:
+        frame = np.ascontiguousarray(to_grey(picture))
+        facts = _frame_facts(frame, picture, entries)
         frames.append(facts)
         if not facts["blank"]:
             two_tone.append(is_two_tone(frame))
@@ -200,16 +201,14 @@ def mask_facts(mask: Mask, entries: Entries | Cache) -> PixelFacts:
     }
 
 
-def _frame_facts(frame: Grey, entries: Entries) -> PixelFacts:
+def _frame_facts(frame: Grey, in_colour: Pixels, entries: Entries) -> PixelFacts:
     """Hash one frame, and add its fingerprint and its preview to the entries."""
-    frame = np.ascontiguousarray(frame)
     height, width = frame.shape
     pixel_hash = frame_digest(frame)
-    small = frame if frame.size <= PREVIEW_SIDE**2 else resize(frame, size_for(frame.shape, PREVIEW_SIDE))
-    field = scan_field(small)
-    facts = {"height": height, "width": width, "pixel_hash": pixel_hash, "phash": phash(frame), "blank": field is None}
-    if field is not None:
-        taken = fingerprint(frame, field)
+    small = reduced(frame)
+    taken = fingerprint(small, in_colour)
+    facts = {"height": height, "width": width, "pixel_hash": pixel_hash, "phash": phash(frame), "blank": taken is None}
+    if taken:
         entries[fingerprint_key(pixel_hash)] = taken.pack()
         facts["comparable"] = taken.comparable
     _, preview = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, PREVIEW_QUALITY])

@@ -22,7 +22,7 @@ METAIMAGE = (".mha", ".mhd")
 
 
 def open_frames(files: Files, name: str, axes: str | None = None) -> Clip:
-    """Open a still, a video or a volume as grey frames. `axes` applies to a file of several frames that is no video."""
+    """Open a still, a video or a volume as frames. `axes` applies to a file of several frames that is no video."""
     order = parse_axes(axes)
     kind = kind_of(files, name)
     if kind == "video":

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from busdata.arrays import Grey, Mask
+from busdata.arrays import Mask
 from busdata.kinds import Files
 from busdata.media.pixels import (
     MOST_PIXELS,
@@ -21,9 +21,9 @@ from busdata.media.pixels import (
     decoding,
     require_sane_size,
     silence,
-    to_grey,
     to_labelled_mask,
     to_mask,
+    to_picture,
 )
 from busdata.media.segments import is_name, label_values, require_one_label
 from busdata.media.stack import Stack
@@ -51,9 +51,9 @@ def open_picture(files: Files, name: str) -> bytes | Stack:
         return file.read()
 
 
-def read_frame(data: bytes) -> Grey:
+def read_frame(data: bytes) -> Pixels:
     with decoding():
-        return to_grey(stored_values(data))
+        return to_picture(stored_values(data))
 
 
 def read_mask(data: bytes, segment: str | None = None) -> Mask:

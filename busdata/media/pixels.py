@@ -73,13 +73,17 @@ def require_sane_size(height: int, width: int, frames: int = 1) -> None:
 
 def to_grey(pixels: Pixels) -> Grey:
     """Convert to 8-bit grey. Alpha is ignored, as it is by the loaders that people train with."""
+    picture = to_picture(pixels)
+    return picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+
+
+def to_picture(pixels: Pixels) -> Pixels:
+    """Convert to 8 bits: plain grey, RGB or RGBA."""
     if pixels.ndim == 2:
         return to_8_bits(pixels)
     if pixels.shape[2] < 3:
         return to_8_bits(np.ascontiguousarray(pixels[..., 0]))
-    if pixels.dtype != np.uint8:
-        pixels = to_8_bits(pixels[..., :3])
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return pixels if pixels.dtype == np.uint8 else to_8_bits(pixels[..., :3])
 
 
 def to_8_bits(values: Pixels) -> Pixels:
@@ -182,7 +186,7 @@ def resize(image: Grey, size: tuple[int, int]) -> Grey:
     This is several times quicker than OpenCV's area filter at a fractional scale.
     """
     while True:
-        height, width = image.shape
+        height, width = image.shape[:2]
         step = max(size[0], (width + 1) // 2), max(size[1], (height + 1) // 2)
         image = cv2.resize(image, step, interpolation=cv2.INTER_LINEAR)
         if step == size:

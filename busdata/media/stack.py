@@ -1,4 +1,4 @@
-"""A file's frames as they are stored, and how they become grey frames with depth down the rows."""
+"""A file's frames as they are stored, and how they become 8-bit frames with depth down the rows."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ import numpy as np
 
 from busdata.arrays import Floats, Grey
 from busdata.errors import BusdataError
-from busdata.media.pixels import Pixels, Scale, require_sane_size, to_grey
+from busdata.media.pixels import Pixels, Scale, require_sane_size, to_grey, to_picture
 
 Shape = tuple[int, int, int]  # frames, rows, columns
 StackSpacing = tuple[float | None, float | None, float | None]  # mm between frames, rows and columns, as in a Shape
@@ -23,10 +23,15 @@ SLAB_BYTES = 100_000_000  # held at once where frames cut across the stored ones
 
 @dataclass(frozen=True)
 class Clip:
-    """The grey frames of a still, a video or a volume, as every format gives them. Rows are depth, columns lateral."""
+    """The frames of a still, a video or a volume, as every format gives them. Rows are depth, columns lateral."""
 
-    frames: Iterator[Grey]  # decoded as they are asked for; may raise Unreadable at any of them
+    pictures: Iterator[Pixels]  # in 8 bits, decoded as they are asked for; may raise Unreadable at any of them
     spacing: ClipSpacing = NO_SPACING
+
+    @property
+    def frames(self) -> Iterator[Grey]:
+        """The pictures in grey, which is how they are hashed, exported and trained on."""
+        return map(to_grey, self.pictures)
 
 
 @dataclass(frozen=True)
@@ -57,27 +62,27 @@ class Stack:
         require_sane_size(self.shape[1], self.shape[2], self.shape[0])
 
     def clip(self, order: Order = AS_STORED) -> Clip:
-        """Cut the stack into grey frames along the axes that `order` names."""
+        """Cut the stack into frames along the axes that `order` names."""
         if self.shape[0] == 1:
             order = AS_STORED
         sweep, depth, lateral = order
-        frames = self._greys() if sweep == 0 else self._across(sweep)
+        frames = self._pictures() if sweep == 0 else self._across(sweep)
         if depth > lateral:
-            frames = map(np.transpose, frames)
+            frames = (frame.swapaxes(0, 1) for frame in frames)
         spacing = self.spacing[depth], self.spacing[lateral], self.spacing[sweep]
         return Clip(map(np.ascontiguousarray, frames), spacing)
 
-    def _greys(self) -> Iterator[Grey]:
-        """Yield the stored frames in grey. Deep frames are read twice, so that one scale serves them all."""
+    def _pictures(self) -> Iterator[Pixels]:
+        """Yield the stored frames in 8 bits. Deep frames are read twice, so that one scale serves them all."""
         frames = self.read()
         first = next(frames)
         frames = chain([first], frames)
         if first.dtype == np.uint8 or self.shape[0] == 1:
-            yield from map(to_grey, frames)
+            yield from map(to_picture, frames)
         else:
             scale = Scale.of(frames)
             for frame in self.read():
-                yield to_grey(scale.apply(frame))
+                yield to_picture(scale.apply(frame))
 
     def _across(self, axis: int) -> Iterator[Grey]:
         """Yield the frames along `axis`, which cut across the stored ones, reading the file once for each slab."""
@@ -86,7 +91,7 @@ class Stack:
         slab = np.empty((min(thickness, count), self.shape[0], self.shape[3 - axis]), np.uint8)
         for start in range(0, count, thickness):
             part = slab[: count - start]
-            for index, frame in enumerate(self._greys()):
+            for index, frame in enumerate(map(to_grey, self._pictures())):
                 lines = frame if axis == 1 else frame.T
                 part[:, index] = lines[start : start + thickness]
             yield from map(np.copy, part)

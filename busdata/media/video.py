@@ -9,9 +9,8 @@ from typing import IO, Any
 
 import cv2
 
-from busdata.arrays import Grey
 from busdata.kinds import Files
-from busdata.media.pixels import MOST_FRAMES, Unreadable, decoding, require_sane_size
+from busdata.media.pixels import MOST_FRAMES, Pixels, Unreadable, decoding, require_sane_size
 
 FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
 MATROSKA = b"\x1a\x45\xdf\xa3"
@@ -19,8 +18,8 @@ REORDERED = 4  # the last frames of an AVI may come without a time, where the co
 RETRIES = 300  # frames tried after one that fails: more than lie between two key frames
 
 
-def read_video(files: Files, name: str) -> Iterator[Grey]:
-    """Yield a video's frames in grey. Raises Unreadable for one that is cut short or damaged."""
+def read_video(files: Files, name: str) -> Iterator[Pixels]:
+    """Yield a video's frames in RGB. Raises Unreadable for one that is cut short or damaged."""
     with files.open(name) as file, decoding():
         length = file.seek(0, io.SEEK_END)
         claimed = _claimed_length(file, length)
@@ -35,7 +34,7 @@ def read_video(files: Files, name: str) -> Iterator[Grey]:
             yield from _frames(capture, blank_end, avi)
 
 
-def _frames(capture: cv2.VideoCapture, blank_end: bool, avi: bool) -> Iterator[Grey]:
+def _frames(capture: cv2.VideoCapture, blank_end: bool, avi: bool) -> Iterator[Pixels]:
     """Decode the frames, and check that none is missing.
 
     A sound video may show fewer frames than it counts: an MP4 when trimmed, an AVI where frames were dropped.
@@ -52,7 +51,7 @@ def _frames(capture: cv2.VideoCapture, blank_end: bool, avi: bool) -> Iterator[G
         if count > MOST_FRAMES:
             raise Unreadable(f"it has more frames than the limit of {MOST_FRAMES:,}")
         seconds = max(seconds, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
-        yield cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
+        yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB, frame)
     if not count:
         raise Unreadable("no frame of it can be decoded: it is damaged, or its codec is missing. Save it as H.264")
     ends_early = avi and seconds * capture.get(cv2.CAP_PROP_FPS) + REORDERED < stated  # dropped frames still take time

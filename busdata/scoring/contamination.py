@@ -74,7 +74,8 @@ def with_run_samples(links: Links, seen: Seen, workspace: Workspace) -> Links:
         released = own.assign(source=own["dataset"].map(published).astype("str")).dropna(subset="source")
         # A release's file is the same scan, even where it was processed beyond recognition.
         pairs.append(_joined(missing, released, ["source", "path", "frame_index"], "copy"))
-        pairs.append(workspace.pairs_with(missing)[ENDS])
+        compared = missing.assign(pixel_hash=missing["pixel_hash"].map(seen.name_of))
+        pairs.append(workspace.pairs_with(compared)[ENDS])
     return Links(pd.concat([own, rows], ignore_index=True), pd.concat(pairs, ignore_index=True))
 
 

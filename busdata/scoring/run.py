@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from busdata.duplicates.fingerprint import EDITION
+from busdata.duplicates.first_edition import converted
 from busdata.errors import BusdataError
 from busdata.store.atomic import publishing, replacing, require_vacant, write_whole
 from busdata.store.cache import Cache, fingerprint_key
@@ -222,19 +223,29 @@ class Seen:
             raise BusdataError(f"{folder / TABLE} is missing, so what the model has seen is unknown. {SEEN.remedy}")
         return cls(folder, read_table(folder / TABLE, SEEN))
 
+    @property
+    def has_known_fingerprints(self) -> bool:
+        return self.table.parameters["revision"] in range(1, EDITION + 1)
+
+    def name_of(self, frame: str) -> str:
+        """The pixel hash under which a frame is compared. A converted fingerprint must not pass for the frame's own."""
+        edition = self.table.parameters["revision"]
+        return frame if edition == EDITION else digest(f"{edition}/{frame}".encode())
+
     def load_into(self, frames: set[str], cache: Cache) -> None:
-        """Put the fingerprints of these pixel hashes into the cache, where the audit's search looks for them."""
+        """Put the fingerprints of these pixel hashes into the cache, each under its `name_of`, for the search."""
         path, rows = self.folder / FINGERPRINTS, self.table.rows
         otherwise = "evaluate in a workspace that also holds the data that the model trained and validated on"
-        if self.table.parameters["revision"] != EDITION:
+        if not self.has_known_fingerprints:
             raise BusdataError(f"{path} is from a busdata with other fingerprints. Use that version, or {otherwise}.")
         cached = cache.keys(fingerprint_key(""))
-        due = {frame for frame in frames if fingerprint_key(frame) not in cached}
+        due = {frame for frame in frames if fingerprint_key(self.name_of(frame)) not in cached}
         hashes = dict(zip(rows["pixel_hash"], rows["fingerprint_hash"], strict=True))
+        is_current = self.table.parameters["revision"] == EDITION
         try:
             for frame, packed in _fingerprints(path) if due else ():
                 if frame in due and _hash(packed) == hashes[frame]:
-                    cache[fingerprint_key(frame)] = packed
+                    cache[fingerprint_key(self.name_of(frame))] = packed if is_current else converted(packed).pack()
                     due.remove(frame)
             if due:
                 raise ValueError("its content does not match its checksums")

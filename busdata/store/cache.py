@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from busdata.store.atomic import unwritable
 
-REVISION = 3  # raise it whenever a cached result would come out differently; audits then go stale too
+REVISION = 4  # raise it whenever a cached result would come out differently; audits then go stale too
 COMMIT_SECONDS = 5  # the most work that an interruption loses
 KEYS_AT_ONCE = 900  # the oldest SQLite takes 999 values in one statement
 PART = 2**20  # bytes of an array in one entry

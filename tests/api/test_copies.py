@@ -127,5 +127,5 @@ def test_real_augmented_copies_give_way_to_their_sources(real_data, workspace):
     busdata.ingest(real_data / "augmented", manifests=workspace, no_patients=True)
     busdata.ingest(real_data / "busi", manifests=workspace)
     rows = busdata.split("main", manifests=workspace, dedupe=True, conflicts="keep").rows.dropna(subset="reason")
-    assert rows["reason"].str.startswith("It is a copy of busi/").all()
-    assert rows["sample_id"].str.startswith("augmented/").sum() >= 200
+    assert rows["sample_id"][rows["reason"].str.startswith("It is a copy of busi/")].str.startswith("aug").sum() >= 200
+    assert not rows["reason"][rows["sample_id"].str.startswith("busi/")].str.contains("augmented").any()

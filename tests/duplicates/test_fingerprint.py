@@ -1,36 +1,30 @@
+import cv2
 import numpy as np
 import pytest
 
-from busdata.duplicates.fingerprint import BETWEEN, describe, fingerprint, posed, searchable, standard_pose
-
-PATCHES = np.random.default_rng(0).normal(size=(50, 16, 16)).astype(np.float32)
-
-
-def laid(patches, pose):
-    patches = patches.transpose(0, 2, 1) if pose & 4 else patches
-    return patches[:, :: -1 if pose & 1 else 1, :: -1 if pose & 2 else 1]
+from busdata.duplicates.fingerprint import Fingerprint, fingerprint
+from tests.scenes import phantom, sliver
 
 
-@pytest.mark.parametrize("pose", range(8))
-def test_posing_a_descriptor_is_describing_the_posed_patch(pose):
-    assert np.abs(posed(describe(PATCHES), pose) - describe(laid(PATCHES, pose))).max() <= 1
+def test_a_fingerprint_is_the_same_once_packed():
+    taken = fingerprint(phantom(0).image, phantom(0).image)
+    for name, value in vars(Fingerprint.unpack(taken.pack())).items():
+        assert np.array_equal(value, getattr(taken, name))
 
 
-@pytest.mark.parametrize("pose", range(8))
-def test_standard_poses_tell_how_a_frame_was_turned(pose):
-    upright = describe(PATCHES)
-    assert np.mean(BETWEEN[standard_pose(upright), standard_pose(posed(upright, pose))] == pose) > 0.85
+@pytest.mark.parametrize("side", [28, 64, 288])
+def test_a_scan_of_any_size_is_comparable(side):
+    small = cv2.resize(phantom(0).image, (side, side), interpolation=cv2.INTER_AREA)
+    assert fingerprint(small, small).comparable
 
 
-def test_a_vector_does_not_depend_on_those_made_with_it():
-    descriptors = describe(PATCHES)
-    assert np.array_equal(searchable(descriptors), np.vstack([searchable(one[None]) for one in descriptors]))
+def test_a_sliver_a_ramp_and_bare_layers_are_not_comparable():
+    ramp = np.tile(np.linspace(0, 255, 200).astype(np.uint8)[:, None], 260)
+    layers = np.tile(phantom(0).image[:, :1], 260)
+    assert not any(fingerprint(frame, frame).comparable for frame in (sliver(0), ramp, layers))
 
 
-def test_a_frame_is_comparable_only_with_enough_tissue():
-    speckle = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
-    rim = np.ones((200, 200), np.uint8)
-    rim[2:-2, 2:-2] = 0
-    assert fingerprint(speckle, np.ones_like(rim)).comparable
-    assert not fingerprint(speckle, rim).comparable
-    assert not fingerprint(speckle, np.zeros_like(rim)).comparable
+def test_lettering_beside_a_fan_is_not_kept():
+    fan = cv2.ellipse(np.zeros((200, 260), np.uint8), (130, 0), (195, 195), 0, 50, 130, 1, cv2.FILLED)
+    frame = cv2.putText(fan * (phantom(0).image // 4 + 40), "DOE J", (8, 22), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 200)
+    assert fingerprint(frame, frame).picture.max() < 110

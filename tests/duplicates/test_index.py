@@ -47,8 +47,9 @@ def search_incrementally(cache, present, queried, groups):
     sizes = np.array([len(VECTORS[frame]) for frame in present])
     index = Index(np.concatenate([VECTORS[frame] for frame in present]), Cells(4000, 8))
     frames = Frames([f"{frame:064}"[::-1] for frame in present], [], [], cache)
-    found = incremental_nearest(frames, index, sizes, np.flatnonzero(queried[present]), groups[present], 4, "test")
-    return index, *found, np.repeat(groups[present], sizes)
+    is_query = np.repeat(queried[present], sizes) & (index.vectors[:, 0] < 2)
+    neighbours = incremental_nearest(frames, index, sizes, is_query, groups[present], 4, "test")
+    return index, np.flatnonzero(is_query), neighbours, np.repeat(groups[present], sizes)
 
 
 @pytest.mark.parametrize("largest_cell", [4096, 100, 2])

@@ -3,17 +3,61 @@ import numpy as np
 import pytest
 
 import busdata
-from busdata.phantoms.edits import EDITS, apply_edits, scanner_frame
+from busdata.phantoms.augmentations import AUGMENTATIONS
+from busdata.phantoms.edits import EDITS, REPUBLISHING, apply_edits, scanner_frame
 from tests.scenes import linked, messages, phantom, save_all, strangers
 
 
 def test_every_edit_is_found_as_a_copy_and_no_stranger(data, workspace):
     rng, images = np.random.default_rng(0), strangers(40)
-    recipes = [[edit] for edit in EDITS] + [list(rng.choice(list(EDITS), 3, replace=False)) for _ in range(15)]
+    recipes = [[edit] for edit in REPUBLISHING] + [
+        list(rng.choice(list(REPUBLISHING), 3, replace=False)) for _ in range(15)
+    ]
     copies = {f"copy{n:03}.png": apply_edits(phantom(n).image, edits, rng) for n, edits in enumerate(recipes)}
     audit = busdata.audit(save_all(data, images | copies), manifests=workspace)
     assert linked(audit) == {(name.removeprefix("copy"), name) for name in copies}
     assert "same-view" not in set(audit.pairs["kind"])
+
+
+def test_every_augmentation_is_found_and_no_stranger(data, workspace):
+    rng = np.random.default_rng(0)
+    chains = [["clahe", "sharpen"], ["sharpen", "sharpen"], ["turn", "elastic", "invert"], ["squash", "turn-mirrored"]]
+    recipes = [[name] for name in AUGMENTATIONS] * 2 + chains
+    copies = {f"copy{n:03}.png": apply_edits(phantom(n).image, edits, rng) for n, edits in enumerate(recipes)}
+    audit = busdata.audit(save_all(data, strangers(50) | copies), manifests=workspace)
+    assert linked(audit) == {(name.removeprefix("copy"), name) for name in copies}
+
+
+@pytest.mark.parametrize("degrees", [20, 45, 70, 135, -110])
+def test_a_turned_copy_has_its_transform(data, workspace, degrees):
+    turn = cv2.getRotationMatrix2D((130, 100), degrees, 1)
+    turned = cv2.warpAffine(255 - phantom(1).image, turn, (260, 200), borderMode=cv2.BORDER_REFLECT)
+    pairs = busdata.audit(save_all(data, {"a.png": phantom(1).image, "b.png": turned}), manifests=workspace).pairs
+    assert pairs["kind"].tolist() == ["copy"]
+    assert pairs["transform"][0].reshape(2, 3) @ (100, 60, 1) == pytest.approx(turn @ (100, 60, 1), abs=1)
+
+
+def test_a_scan_shown_in_a_tint_is_not_taken_for_a_colour_map(data, workspace):
+    tinted = cv2.applyColorMap(phantom(0).image, cv2.COLORMAP_VIRIDIS)[20:, :, ::-1]
+    audit = busdata.audit(save_all(data, strangers(3) | {"tinted.png": tinted}), manifests=workspace)
+    assert linked(audit) == {("000.png", "tinted.png")}
+
+
+@pytest.mark.parametrize("ground", [0, 255])
+@pytest.mark.parametrize(("radius", "spikes"), [(80, 25), (35, 12), (40, 0)])
+def test_an_outline_alone_links_nobody(data, workspace, ground, radius, spikes):
+    angles = np.linspace(0, 2 * np.pi, 200)
+    outline = (radius + spikes * np.cos(7 * angles))[:, None] * np.c_[np.cos(angles), np.sin(angles)] + (130, 95)
+    inside = cv2.fillPoly(np.zeros((200, 260), np.uint8), [outline.astype(np.int32)], 1)
+    cut_out = {f"{n}.jpg": np.where(inside, phantom(n).image, np.uint8(ground)) for n in range(25)}
+    assert busdata.audit(save_all(data, cut_out), manifests=workspace).pairs.empty
+
+
+@pytest.mark.parametrize("blur", [(6, 6), (24, 2), (48, 4)])
+def test_smooth_layers_link_nobody(data, workspace, blur):
+    across, down = blur
+    smooth = {name: cv2.GaussianBlur(image, (0, 0), across, sigmaY=down) for name, image in strangers(40).items()}
+    assert busdata.audit(save_all(data, smooth), manifests=workspace).pairs.empty
 
 
 def test_each_pair_has_its_kind_and_its_transform(data, workspace):

@@ -1,16 +1,17 @@
 """The accuracy that the docs state, on the public data."""
 
 import numpy as np
+import pytest
 
 import busdata
 from benchmarks import accuracy
-from busdata.phantoms.edits import EDITS
+from busdata.phantoms.edits import REPUBLISHING
 from tests.scenes import linked
 
 
 def test_busi_against_the_radiologists(real_data):
     figures = accuracy.busi(real_data)["default"]
-    assert figures["listed"] == 96 and figures["missed"] == 0 and figures["unlisted"] <= 2
+    assert figures["listed"] == 96 and figures["missed"] == 0 and figures["unlisted"] == 0
 
 
 def test_liver_fans(real_data):
@@ -20,9 +21,43 @@ def test_liver_fans(real_data):
 
 def test_three_edits(real_data):
     rng, originals = np.random.default_rng(5), sorted(real_data.glob("lesions-256/poland/images/*.png"))
-    recipes = [list(rng.choice(list(EDITS), 3, replace=False)) for _ in originals]
+    recipes = [list(rng.choice(list(REPUBLISHING), 3, replace=False)) for _ in originals]
     figures = accuracy.edited(originals, recipes, rng)["default"]
     assert figures["found"] >= 0.95 * 256 and figures["false pairs"] == 0
+
+
+def test_each_file_of_the_repack_is_found_alone(real_data):
+    assert accuracy.repack(real_data)["default"] == {"copies": 222, "found": 222, "false pairs": 0}
+
+
+def test_augmented_scans_are_found(real_data):
+    originals = sorted(real_data.glob("lesions-256/poland/images/*.png"))
+    kinds = ["turn", "turn-mirrored", "elastic", "clahe sharpen", "invert", "colour-map", "noise", "shift-and-shear"]
+    recipes = [kind.split() for kind in kinds] * (len(originals) // len(kinds))
+    figures = accuracy.edited(originals, recipes, np.random.default_rng(5))["default"]
+    assert figures["found"] >= 0.98 * 256 and figures["false pairs"] == 0
+
+
+def test_lesions_cropped_to_a_tenth_are_found(real_data):
+    figures = accuracy.lesion_crops(sorted(real_data.glob("lesions-256/poland/images/*.png")), 0.1)["default"]
+    assert figures["found"] >= 0.8 * figures["copies"] and figures["false pairs"] == 0
+
+
+@pytest.mark.parametrize("cut_out", [False, True])
+def test_no_two_patients_are_linked(real_data, cut_out):
+    assert accuracy.patients(real_data, cut_out)["default"] == {"patients": 291, "pairs across patients": 0}
+
+
+def test_copies_under_doppler_and_elastography_are_found(real_data, workspace):
+    pairs = linked(busdata.audit(real_data / "cases/doppler-elasto/d", manifests=workspace))
+    assert pairs == {(f"test/img_01{number}.jpg", f"train/img_00{number}.jpg") for number in range(4)}
+
+
+def test_clips_of_one_view_are_linked_and_no_others(real_data, workspace):
+    pairs = {(a, b) for a, b in linked(busdata.audit(real_data / "videos", manifests=workspace)) if a != b}
+    ends = {frozenset(name.rpartition("_")[2] for name in pair) for pair in pairs}
+    assert set().union(*ends) == {"v3.mov", "v4.mov", "vid1.avi", "vid2.avi", "vid3.avi"}
+    assert all(len({name[-3:] for name in pair}) == 1 for pair in ends)
 
 
 def test_mmotu_copies(real_data, workspace):

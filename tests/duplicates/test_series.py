@@ -25,7 +25,7 @@ def test_neighbouring_and_frozen_frames_are_no_findings(videos, workspace):
     assert audit.groups["split_group"].nunique() == 5
 
 
-@pytest.mark.parametrize("edits", [(), ("jpeg",), ("crop", "mirror")])
+@pytest.mark.parametrize("edits", [(), ("jpeg",), ("crop", "mirror"), ("turn", "invert")])
 def test_a_shifted_copy_is_one_finding_with_its_ranges(videos, workspace, edits):
     save_stack(videos / "b.tif", edited(video(0)[13:], *edits))
     audit = busdata.audit(videos, manifests=workspace)
@@ -45,6 +45,18 @@ def test_a_still_is_traced_to_its_frame(videos, workspace):
     save(videos / "still.png", edited([video(0)[11]], "calipers", "crop", "jpeg")[0])
     audit = busdata.audit(videos, manifests=workspace)
     assert audit.pairs[["a", "b", "kind"]].to_numpy().tolist() == [["data/a.tif#11", "data/still.png", "copy"]]
+
+
+@pytest.mark.parametrize("edit", ["turn-mirrored", "elastic", "colour-map", "noise", "lesion-crop"])
+def test_an_augmented_still_is_traced_to_its_video(videos, workspace, edit):
+    save(videos / "still.png", edited([video(0)[12]], edit)[0])
+    pairs = busdata.audit(videos, manifests=workspace).pairs
+    assert pairs["b"].tolist() == ["data/still.png"] and abs(int(pairs["a"][0].removeprefix("data/a.tif#")) - 12) <= 3
+
+
+def test_a_video_under_a_colour_map_is_found(videos, workspace):
+    save_stack(videos / "b.tif", edited(video(0)[13:], "colour-map"))
+    assert len(messages(busdata.audit(videos, manifests=workspace), "shared-frames")) == 1
 
 
 def test_a_still_from_a_sliding_probe_is_traced_to_its_frame(data, workspace):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, TiffImagePlugin
 
 from busdata.media.image import read_frame, read_mask
-from busdata.media.pixels import Unreadable
+from busdata.media.pixels import Unreadable, to_grey
 from tests.media.folders import LESION, VOLUME, frames
 
 GREY, MASK = VOLUME[0], LESION[1]
@@ -32,18 +32,18 @@ def tiff(path, *pages):
     [("PNG", mode) for mode in ("L", "LA", "RGB", "RGBA", "P")] + [("BMP", "L"), ("TIFF", "CMYK"), ("TIFF", "F")],
 )
 def test_every_mode_gives_the_same_grey(kind, mode):
-    assert np.array_equal(read_frame(saved(GREY, kind, mode)), GREY)
+    assert np.array_equal(to_grey(read_frame(saved(GREY, kind, mode))), GREY)
 
 
 @pytest.mark.parametrize("shift", [4, 8])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_deep_pictures_are_not_clipped(shift, channels):
     deep = np.dstack([GREY.astype(np.uint16) << shift] * channels)
-    assert np.array_equal(read_frame(cv2.imencode(".png", deep)[1].tobytes()), GREY)
+    assert np.array_equal(to_grey(read_frame(cv2.imencode(".png", deep)[1].tobytes())), GREY)
 
 
 def test_colour_is_weighted_as_luma():
-    assert read_frame(saved(np.eye(3, dtype=np.uint8)[None] * 255)).tolist() == [[76, 150, 29]]
+    assert to_grey(read_frame(saved(np.eye(3, dtype=np.uint8)[None] * 255))).tolist() == [[76, 150, 29]]
 
 
 @pytest.mark.parametrize(
