@@ -21,7 +21,8 @@ _WORDS: dict[Meaning, str] = {
         cases patients subjects studies stills ultrasound export sample samples screenshot capture pic picture photo
         file im wa breast abus thyroid liver mode up clips lesions masses tumors nodules cropped resized""",
     "view": """axilla doppler color colour elasto elastography bmode ceus radial antiradial rad arad trans transverse
-        long longitudinal sag sagittal baseline followup follow pre post before after""",
+        long longitudinal sag sagittal baseline followup follow pre post before after preop postop screening diagnostic
+        initial recall first second cc mlo swe strain cdfi cdus flow power gray grey grayscale greyscale""",
     "case": "case id",
     "clip": "video vid clip cine sweep loop",
     "study": "study exam accession lesion nodule mass",
@@ -29,7 +30,7 @@ _WORDS: dict[Meaning, str] = {
     "edit": """aug augmented augmentation copy flip flipped hflip vflip mirror mirrored rot rotate rotated rotation crop
         sharpen sharpened blur blurred noise noisy bright brightness contrast zoom shift shear clahe rf orig""",
     "label": """cyst cysts cystic solid fibroadenoma carcinoma idc ilc dcis invasive ductal lobular lipoma papilloma
-        mastitis abscess abnormal suspicious positive negative pos neg yes no non not unknown others""",
+        mastitis abscess abnormal sick suspicious positive negative pos neg yes no non not unknown others""",
     "part": "internal external holdout dev eval excluded",
     "collection": """site center centre hospital clinic scanner vendor shard batch chunk part fold split set dataset
         class type grade category birads bi rads tirads age""",
@@ -65,7 +66,7 @@ _PIECE = re.compile(
     | (?P<word> [^\W\d_]+ (?:['\u2019][^\W\d_]+)? )
     """
 )
-_HASH = re.compile(f"{_HEX}{{8,}}")
+_HASH = re.compile(rf"{_HEX}{{8,}}(?![^\W_])")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LONGEST_GAP = 2  # characters between a word and its number, as in `Case (7)`
 
@@ -126,9 +127,9 @@ def _parse(path: str, is_first_frame: bool) -> list[Span]:
 
 
 def _mark_class_folders(parsed: Mapping[str, list[Span]]) -> None:
-    """Folders called 0 and 1, or 0, 1 and 2, are classes: people number their patients from 1."""
+    """Folders called 0 and 1 are classes. With a 2 beside them, they may as well be patients or clips."""
     folders = {folder for path in parsed for folder in path.split("/")[1:-1] if folder.isdigit()}
-    if folders not in ({"0", "1"}, {"0", "1", "2"}):
+    if folders != {"0", "1"}:
         return
     for path, spans in parsed.items():
         levels = path.split("/")[:-1]
@@ -151,15 +152,21 @@ def _mark_class_letters(parsed: Mapping[str, list[Span]]) -> None:
 
 
 def _mark_hashes(parsed: Mapping[str, list[Span]]) -> None:
-    """Where most names are hashes, so are those that happen to look like a number, or like a word and a number."""
-    names = {path: path.rpartition("/")[2] for path in parsed}
-    hexadecimal = [path for path, name in names.items() if _HASH.fullmatch(name)]
-    sure = sum(parsed[path][-1].field.kind == "code" for path in hexadecimal if parsed[path])
-    if 2 * sure > len(parsed):
-        for path in hexadecimal:
-            level, name = path.count("/"), names[path]
-            folders = [span for span in parsed[path] if span.level < level]
-            parsed[path][:] = [*folders, Span(level, Field("code", name, 0, len(name)))]
+    """Where most names begin with a hash, so do those in which it happens to look like a number, or a word and one."""
+    starts = {path: _HASH.match(path.rpartition("/")[2]) for path in parsed}
+    hashes = {path: start[0] for path, start in starts.items() if start}
+    misread = [path for path in hashes if not any(_is_leading_code(span, path) for span in parsed[path])]
+    if 2 * (len(hashes) - len(misread)) <= len(parsed):
+        return
+    for path in misread:
+        level, text = path.count("/"), hashes[path]
+        folders = [span for span in parsed[path] if span.level < level]
+        rest = [span for span in parsed[path] if span.level == level and span.field.start > len(text)]
+        parsed[path][:] = [*folders, Span(level, Field("code", text, 0, len(text))), *rest]
+
+
+def _is_leading_code(span: Span, path: str) -> bool:
+    return span.field.kind == "code" and span.place == (path.count("/"), 0)
 
 
 def is_known(text: str) -> bool:
@@ -223,6 +230,9 @@ def _fields(name: str, is_folder: bool) -> tuple[Field, ...]:
         if fields and _is_counted(fields[-1], kind, start - fields[-1].end, is_folder):
             word = fields.pop()
             fields.append(Field(kind, text, start, start + len(text), _MEANINGS[fold(word.text)], word.start))
+        elif kind == "label" and fields and fields[-1].kind == "label":  # non-cancer is one class, and cancer another
+            first = fields.pop().start
+            fields.append(Field(kind, name[first : start + len(text)], first, start + len(text), None, first))
         else:
             fields.append(Field(kind, text, start, start + len(text), None, start))
     return tuple(fields)

@@ -59,11 +59,12 @@ def keys_by_pattern(
 
 
 def _without_known_words(ids: Ids) -> Ids:
-    """Among names, one such as Day or Long is a name too."""
+    """Among names, one such as Day or Long is a name too, and so is TS among initials."""
     wordy = {one for one in set(ids.values()) if not any(map(str.isdigit, one))}
     known = {one for one in wordy if is_known(one)}
     if known < wordy:
-        known = {one for one in known if not may_be_name(one)}
+        lengths = set(map(len, wordy - known))
+        known = {one for one in known if not may_be_name(one) and lengths != {len(one)}}
     return {file: one for file, one in ids.items() if one not in known}
 
 
@@ -94,7 +95,7 @@ class Inferrer:
             if self._is_sure(grouping):
                 self._bind(grouping, inference)
         plausible = [grouping for grouping in groupings if self._is_plausible(grouping)]
-        if any(grouping.raises_doubt for grouping in plausible):
+        if any(grouping.raises_doubt for grouping in plausible) or (plausible and self._has_namesakes()):
             inference.offered = self._offers(plausible)
         else:
             inference.possible = self._possible(groupings)
@@ -108,6 +109,10 @@ class Inferrer:
     def _join(self) -> None:
         self._patient_of = joined(self._paths, self._patients)
         self._group_of = joined(self._paths, [*self._patients, *self._series])
+
+    def _has_namesakes(self) -> bool:
+        """Whether two units that nothing joins differ only by their extension, as 001.jpg and 001.bmp do."""
+        return len(set(self._paths.values())) < len(self._paths) and bool(self._joining(dict(self._paths)))
 
     def _is_sure(self, grouping: Grouping) -> bool:
         """Whether it is beyond doubt also in the light of what binds already."""
@@ -163,9 +168,12 @@ class Inferrer:
         """Whether it may be the truth, and would then bind files that nothing binds yet."""
         ids = self._ids(grouping)
         joins = self._joining(ids)
-        if not joins or cuts(ids, self._group_of) or self._holds_crowds(ids):
+        if not joins or self._holds_crowds(ids):
             return False
         units = [unit for group in joins for unit in group]
+        are_mostly_grouped = 2 * sum(unit in self._group_of for unit in units) >= len(units)
+        if are_mostly_grouped and cuts(ids, self._group_of):  # a few known groups say nothing of all the other files
+            return False
         if any(unit not in self._patient_of for unit in units):
             return True
         is_settled = all(unit in self._settled for unit in units)

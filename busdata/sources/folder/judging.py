@@ -4,7 +4,7 @@ The number of files only ever decides between binding and asking: it never makes
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from statistics import median
@@ -12,12 +12,14 @@ from statistics import median
 from busdata.names import VERY_LONG
 from busdata.sources.folder.fields import Role, Span, Spans, parse_paths, roles
 from busdata.sources.folder.groupings import Certainty, Grouping, Meaning, ids_and_sizes, mostly_repeats
-from busdata.sources.folder.layout import COUNTED_APART, SMALL, Layout
+from busdata.sources.folder.layout import COUNTED_APART, NEARLY_ALL, SMALL, Layout
 from busdata.sources.labels import MOST_CLASSES
 
 _MOST_FILES = 200  # of one patient; five times the most in BUS-UCLM
 _FEW = 3  # so few large groups are likelier to be projects, phases or sites than all of a dataset's patients
 _SHORT_DATE = re.compile(r"\d\d(0[1-9]|1[0-2])[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d|(19|20)\d\d(0[1-9]|1[0-2])")
+_NUMBERS = ("number", "long", "patient", "case")  # roles whose last digits may count one patient's files
+_COUNTER_WIDTHS = (1, 2, 3)
 _SECOND_VIEWS = ("first word", "last word", "any number")  # roles of fields that have another role too
 
 
@@ -40,7 +42,35 @@ def find_groupings(paths: Collection[str], first_frames: Collection[str] = ()) -
     layout = Layout(parsed, varying)
     judge = _Judge(parsed, varying, layout)
     judged = (judge.judge(role, grouping) for role, grouping in varying.items())
-    return sorted(map(layout.with_prefix, filter(None, judged)), key=_likelihood)
+    groupings = list(map(layout.with_prefix, filter(None, judged)))
+    for role, grouping in varying.items():
+        if role.kind in _NUMBERS:
+            groupings += _without_run_on_counter(grouping)
+    return sorted(groupings, key=_likelihood)
+
+
+def _without_run_on_counter(grouping: Grouping) -> list[Grouping]:
+    """The start of a number whose last digits count 1, 2, 3 and begin again, as in 00101, 00102 and 00201."""
+    ids = set(grouping.ids.values())
+    if not all(map(str.isdecimal, ids)):
+        return []
+    numbers = set(map(int, ids))
+    if max(numbers) - min(numbers) < 2 * len(numbers):  # one counter, with few gaps
+        return []
+    for width in _COUNTER_WIDTHS:
+        step = 10**width
+        sizes = Counter(number // step for number in numbers)
+        in_turn = sum(number % step <= sizes[number // step] for number in numbers)
+        is_counter = in_turn >= NEARLY_ALL * len(numbers) and max(sizes.values()) < step
+        if is_counter and _FEW < len(sizes) < NEARLY_ALL * len(numbers) and 0 not in sizes:
+            spans = {path: (_shortened(spans[0], width),) for path, spans in grouping.spans.items()}
+            return [Grouping(spans, *ids_and_sizes(spans))]
+    return []
+
+
+def _shortened(span: Span, width: int) -> Span:
+    field = span.field
+    return Span(span.level, field._replace(text=field.text[:-width], end=field.end - width))
 
 
 def _may_be_one_patient(role: Role, grouping: Grouping) -> bool:

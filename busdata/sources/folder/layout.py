@@ -14,10 +14,10 @@ from busdata.sources.folder.paths import FRAME_WORDS
 
 SMALL = 4  # files in a typical group. Where they are numbered straight through, larger groups may be shards
 COUNTED_APART = ("label", "part", "collection")  # each of these may number its files from 1
-_NEARLY_ALL = 0.9  # of the files; a name such as Day or Long passes for a known word, and so lacks the field
+NEARLY_ALL = 0.9  # of the files; a name such as Day or Long passes for a known word, and so lacks the field
 _UNIT = re.compile(r"(?i)(y|yo|yrs?|years|mm|cm)(?![a-z])")  # the number before one may be an age or a size
 _PLACES = (*VALUES, "collection")
-_TELLING = ("name", "letter", "number", "long", "code", "study", "patient", "case")  # roles that may be somebody's id
+_TELLING = ("name", "letter", "number", "long", "code", "study", "clip", "patient", "case")  # roles that may be an id
 
 
 class Layout:
@@ -34,7 +34,7 @@ class Layout:
         for role, other in self._varying.items():
             if role.kind in _TELLING and len(other.sizes) > 1 and (other.repeats or not after_unique):
                 preceded |= _preceded(grouping, other)
-        return len(preceded) <= (1 - _NEARLY_ALL) * len(grouping.spans)
+        return len(preceded) <= (1 - NEARLY_ALL) * len(grouping.spans)
 
     def is_last(self, grouping: Grouping) -> bool:
         """Whether it is in the file's own name, with nothing after it that varies."""
@@ -69,13 +69,13 @@ class Layout:
             return False
         if any(self._may_be_misread(path, spans[0]) for path, spans in grouping.spans.items()):
             return False
-        return not self._is_part_of_id(grouping)
+        return not (self._is_part_of_id(grouping) or self._may_count_in_each_place(grouping))
 
     def are_many_and_small(self, grouping: Grouping) -> bool:
         """Groups may be larger if the numbering starts again in each, or if their sizes vary, unlike shards."""
         if not (grouping.is_many and mostly_repeats(grouping)):
             return False
-        if len(grouping.spans) < _NEARLY_ALL * len(self._parsed) or 3 * max(grouping.sizes) > len(grouping.spans):
+        if len(grouping.spans) < NEARLY_ALL * len(self._parsed) or 3 * max(grouping.sizes) > len(grouping.spans):
             return False
         typical = median(grouping.sizes)
         if typical <= SMALL:
@@ -186,6 +186,17 @@ class Layout:
         _, sizes = ids_and_sizes(following)
         values = {spans[-1].field.text for spans in following.values()}
         return len(grouping.sizes) < len(sizes) <= len(following) / 2 and len(values) >= len(grouping.sizes)
+
+    def _may_count_in_each_place(self, grouping: Grouping) -> bool:
+        """Whether every number has a proper name after it, and several in most groups, as 001_GE and 001_Canon have."""
+        names: dict[str, set[str]] = defaultdict(set)
+        for path, spans in grouping.spans.items():
+            own = self._parsed[path]
+            after = [span.field for span in own[own.index(spans[-1]) + 1 :][:1]]
+            if spans[-1].field.kind != "number" or not after or after[0].kind != "name" or after[0].text.islower():
+                return False
+            names[grouping.ids[path]].add(after[0].text)
+        return 2 * sum(len(found) > 1 for found in names.values()) > len(names)
 
     def _take_turns(self, grouping: Grouping) -> bool:
         """Whether a number that runs through all the files passes from group to group, as it would among cities."""

@@ -71,12 +71,12 @@ class Pattern:
         return plain.fullmatch(path) or spanning.fullmatch(path)
 
     def _check(self) -> None:
-        known = {"{}", "{number}", "{{", "}}", *(f"{{{field}}}" for field in FIELDS)}
+        known = {"{}", "{number}", "{digit}", "{{", "}}", *(f"{{{field}}}" for field in FIELDS)}
         for token in self._tokens:
             if token not in known and set(token) & set("{}"):
                 raise BusdataError(
                     f"The pattern '{self.text}' has '{token}', which is no field. Choose from "
-                    "{patient}, {series}, {label}, {side}, {view}, {number} and {}; write a brace as {{ or }}."
+                    "{patient}, {series}, {label}, {side}, {view}, {number}, {digit} and {}; write a brace as {{ or }}."
                 )
             if "*" in token and token not in _FOLDERS:
                 raise BusdataError(
@@ -99,6 +99,8 @@ class Pattern:
                 pieces.append(rf"(?!['\u2019]?{_LETTER}){_EDGE}\d*(?!\d)")  # Doe12 and Doe are one patient's
             elif token == "{number}":
                 pieces.append(r"(?<!\d)\d+(?!\d)")
+            elif token == "{digit}":
+                pieces.append(r"\d")
             elif not _is_field(token):
                 pieces.append(re.escape(token[0] if token in ("{{", "}}") else token))
             else:
@@ -148,7 +150,7 @@ def _without_root(path: str) -> str:
 
 
 def _takes_words(token: str) -> bool:
-    return _is_field(token) and token != "{number}"
+    return _is_field(token) and token not in ("{number}", "{digit}")
 
 
 def _is_field(token: str) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise, product
 from math import ceil
+from string import digits
 
 from busdata.names import loose_id
 from busdata.sources.folder.fields import Field, Spans
@@ -19,6 +20,7 @@ _COST_OF_WRONG = 3
 _MOST_SEEDS = 6  # paths from which patterns are drafted
 _RUN = re.compile(r"[^\W_]+")
 _LETTERS, _NUMBER = re.compile(r"[^\W\d_]+"), re.compile(r"\d+")
+_LAST_WORD = re.compile(r"[\W_][^\W\d_]+$")  # with its separator
 
 
 def write_patterns(grouping: Grouping, paths: Collection[str], strict: bool) -> list[str]:
@@ -142,13 +144,18 @@ def _level_drafts(name: str, fields: Sequence[Field], mark: str) -> list[str]:
         word = literal(name[first.word_start : first.start])
         before_word = _starts(name[: first.word_start])
         starts = [*before_word, *(start + word for start in before_word), *starts]
-    drafts = (start + middle + end for start, middle, end in product(starts, middles, _ends(name[last.end :])))
+    rest = name[last.end :]
+    run_on = len(rest) - len(rest.lstrip(digits)) if last.kind == "number" else 0
+    ends = ["{digit}" * run_on + end for end in _ends(rest[run_on:])]
+    drafts = (start + middle + end for start, middle, end in product(starts, middles, ends))
     return [draft for draft in dict.fromkeys(drafts) if "{}{}" not in draft]
 
 
 def _starts(text: str) -> list[str]:
     separator = "" if text[-1:].isalnum() else literal(text[-1:])
-    return [_blanked(text), "{}" + separator, literal(text), "{}"]
+    starts = [_blanked(text), "{}" + separator, literal(text), "{}"]
+    word = _LAST_WORD.search(text)
+    return [*starts, "{}" + literal(word[0])] if word else starts
 
 
 def _ends(text: str) -> list[str]:

@@ -92,6 +92,7 @@ def cohort(form, sizes):
         *("{name}/{k}", "{name}/Study {k}/left/a", "{name}/A77{i:05}/a", "{name}/case{k}_a", "site_{s}/{name}/{k}"),
         *("BR-2021-{n:03}/{k}", "{pseudonym}/{k}", "study_{n}/{k}", "{label}/{in_label}_{k}", "video{n}_frame{k:04}"),
         *("{part}/{label} ({in_label}){edit}", "{n:04}{edit}", "{label}-{in_label}-_png.rf.{hash}"),
+        *("{hash:.8}-{mrn}_{k}", "video{n}_mp4-{k}_jpg.rf.{hash}"),
     ],
 )
 def test_many_patients_need_no_question_and_a_few_are_never_unbound_in_silence(form):
@@ -110,6 +111,8 @@ def test_many_patients_need_no_question_and_a_few_are_never_unbound_in_silence(f
             "{site}/video{in_site}_frame{k}",
             "rot{k}0_{n:03}",
             "{part}/{view}_{n:03}",
+            "{i:04}_S{n:03}",
+            "slice{k}_vol{n}",
         ),
     ],
 )
@@ -259,8 +262,38 @@ def test_shards_are_asked_about():
     assert outcome({f"{n // 5:03}/{n:05}.png": n for n in range(100)}) == "asked"
 
 
-def test_folders_called_0_and_1_are_classes():
-    assert outcome({f"{n % 2}/{n // 2}.png": n for n in range(40)}) == "right"
+@pytest.mark.parametrize("classes", [("0", "1"), ("cancer", "non-cancer")])
+def test_two_folders_that_count_apart_are_classes(classes):
+    assert outcome({f"{classes[n % 2]}/{n // 2}.png": n for n in range(40)}) == "right"
+
+
+def test_folders_called_0_1_and_2_may_be_patients_or_classes():
+    names = [f"{n % 3}/{n // 3}.png" for n in range(60)]
+    assert outcome({name: name[0] for name in names}) == "asked"
+    assert outcome({name: name for name in names}) == "asked"
+
+
+@pytest.mark.parametrize("form", ["{n:03}{k:02}", "{n}{k}", "P{n:03}{k:02}", "{label}/{mrn}{k:03}_US"])
+def test_a_counter_that_runs_on_from_the_id_is_asked_about(form):
+    assert outcome(cohort(form, [3, 2, 1, 4] * 6)) == "asked"
+
+
+@pytest.mark.parametrize("numbers", [range(5, 900, 5), range(7, 900, 7), [*range(1000, 1030), *range(2000, 2030)]])
+def test_a_counter_with_gaps_raises_no_question(numbers):
+    assert outcome({f"img{n}.png": n for n in numbers}) == "right"
+
+
+def test_one_name_in_two_formats_is_asked_about():
+    assert outcome({f"{n:03}.{suffix}": n for n in range(20) for suffix in ("jpg", "bmp")}) == "asked"
+
+
+def test_a_number_before_the_names_of_scanners_is_asked_about():
+    assert outcome({f"{n // 2:03}_{('GE', 'Canon')[n % 2]}.png": n for n in range(60)}) == "asked"
+
+
+def test_initials_that_spell_a_known_word_are_a_patient_s():
+    initials = [f"{first}{last}" for first in "TU" for last in "ABCDEFHIJKMNOS"]
+    assert outcome({f"{one}_{k}.png": one for one in initials for k in (1, 2)}) == "right"
 
 
 @st.composite

@@ -27,6 +27,7 @@ from busdata.sources.folder.pattern import Pattern
         ("{patient}_{}", "d/Patient_001_b", {"patient": "Patient_001"}),
         ("{patient}_{}", "d/Case_1", {"patient": "Case"}),
         ("{patient}{number}", "d/Doe", {"patient": "Doe"}),
+        ("{patient}{digit}{digit}_{}", "d/P00102_left", {"patient": "P001"}),
         ("P{patient}_{}", "d/Patient_001_b", None),
         ("{patient}_{}", "d/P1_x/stray", None),
         ("img_{patient}", "d/bigimg_7", None),
