@@ -46,7 +46,7 @@ class _UnknownFolder(NamedTuple):
 
 @dataclass(frozen=True)
 class Siblings:
-    """Part folders that were given as paths. Each is a dataset, but their names are read together."""
+    """Part folders that lie side by side. Each is a dataset, but their names are read together."""
 
     parts: Sequence[Reading]
     together: Reading
@@ -68,6 +68,8 @@ class Siblings:
         call = {**call, "paths": [part.dataset.root for part in self.parts]}
         if "pattern" in call:
             call["pattern"] = list(map(_within_part, call["pattern"]))
+            if not all(part.dataset.cohort for part in self.parts):
+                call["cohort"] = self.together.dataset.cohort
         if not all(is_recognised(part.tree, "folder") for part in self.parts):
             call["source"] = "folder"
         return call
@@ -172,7 +174,7 @@ def _read_unknown_folders(
     placed = {entry.name.path for entry in listing.entries if entry.seems == "image"} - masks
     taken = {dataset.name.casefold() for dataset in index.datasets}
     roots = {Path(dataset.root) for dataset in index.datasets}
-    cohort = f"{listing.folders[0].root.parent.name} folders".replace(":", "-") if len(listing.folders) > 1 else None
+    cohort = _cohort_of(listing.folders[0].root.parent) if len(listing.folders) > 1 else None
     unknown = []
     for tree in listing.folders:
         if tree.root in roots:
@@ -185,6 +187,10 @@ def _read_unknown_folders(
     if any(folder.reading.dataset.source == "folder" for folder in unknown):
         return [_as_own_folder(datasets, folder) for folder in unknown]
     return unknown
+
+
+def _cohort_of(parent: Path) -> str:
+    return f"{parent.name} folders".replace(":", "-")
 
 
 def _as_own_folder(datasets: StoredDatasets, folder: _UnknownFolder) -> _UnknownFolder:
@@ -228,15 +234,23 @@ def _masks(readings: Sequence[Reading]) -> set[Path]:
 
 
 def _read_siblings(listing: Listing, readings: Sequence[Reading], datasets: StoredDatasets) -> Siblings | None:
-    """Read the folders as one, if they are datasets of one cohort in one folder, unless the user told the patients."""
-    roots = {tree.root for tree in listing.folders if tree.root.is_dir()}
-    parts = [reading for reading in readings if reading.tree.root in roots and reading.dataset.source == "folder"]
-    families = {(part.tree.root.parent, part.dataset.cohort) for part in parts}
-    if len(parts) < 2 or len(families) > 1 or all(tell_patients(part.dataset.patterns) for part in parts):
+    """Read the datasets in the split's folders as one, if they lie side by side.
+
+    Not if the user has told their patients, or given them different cohorts.
+    """
+    parts = []
+    for reading in readings:
+        root = reading.tree.root
+        is_listed = any(root.is_relative_to(tree.root) for tree in listing.folders)
+        if is_listed and root.is_dir() and reading.dataset.source == "folder":
+            parts.append(reading)
+    parents = {part.tree.root.parent for part in parts}
+    cohorts = {part.dataset.cohort for part in parts if part.dataset.cohort}
+    are_told = all(tell_patients(part.dataset.patterns) for part in parts)
+    if len(parts) < 2 or len(parents) > 1 or len(cohorts) > 1 or are_told:
         return None
-    ((parent, cohort),) = families
-    if cohort is None:
-        return None
+    (parent,) = parents
+    cohort = cohorts.pop() if cohorts else _cohort_of(parent)
     files = sorted(f"{part.tree.root.name}/{name}" for part in parts for name in part.tree.files)
     told = parts[0].dataset
     dataset = Dataset(cohort, "folder", str(parent), cohort=cohort, columns=told.columns, exact_ids=told.exact_ids)

@@ -262,6 +262,35 @@ def test_a_pattern_for_labels_alone_leaves_the_patients_to_be_found(put):
     assert samples["label"].notna().all() and len(groups()) == 3 and not busdata.audit().questions
 
 
+def test_a_pattern_for_labels_alone_is_printed_beside_the_inferred_one(put):
+    put("d/benign/P01_1.png", "d/benign/P01_2.png", "d/malignant/P02_1.png")
+    output = command("busdata ingest d --pattern '{label}/{}'").output
+    assert "--pattern '{label}/{}' --pattern '{patient}_{}'" in " ".join(output.split())
+
+
+def test_parts_ingested_apart_with_a_pattern_for_labels_are_read_together(put):
+    put(*(f"d/train/benign/{n}_1.png" for n in range(1, 14)), *(f"d/test/benign/{n}_2.png" for n in range(1, 14)))
+    assert command("busdata ingest d/train d/test --cohort ours --pattern '{label}/{}'").exit_code == 0
+    verdict = busdata.leaks("d")
+    assert [crossing.routes["test"] for crossing in verdict.crossings] == [{"patient": 13}]
+
+
+@pytest.mark.parametrize("forms", [("trans_{:03}", "long_{:03}"), ("img{:03}", "img{:03}_aug1")])
+@pytest.mark.parametrize(
+    ("ingested", "split"),
+    [("d/train d/test", "d"), ("d/train d/test", "d/train d/test"), ("d/train", "d/train d/test")],
+)
+def test_names_that_link_parts_ingested_apart_are_asked_about_once(put, forms, ingested, split):
+    for part, form in zip(("train", "test"), forms, strict=True):
+        put(*(f"d/{part}/{form.format(n)}.png" for n in (1, 2, 3)))
+    assert command(f"busdata ingest {ingested}").exit_code == 0
+    with pytest.raises(OpenQuestions) as asked:
+        busdata.leaks(split.split())
+    for line in asked.value.questions[0].answers[0].command.split(" && "):
+        assert command(line).exit_code == 0
+    assert busdata.leaks(split.split()).leaking == 6
+
+
 @pytest.mark.parametrize("options", [{"no_patients": True}, {"pattern": "{patient}_{}"}, {"pattern": "{series}_{}"}])
 @pytest.mark.parametrize("number", [0, 1])
 def test_ids_that_come_after_the_user_s_word_are_asked_about_once(put, options, number):
