@@ -10,6 +10,7 @@ from itertools import takewhile
 from busdata import kinds
 
 IMAGE_EXTENSIONS = frozenset(suffix[1:] for suffix, kind in kinds.KINDS.items() if kind == "picture")
+_PICTURE_SUFFIXES = tuple(f".{extension}" for extension in IMAGE_EXTENSIONS)
 
 IMAGE_WORDS = frozenset({"image", "images", "img", "imgs", "scan", "scans", "frames", "original", "originals"})
 IMAGE_WORDS |= {"us", "bus"}  # (breast) ultrasound
@@ -151,7 +152,7 @@ def common_folder(names: Iterable[str]) -> str:
 
 def is_picture(name: str) -> bool:
     """An image or a mask, in a format that is read."""
-    return extension(name) in IMAGE_EXTENSIONS
+    return name.lower().endswith(_PICTURE_SUFFIXES)
 
 
 def is_volume(name: str) -> bool:

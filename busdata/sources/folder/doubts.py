@@ -141,7 +141,9 @@ def _choice(
     else:
         found = counted(len(groups), "clip, or image with its copies", "clips, or images with their copies")
     patterns = list(dict.fromkeys([*proposal.patterns, *bound]))
-    return Choice(f"They name {found}: {some(examples)}.", {"pattern": _fitting_all(patterns, paths)})
+    if len(written) < len(paths):
+        patterns = _fitting_all(patterns, paths)
+    return Choice(f"They name {found}: {some(examples)}.", {"pattern": patterns})
 
 
 def _no_more(bound: Sequence[str], paths: Mapping[str, str]) -> Choice:

@@ -11,7 +11,7 @@ from busdata.sources.folder.evidence import (
     joined,
     kept_apart,
 )
-from busdata.sources.folder.inference import keys_by_pattern, read_ids
+from busdata.sources.folder.inference import as_keys, first_ids, ids_by_pattern, read_ids
 from busdata.sources.folder.pattern import pattern
 
 _OWN_IDS: tuple[IdKind, ...] = ("table", "case", "PatientID")  # by which users know a patient, likeliest first
@@ -40,9 +40,9 @@ def identify(
     is_stated: bool,
 ) -> dict[str, Identity]:
     """Every id binds. A patient is called by the first kind of id that all her files agree on."""
-    in_paths = read_ids(patterns, paths, "patient", not is_stated)
-    path_keys = keys_by_pattern(patterns, paths, "patient", not is_stated)
-    all_keys = kept_apart([keys["table"], *path_keys, keys["PatientID"], keys["case"]])
+    by_pattern = ids_by_pattern(patterns, paths, "patient", not is_stated)
+    in_paths = first_ids(by_pattern)
+    all_keys = kept_apart([keys["table"], *as_keys(by_pattern), keys["PatientID"], keys["case"]])
     all_keys.append(_with_words_before(patterns, paths, in_paths))
     spellings = [stated["table"], stated["PatientID"], stated["case"], in_paths]
     group_of = joined(images, all_keys, pooled=True)
@@ -79,7 +79,7 @@ def _with_words_before(patterns: Sequence[str], paths: Mapping[str, str], in_pat
     for text in patterns:
         if pattern(text).fields.count("patient") == 1:
             for file, one in in_paths.items():
-                word = pattern(text).word_before_patient(paths[file])
-                if word and one.isdigit():
+                word = pattern(text).word_before_patient(paths[file]) if one.isdigit() else ""
+                if word:
                     keys.setdefault(file, loose_id(word + one))
     return keys

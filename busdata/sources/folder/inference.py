@@ -35,27 +35,40 @@ class Inference:
     possible: Proposal | None = None  # ids that bind nothing more here, but that another dataset may have
 
 
-def read_ids(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning, is_inferred: bool = False) -> Ids:
-    """By file, from the first pattern that gives one. `paths` are by file too.
+def ids_by_pattern(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning, is_inferred: bool) -> list[Ids]:
+    """The ids of each pattern that gives any, by file. `paths` are by file too.
 
     A pattern that `is_inferred` may fit names of another shape, so it takes no word such as `IMG` for an id.
     """
-    ids: Ids = {}
+    all_ids = []
     for text in patterns:
         if meaning in pattern(text).fields:
-            own = {file: fields[meaning] for file, fields in pattern(text).read_all(paths).items()}
-            if is_inferred:
-                own = _without_known_words(own)
-            ids |= {file: one for file, one in own.items() if file not in ids}
-    return ids
+            ids = {file: fields[meaning] for file, fields in pattern(text).read_all(paths).items()}
+            all_ids.append(_without_known_words(ids) if is_inferred else ids)
+    return [ids for ids in all_ids if ids]
+
+
+def first_ids(all_ids: Sequence[Ids]) -> Ids:
+    """For each file, the first id that it has."""
+    first: Ids = {}
+    for ids in all_ids:
+        first |= {file: one for file, one in ids.items() if file not in first}
+    return first
+
+
+def as_keys(all_ids: Sequence[Ids]) -> list[Ids]:
+    """The ids as they are compared."""
+    return [{file: loose_id(one) for file, one in ids.items()} for ids in all_ids]
+
+
+def read_ids(patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning, is_inferred: bool = False) -> Ids:
+    return first_ids(ids_by_pattern(patterns, paths, meaning, is_inferred))
 
 
 def keys_by_pattern(
-    patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning, is_inferred: bool = False
+    patterns: Sequence[str], paths: Mapping[str, str], meaning: Meaning, is_inferred: bool
 ) -> list[Ids]:
-    """The ids that each pattern gives, as they are compared."""
-    all_ids = (read_ids([text], paths, meaning, is_inferred) for text in patterns)
-    return [{file: loose_id(one) for file, one in ids.items()} for ids in all_ids if ids]
+    return as_keys(ids_by_pattern(patterns, paths, meaning, is_inferred))
 
 
 def _without_known_words(ids: Ids) -> Ids:

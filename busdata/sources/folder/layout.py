@@ -133,7 +133,8 @@ class Layout:
     def in_each_context(self, grouping: Grouping) -> Grouping:
         """The number alone, and counted within its class, its site or its part too."""
         contexts = (("label",), ("label", *_PLACES), ("label", "part", "collection"), ("label", "part", *_PLACES))
-        return replace(grouping, narrower=lambda: [self.within(grouping, kinds) for kinds in contexts])
+        distinct = dict.fromkeys(frozenset(kinds).intersection(self._kinds) for kinds in contexts)
+        return replace(grouping, narrower=lambda: [self.within(grouping, kinds) for kinds in distinct])
 
     def within(self, grouping: Grouping, kinds: Collection[str]) -> Grouping:
         if self._kinds.isdisjoint(kinds):

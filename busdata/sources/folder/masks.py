@@ -51,7 +51,7 @@ def pair_masks(paths: Sequence[str]) -> Pairing:
         else:
             images.append(file)
     pairing = Pairing({image.path: [] for image in images})
-    index = ImageIndex(images)
+    index = ImageIndex(images if masks else [])
     for mask in masks:
         found = index.images_of(mask)
         if found:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from busdata.errors import BusdataError
 from busdata.names import PATIENT_WORDS, loose_id
@@ -34,7 +34,7 @@ class Pattern:
         self._tokens = [token for token in _TOKEN.split(text.replace("\\", "/").removeprefix("/")) if token]
         self._check()
         self.fields = [token[1:-1] for token in self._tokens if token[1:-1] in FIELDS and _is_field(token)]
-        self._regexes = [self._compile(spanning=False), self._compile(spanning=True)]
+        self._plain = self._compile(spanning=False)
 
     def read(self, path: str) -> dict[str, str] | None:
         """The fields of `path`, or None if it does not fit. Its first level is the dataset's own folder."""
@@ -67,8 +67,11 @@ class Pattern:
         return word[0] if word else ""
 
     def _match(self, path: str) -> re.Match[str] | None:
-        plain, spanning = self._regexes
-        return plain.fullmatch(path) or spanning.fullmatch(path)
+        return self._plain.fullmatch(path) or self._spanning.fullmatch(path)
+
+    @cached_property
+    def _spanning(self) -> re.Pattern[str]:
+        return self._compile(spanning=True)
 
     def _check(self) -> None:
         known = {"{}", "{number}", "{digit}", "{{", "}}", *(f"{{{field}}}" for field in FIELDS)}
