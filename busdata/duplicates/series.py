@@ -18,6 +18,7 @@ from busdata.store.digests import value_digest
 STRIDE = 8  # frames between key frames at most
 CHANGED = 0.8  # a frame whose gist is less like the last key frame's is a key frame itself
 GRID = (80, 80)  # on which linked series are compared frame against frame; fine enough to hold speckle
+WOBBLE = 0.03  # by which the score may fall on the way to a frame's copy
 ALIKE = 0.2  # matched frames that correlate less on that grid are not worth aligning
 
 
@@ -94,13 +95,12 @@ def _best_matches(frames: Frames, ends: Sequence[Sequence[int]], seeds: Proofs) 
     assert seed.transform is not None
     anchor = frames.fingerprint(a)
     to_first = anchor.to_frame @ scaling(GRID, anchor.picture.shape[::-1])
-    first_on_grid = _on_grid(frames, first, to_first)
+    (first_on_grid,) = _on_grids(frames, first, [to_first])
     # Where the probe slides, the seed may pair a frame with a later one that shows the same tissue further along.
-    fits = []
+    transforms = seed.transform, np.eye(3)
+    second_on_grids = _on_grids(frames, second, [transform @ to_first for transform in transforms])
     sign = -1 if seed.inverted else 1
-    for transform in (seed.transform, np.eye(3)):
-        alike = _correlations(first_on_grid, _on_grid(frames, second, transform @ to_first))
-        fits.append((alike * sign, transform))
+    fits = zip((sign * _correlations(first_on_grid, one) for one in second_on_grids), transforms, strict=True)
     alike, transform = max(fits, key=lambda fit: fit[0].max())
 
     rows = np.arange(len(first))
@@ -127,20 +127,23 @@ def _closest_nearby(frames: Frames, ends: Sequence[Sequence[int]], pair: Pair, s
             for frame in series[series.index(pair[end]) :: step][1:STRIDE]:
                 a, b = (frame, pair[1]) if end == 0 else (pair[0], frame)
                 assert proof.transform is not None
-                proof = _prove_under(frames, a, b, proof.transform, seed.inverted) or proof
+                closer = _prove_under(frames, a, b, proof.transform, seed.inverted)
+                if closer is None or closer.score < proof.score - WOBBLE:
+                    break
+                proof = closer
                 if proof.score > best[1].score:
                     best = a, proof
     return best
 
 
-def _on_grid(frames: Frames, series: Sequence[int], to_frame: Affine) -> Floats:
-    """Resample each frame's texture, as a row, on the grid that `to_frame` maps to the frame. Only tissue is not 0."""
-    rows = np.empty((len(series), GRID[0] * GRID[1]), np.float32)
-    for row, one in zip(rows, map(frames.fingerprint, series), strict=True):
+def _on_grids(frames: Frames, series: Sequence[int], to_frames: Sequence[Affine]) -> Floats:
+    """Resample each frame's texture, as a row, on each grid that is mapped to the frame. Only tissue is not 0."""
+    rows = np.empty((len(to_frames), len(series), GRID[0] * GRID[1]), np.float32)
+    for at, one in enumerate(map(frames.fingerprint, series)):
         (texture,) = textures([one.picture], one.tissue.astype(np.float32))
-        to_picture = np.linalg.inv(one.to_frame) @ to_frame
-        inside = warp(cv2.erode(one.tissue, np.ones((5, 5), np.uint8)), to_picture, GRID, nearest=True)
-        row[:] = (warp(texture, to_picture, GRID) * inside).ravel()
+        inside = texture * cv2.erode(one.tissue, np.ones((5, 5), np.uint8))
+        for grid, to_frame in enumerate(to_frames):
+            rows[grid, at] = warp(inside, np.linalg.inv(one.to_frame) @ to_frame, GRID).ravel()
     return rows
 
 

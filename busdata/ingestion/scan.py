@@ -19,7 +19,7 @@ from busdata.arrays import Grey, Mask
 from busdata.duplicates.field import is_two_tone
 from busdata.duplicates.fingerprint import fingerprint, reduced
 from busdata.duplicates.phash import phash
-from busdata.kinds import Files
+from busdata.kinds import KINDS, Files, suffix
 from busdata.media.formats import companions, open_frames, open_masks
 from busdata.media.masks import boxes, pack_mask
 from busdata.media.pixels import Misfit, Pixels, Unreadable, to_grey
@@ -97,7 +97,8 @@ def _path_key(tree: Tree, job: Job) -> str:
 
 def _run_jobs(tree: Tree, jobs: Sequence[Job], cache: Cache, title: str) -> Iterator[tuple[Scan, Entries]]:
     known = cache.keys("scan/") if jobs else set()
-    batch = 8 if all(_is_small(tree, job.name) for job in jobs) else 1
+    are_stills = all(_is_small(tree, job.name) and KINDS.get(suffix(job.name)) != "video" for job in jobs)
+    batch = 12 if are_stills else 1
     if current_cluster():
         from busdata.ingestion.dask import run_on_cluster  # it builds on this module
 

@@ -13,7 +13,7 @@ from busdata.parallel.pool import CORES, Item, Result, Submit, local_pool, singl
 __all__ = ["CORES", "ClusterError", "current_cluster", "each", "on_cluster", "spread", "tracked"]
 
 AHEAD = 3  # batches in flight per core: keeps the cores fed and the memory bounded
-WORTH_FORKING = 48  # items
+WORTH_FORKING = 4  # batches
 
 
 def each(
@@ -26,7 +26,7 @@ def each(
     """
     if not items:
         return
-    fork = pure and len(items) >= WORTH_FORKING and sys.platform == "linux" and not _is_daemon()
+    fork = pure and len(items) >= WORTH_FORKING * batch and sys.platform == "linux" and not _is_daemon()
     with single_threaded_libraries(), local_pool(work, fork) as submit:
         yield from _in_order(submit, items, title, batch, lambda: CORES)
 
