@@ -42,6 +42,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.accuracy "$(BUSDATA_TEST_DATA)"
 	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)" $(SCRATCH)
 	$(BIN)/python -m benchmarks.speed "$(BUSDATA_TEST_DATA)" $(SCRATCH) 7800
+	$(BIN)/python -m benchmarks.real "$(BUSDATA_TEST_DATA)" $(SCRATCH)
 	for images in 780 7800; do $(BIN)/python -m benchmarks.models $(SCRATCH) $$images || exit; done
 	$(BIN)/python -m benchmarks.series
 	$(BIN)/python -m benchmarks.splits balance

@@ -6,11 +6,9 @@ The default is VideoBUS's size, 188 videos and 25,272 frames, which takes about 
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -18,7 +16,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import BUSDATA, print_ratios, race, run
+from benchmarks.timing import BUSDATA, audit_against
 from busdata.phantoms.edits import apply_edits
 from busdata.phantoms.files import write_json, write_nrrd
 from busdata.phantoms.sweeps import draw_video, draw_volume
@@ -82,21 +80,10 @@ def peak_mib(*command: object) -> float:
     return usage.ru_maxrss / 1024 if status == 0 else float("nan")
 
 
-def against(floor: str, script: str, root: Path, workspace: Path, rounds: int) -> None:
-    time.sleep(2)  # files younger than this are hashed on every run
-    steps = {
-        floor: lambda: run(sys.executable, "-c", script, root),
-        "_clear": lambda: shutil.rmtree(workspace, ignore_errors=True),
-        "first audit": lambda: run(*BUSDATA, "audit", root, "-m", workspace),
-        "second audit": lambda: run(*BUSDATA, "audit", root, "-m", workspace),
-    }
-    print_ratios(race(steps, rounds), floor)
-
-
 def time_videos(scratch: Path, videos: int, frames: int) -> None:
     build_videos(scratch / "videos", videos, frames)
     print(f"{videos} videos, {len(list(scratch.glob('videos/*/*/*/*.png'))):,} frames")
-    against("decoding", DECODE, scratch / "videos", scratch / "video-manifests", rounds=1)
+    audit_against("decoding", DECODE, scratch / "videos", scratch / "video-manifests", rounds=1)
     pairs = pd.read_parquet(scratch / "video-manifests/pairs.parquet")
     found = {tuple(int(end.split("/")[-2][1:], 16) for end in pair) for pair in pairs[["a", "b"]].to_numpy()}
     planted = {(number - 1, number) for number in range(videos) if is_planted(number)}
@@ -110,7 +97,7 @@ def time_volumes(scratch: Path) -> None:
             pool.submit(build_volume, root, count).result()
         if count == 1:
             print("One volume of 865×608×330, with its mask")
-            against("pynrrd", PYNRRD, root, scratch / "volume-manifests", rounds=3)
+            audit_against("pynrrd", PYNRRD, root, scratch / "volume-manifests", rounds=3)
         if count in (1, 4, 8):
             print(f"Peak memory with {count}: {peak_mib(*BUSDATA, 'audit', root, '-m', scratch / str(count)):.0f} MiB")
 
