@@ -123,7 +123,8 @@ def _fit(a: Floats, b: Floats, tissue: Floats) -> Affine:
     x, y = x - width / 2, y - height / 2
     across, down = (cv2.Sobel(a, -1, *order, ksize=1, scale=0.5) * tissue for order in ((1, 0), (0, 1)))
     changes = np.array([a, across * x, across * y, across, down * x, down * y, down]).reshape(7, -1)
-    explain = np.linalg.inv((changes @ changes.T.copy()).astype(float) + 1e-3 * np.eye(7))
+    products = np.array([changes @ change for change in changes], float)  # thrice as fast as one thin matrix product
+    explain = np.linalg.inv(products + 1e-3 * np.eye(7))
     from_middle, to_middle = _shift(width / 2, height / 2), _shift(-width / 2, -height / 2)
     reach = np.array([width / 2, height / 2, 1])
     a_to_b, moved = np.eye(3), b

@@ -153,20 +153,22 @@ def textures(pictures: Sequence[Grey], tissue: Floats, shrink: float = 1) -> lis
 
     The pictures are `shrink` times smaller along each side than a fingerprint's.
     """
-    box, window = (int(side / shrink) | 1 for side in (SHADING, CONTRAST_WINDOW))
+    height, width = tissue.shape
+    step = 2 if shrink == 1 else 1  # shading and contrast are smooth, so half the size holds them
+    coarse = (width + step - 1) // step, (height + step - 1) // step
+    box, window = (int(side / shrink / step) | 1 for side in (SHADING, CONTRAST_WINDOW))
 
     def shading(image: Floats) -> Floats:
-        return cv2.blur(cv2.blur(image, (box, box)), (box, box))
+        return cv2.blur(cv2.blur(cv2.resize(image, coarse), (box, box)), (box, box))
 
     weight = shading(tissue) + 1e-4
     results = []
     for picture in pictures:
-        inside = picture * tissue
-        detail = inside - shading(inside) / weight * tissue
+        detail = (picture - cv2.resize(shading(picture * tissue) / weight, (width, height))) * tissue
         if shrink == 1:
             detail = cv2.GaussianBlur(detail, (3, 3), 0.7)
-        contrast = cv2.blur(np.abs(detail), (window, window))
-        results.append(detail / (contrast + NOISE_FLOOR))
+        contrast = cv2.blur(cv2.resize(np.abs(detail), coarse), (window, window))
+        results.append(detail / cv2.resize(contrast + NOISE_FLOOR, (width, height)))
     return results
 
 

@@ -33,7 +33,7 @@ MOST_LANDMARKS = sum(view.blobs for view in VIEWS) + 2 * UNSQUASHED.blobs
 EDGE = 5  # pixels of a view; nearer its edge, too much of a patch would be missing
 PADDING = 8  # around a view, so that every patch lies within it
 CENTRE, CENTRE_PULL = (0.5, 0.4), 3  # where lesions lie; preferring blobs there finds a twentieth more crops
-WINDOW, WINDOW_SIGMA = 17, 4.5  # in which the layers' direction is measured
+WINDOW, WINDOW_SIGMA = 17, 4.5  # in which the layers' direction is measured, at every other pixel
 PATCH, PATCH_STEP = 12, 1.35  # samples along each side, and the pixels between them
 TERMS = 32  # of a descriptor
 # Keeps what differs between blobs and outlives an edit; benchmarks/descriptors.py makes it. Each term is even or odd
@@ -53,7 +53,7 @@ LANDMARK = np.dtype(
 _STEPS = (np.arange(PATCH) - (PATCH - 1) / 2) * PATCH_STEP
 _GRID = np.array([*np.meshgrid(_STEPS, _STEPS), np.ones((PATCH, PATCH))], np.float32).reshape(3, -1)
 _BELL = cv2.getGaussianKernel(WINDOW, WINDOW_SIGMA, cv2.CV_32F)
-_WEIGHTS = (_BELL @ _BELL.T).ravel()
+_WEIGHTS = (_BELL @ _BELL.T)[::2, ::2].ravel()
 _APART = np.ones((5, 5), np.uint8)
 
 
@@ -189,8 +189,8 @@ def _layer_directions(sheet: Floats, x: Integers, y: Integers) -> Floats:
     half = WINDOW // 2
     slopes = []
     for order in ((1, 0), (0, 1)):
-        windows = np.lib.stride_tricks.sliding_window_view(cv2.Scharr(sheet, -1, *order), (WINDOW, WINDOW))
-        slopes.append(windows[y - half, x - half].reshape(len(x), -1))
+        windows = np.lib.stride_tricks.sliding_window_view(cv2.Sobel(sheet, -1, *order), (WINDOW, WINDOW))
+        slopes.append(windows[:, :, ::2, ::2][y - half, x - half].reshape(len(x), -1))
     across, down = slopes
     angles = np.arctan2(-2 * (across * down) @ _WEIGHTS, (down * down - across * across) @ _WEIGHTS) / 2
     cosines, sines = np.cos(angles), np.sin(angles)
