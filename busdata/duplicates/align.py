@@ -49,7 +49,7 @@ def warp(image: Floats, to_image: Affine, shape: tuple[int, ...], nearest: bool 
 
 
 @dataclass(frozen=True)
-class Overlay:
+class Aligned:
     """Two pictures on one grid: the box around the tissue that both show, in the first one's pixels."""
 
     first: Floats
@@ -59,7 +59,7 @@ class Overlay:
     corner: tuple[int, int]  # of the box, as (x, y)
 
     @classmethod
-    def of(cls, a: Fingerprint, b: Fingerprint, start: Start) -> "Overlay":
+    def of(cls, a: Fingerprint, b: Fingerprint, start: Start) -> "Aligned":
         """Lay b, which should be the finer of the two, over a."""
         both = cv2.bitwise_and(a.tissue, warp(b.tissue, start.a_to_b, a.picture.shape, nearest=True))
         shared = cv2.erode(both, np.ones((3, 3), np.uint8))
@@ -89,7 +89,7 @@ class Overlay:
         to_first = _shift(*self.corner) @ np.diag([2, 2, 1])
         return np.asarray(to_first @ _fit(a, b, tissue) @ np.linalg.inv(to_first))
 
-    def bent(self) -> "Overlay":
+    def bent(self) -> "Aligned":
         """Move each part of the second picture to where it fits the first, as undoes an elastic warp."""
         a, b = (cv2.convertScaleAbs(texture, None, 40, 128) for texture in self.textures())
         search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
@@ -100,7 +100,7 @@ class Overlay:
         rows, columns = np.indices(a.shape, np.float32)
         sources = columns + flow[..., 0], rows + flow[..., 1]
         shared = self.shared & cv2.remap(self.shared, *sources, cv2.INTER_NEAREST)
-        return Overlay(self.first, cv2.remap(self.second, *sources, cv2.INTER_LINEAR), shared, self.area, self.corner)
+        return Aligned(self.first, cv2.remap(self.second, *sources, cv2.INTER_LINEAR), shared, self.area, self.corner)
 
 
 def _antialiased(picture: Grey, to_picture: Affine) -> Floats:

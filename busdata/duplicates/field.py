@@ -15,6 +15,7 @@ MOST_STROKES = 0.15  # of the frame; more are sharpened speckle
 PAINT = 13  # the side of the square from which a hole takes its grey
 SECOND_PANE = 0.25  # a patch this large, against the largest, is another pane of the same screen
 SMALLEST_SCAN = 0.01  # of the frame, and also the smallest hole; a probe held in the air shows 0.025
+SOFT_EDGES = 0.06  # of the frame; a mask's may vary over so much
 TWO_TONE = 0.8  # share of a mask's marked pixels that lie at its peak, even with soft edges
 FLAT_RANGE = 2  # grey levels that compression leaves on a flat area
 
@@ -42,7 +43,7 @@ def find_tissue(frame: Grey) -> tuple[Grey, Mask] | None:
     middle = unlettered[height // 4 : height - height // 4, width // 4 : width - width // 4]
     if not speckled and np.ptp(middle) <= 2 * FLAT_RANGE:
         return None
-    if speckled < SMALLEST_SCAN or is_two_tone(frame):
+    if speckled < SMALLEST_SCAN or (speckled < SOFT_EDGES and is_two_tone(frame)):
         return frame, np.zeros_like(field)
     white = raised & (frame > STROKE_WHITE)
     if not white.any() or np.count_nonzero(raised) > MOST_STROKES * raised.size:

@@ -11,7 +11,7 @@ import numpy as np
 
 from busdata.arrays import Affine
 from busdata.duplicates.agreement import Bands
-from busdata.duplicates.align import Overlay, Start, match_layout
+from busdata.duplicates.align import Aligned, Start, match_layout
 from busdata.duplicates.fingerprint import Fingerprint, Frames
 from busdata.duplicates.matching import Landmarks
 from busdata.parallel import spread
@@ -139,24 +139,24 @@ def judge(a: Fingerprint, b: Fingerprint, start: Start) -> Proof | None:
 
 
 def _compare(a: Fingerprint, b: Fingerprint, start: Start) -> Proof | None:
-    at_start = Overlay.of(a, b, start)
+    at_start = Aligned.of(a, b, start)
     if at_start.side < SMALLEST_OVERLAP:
         return None
     refined = start._replace(a_to_b=start.a_to_b @ at_start.correction())
-    overlay = Overlay.of(a, b, refined)
-    if overlay.side < SMALLEST_OVERLAP:
+    aligned = Aligned.of(a, b, refined)
+    if aligned.side < SMALLEST_OVERLAP:
         return None
 
-    bands = _bands(overlay)
+    bands = _bands(aligned)
     proof = _weigh(bands)
     if proof and proof.score < CONSOLE_ALONE and not proof.doubt:
         # Refining on two unrelated scans can pull their console out of line, so it is also looked for elsewhere.
-        in_place = Overlay.of(a, b, Start(np.linalg.inv(b.to_frame) @ a.to_frame))
+        in_place = Aligned.of(a, b, Start(np.linalg.inv(b.to_frame) @ a.to_frame))
         if any(one.side >= SMALLEST_OVERLAP and _shares_console(_bands(one)) for one in (at_start, in_place)):
             proof = replace(proof, doubt="console")
     worth_bending = proof.doubt if proof else start.support >= WORTH_BENDING
-    if worth_bending and overlay.side >= SMALLEST_BENT:
-        proof = _weigh_bent(_bands(overlay.bent()), bands) or proof
+    if worth_bending and aligned.side >= SMALLEST_BENT:
+        proof = _weigh_bent(_bands(aligned.bent()), bands) or proof
     if proof is None:
         return None
 
@@ -164,8 +164,8 @@ def _compare(a: Fingerprint, b: Fingerprint, start: Start) -> Proof | None:
     return replace(
         proof,
         transform=b.to_frame @ refined.a_to_b @ np.linalg.inv(a.to_frame),
-        overlap=min(1.0, overlay.area / min(tissues)),
-        extent=min(1.0, overlay.area / max(tissues)),
+        overlap=min(1.0, aligned.area / min(tissues)),
+        extent=min(1.0, aligned.area / max(tissues)),
         inverted=start.inverted,
     )
 
@@ -199,9 +199,9 @@ def significance(correlation: float, grains: float) -> float:
     return math.atanh(min(correlation, 0.99)) * math.sqrt(max(grains - FITTED_GRAINS, 0))
 
 
-def _bands(overlay: Overlay) -> Bands:
-    first, second = overlay.textures()
-    return Bands.of(first, second, overlay.shared)
+def _bands(aligned: Aligned) -> Bands:
+    first, second = aligned.textures()
+    return Bands.of(first, second, aligned.shared)
 
 
 def _shares_console(bands: Bands) -> bool:
