@@ -19,7 +19,7 @@ from busdata.duplicates.series import key_frames
 from busdata.parallel import each
 from busdata.store.cache import KEYS_AT_ONCE
 
-INDEXED_AT_ONCE = 4000  # frames, whose fingerprints take 26 kB each
+INDEXED_AT_ONCE = 4000  # frames, whose fingerprints take 29 kB each
 
 NEIGHBOURS = 4  # that one landmark votes for
 SHORTLIST = 6  # groups with the most votes from one frame

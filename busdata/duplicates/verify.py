@@ -21,7 +21,7 @@ Kind = Literal["identical", "copy", "same-view"]
 Doubt = Literal["console", "hollow"]
 Pair = tuple[int, int]  # the positions of two frames, the lower first
 
-ALIGNED_AT_ONCE = 4000  # candidates, whose two fingerprints take 26 kB each
+ALIGNED_AT_ONCE = 4000  # candidates, whose two fingerprints take 29 kB each
 
 SAME_VIEW = 0.2  # different patients reach 0.13; the weakest pair that BUSI's radiologists listed scores 0.34
 SIGNIFICANT = 3.5  # standard deviations above chance; the best-matched strangers reach 2.6
@@ -57,15 +57,8 @@ class Proof:
         return replace(self, transform=inverse)
 
     def to_json(self) -> list[Any]:
-        return [
-            self.kind,
-            self.score,
-            np.asarray(self.transform).tolist(),
-            self.overlap,
-            self.doubt,
-            self.inverted,
-            self.extent,
-        ]
+        kind, score, transform, *others = vars(self).values()
+        return [kind, score, np.asarray(transform).tolist(), *others]
 
     @classmethod
     def from_json(cls, values: Sequence[Any]) -> "Proof":
@@ -149,14 +142,12 @@ def _compare(a: Fingerprint, b: Fingerprint, start: Start) -> Proof | None:
 
     bands = _bands(aligned)
     proof = _weigh(bands)
-    if proof and proof.score < CONSOLE_ALONE and not proof.doubt:
-        # Refining on two unrelated scans can pull their console out of line, so it is also looked for elsewhere.
+    is_unsure = proof and (proof.doubt or proof.score < CONSOLE_ALONE)
+    may_be_bent = not proof and start.support >= WORTH_BENDING
+    if is_unsure or may_be_bent:
         in_place = Aligned.of(a, b, Start(np.linalg.inv(b.to_frame) @ a.to_frame))
-        if any(one.side >= SMALLEST_OVERLAP and _shares_console(_bands(one)) for one in (at_start, in_place)):
-            proof = replace(proof, doubt="console")
-    worth_bending = proof.doubt if proof else start.support >= WORTH_BENDING
-    if worth_bending and aligned.side >= SMALLEST_BENT:
-        proof = _weigh_bent(_bands(aligned.bent()), bands) or proof
+        unrefined = [_bands(one) for one in (at_start, in_place) if one.side >= SMALLEST_OVERLAP]
+        proof = _look_again(proof, aligned, [bands, *unrefined])
     if proof is None:
         return None
 
@@ -182,11 +173,20 @@ def _weigh(bands: Bands) -> Proof | None:
     return Proof("same-view", score, None, None, "hollow" if bands.disagree(bands.fine.middle(), HOLLOW) else None)
 
 
-def _weigh_bent(bent: Bands, straight: Bands) -> Proof | None:
-    """Tell whether bending has made two pictures agree all over. No affine map makes them copies."""
-    unchanged = max(straight.fine.unchanged_share(), bent.fine.unchanged_share())
-    chance = BENT_CHANCE + min(unchanged, BENT_CONSOLE)
-    return Proof("same-view", bent.score(), None, None) if _beyond_chance(bent.score() - chance, bent) else None
+def _look_again(proof: Proof | None, aligned: Aligned, straight: list[Bands]) -> Proof | None:
+    """Settle a weak, doubted or missing proof. `straight` is the agreement under each affine map that was tried."""
+    # Refining on two unrelated scans can pull their console out of line, so it is looked for under every map.
+    if proof and not proof.doubt:
+        if not any(map(_shares_console, straight)):
+            return proof
+        proof = replace(proof, doubt="console")
+    if aligned.side < SMALLEST_BENT:
+        return proof
+    bent = _bands(aligned.bent())
+    console = max(bands.fine.unchanged_share() for bands in straight)
+    if _beyond_chance(bent.score() - BENT_CHANCE - min(console, BENT_CONSOLE), bent):
+        return Proof("same-view", bent.score(), None, None)  # no affine map makes them copies
+    return proof
 
 
 def _beyond_chance(score: float, bands: Bands) -> bool:
