@@ -22,6 +22,7 @@ from busdata.duplicates.remainder import is_filled_from, repeats
 
 NEARLY_ALL = 0.95  # of a frame's tissue; BUSI's copies were cropped by hand, and in 71 of its 72 pairs one shows this
 MOST = 0.5
+TURNED = 0.02  # of its bounding box, which a turn by three degrees leaves empty
 MOST_DETOURS = 64  # partly shared frames that one search passes through, which bounds it among thousands of crops
 REMEMBERED = 1024  # searches, and previews
 NUDGE = np.array([0.0313, 0.0171], np.float32)  # pixels; OpenCV can miss the intersection of outlines that coincide
@@ -65,6 +66,7 @@ class Copies:
 
         self._scales: dict[int, float] = {}
         self._outline = cache(lambda frame: pictures.outline(self._pixel_hashes[frame]))
+        self.uprightness = cache(self._uprightness)
         self._preview = lru_cache(REMEMBERED)(lambda frame, halved: pictures.preview(self._pixel_hashes[frame], halved))
         self._overlaps = lru_cache(REMEMBERED)(self._search)
         self.alike = lru_cache(REMEMBERED)(self._alike)
@@ -104,7 +106,7 @@ class Copies:
             self._set_scales(frame)
         return _area(self._outline(frame)) * self._scales[frame]
 
-    def uprightness(self, frame: int) -> float:
+    def _uprightness(self, frame: int) -> float:
         """The share of its bounding box that a frame's tissue fills. Turning a scan lessens it."""
         if frame not in self._partners or not len(self._outline(frame)):
             return 1
@@ -157,6 +159,8 @@ class Copies:
         has_more = _area(shared) < needed
         if has_more and _area(shared) < NEARLY_ALL * _area(_common(outline, _rectangle(*self._sizes[source]))):
             return None  # it has tissue where the source has none, and fill lies only beyond the source's edges
+        if has_more and _area(shared) >= NEARLY_ALL * _area(self._outline(source)) and self._is_turned(source, copy):
+            return None  # the source is the copy itself, turned and left with black corners
 
         copy_preview, source_preview, between = self.previews(copy, source, to_source, halved=True)
         if has_more and not is_filled_from(copy_preview, source_preview, between):
@@ -167,6 +171,9 @@ class Copies:
             if not repeats(copy_preview, source_preview, between, *polygons):
                 return None
         return "but for its fill" if has_more else "as it is"
+
+    def _is_turned(self, frame: int, other: int) -> bool:
+        return self.uprightness(frame) < self.uprightness(other) - TURNED
 
     def _set_scales(self, first: int) -> None:
         """Give each frame that pairs join to the first the area of its pixel, in the first one's."""

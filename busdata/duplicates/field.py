@@ -1,5 +1,7 @@
 """Find a frame's tissue: its speckled part, without the console, the field's outline or what is drawn on it."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -12,7 +14,7 @@ OUTLINE = 7  # trimmed from the edge, because the outline of a fan or of a cut-o
 STROKE_RISE = 50  # grey levels by which a thin stroke stands out
 STROKE_WHITE = 215  # dimmer strokes on tissue are mostly ligaments, the best evidence of a shared view
 MOST_STROKES = 0.15  # of the frame; more are sharpened speckle
-PAINT = 13  # the side of the square from which a hole takes its grey
+PAINT = 4  # pixels along each side of a dab; a hole takes its grey from three dabs by three
 SECOND_PANE = 0.25  # a patch this large, against the largest, is another pane of the same screen
 SMALLEST_SCAN = 0.01  # of the frame, and also the smallest hole; a probe held in the air shows 0.025
 SOFT_EDGES = 0.06  # of the frame; a mask's may vary over so much
@@ -31,7 +33,9 @@ def find_tissue(frame: Grey) -> tuple[Grey, Mask] | None:
     ground = cv2.morphologyEx(frame, cv2.MORPH_OPEN, _square(5))
     raised = cv2.subtract(frame, ground) > STROKE_RISE
 
-    flat = (_range(unlettered, 5) <= 1) | (_range(small, 3) == 0) | (cv2.blur(small, (5, 5)) <= FLAT_RANGE)
+    level = cv2.blur(small, (5, 5))
+    black_or_white = (level <= FLAT_RANGE) | (level >= 255 - FLAT_RANGE)
+    flat = (_range(unlettered, 5) <= 1) | (_range(small, 3) == 0) | black_or_white
     on_flat_ground = _around(raised & (_range(ground, 5) == 0), 5)
     on_flat_ground = cv2.resize(on_flat_ground, small.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     on_console = on_flat_ground & _around(flat, 9)  # sharpened speckle has a black ground too, but no flat patches
@@ -65,9 +69,13 @@ def with_shadows(tissue: Mask) -> Mask:
 def painted_over(image: Grey, holes: Mask) -> Grey:
     """Give the pixels in `holes` the grey of those around them, so that no edge shows."""
     kept = 1 - holes
-    sums, counts = (cv2.boxFilter(plane, cv2.CV_32F, (PAINT, PAINT), normalize=False) for plane in (image * kept, kept))
-    nearby = cv2.divide(sums + cv2.mean(image, kept)[0], counts + 1, dtype=cv2.CV_8U)
-    return cv2.copyTo(nearby, holes, image.copy())
+    coarse = size_for(image.shape, math.sqrt(image.size) / PAINT)
+    sums, counts = (
+        cv2.blur(resize(plane, coarse), (3, 3), borderType=cv2.BORDER_REPLICATE) for plane in (image * kept, 255 * kept)
+    )
+    nearby = (255.0 * sums + 4 * cv2.mean(image, kept)[0]) / (counts + 4.0)  # far from any, the mean of all
+    paint = cv2.resize(cv2.convertScaleAbs(nearby), image.shape[::-1])
+    return cv2.copyTo(paint, holes, image.copy())
 
 
 def is_two_tone(frame: Grey) -> bool:

@@ -35,6 +35,7 @@ LENGTH = 127  # of a gist or a descriptor, whose terms are int8
 # blurred beyond proof have under 300.
 LEAST_DETAIL, FAINTEST_DETAIL = 300, 0.1
 
+_COSINES = cv2.dct(np.eye(GIST_SIZE[0], dtype=np.float32), flags=cv2.DCT_ROWS).T[:GIST]
 _HEAD = np.dtype(
     [
         ("gist", np.int8, GIST**2),
@@ -58,7 +59,7 @@ class Fingerprint:
     @classmethod
     def of(cls, picture: Grey, tissue: Mask, to_frame: Affine, aspect: float) -> "Fingerprint":
         texture = _coarse_texture(picture, tissue, GIST_SIZE)
-        gist = quantise(cv2.dct(texture)[:GIST, :GIST].reshape(1, -1))[0]
+        gist = quantise((_COSINES @ texture @ _COSINES.T).reshape(1, -1))[0]
         detailed = np.count_nonzero(cv2.cornerMinEigenVal(texture, 3) > FAINTEST_DETAIL)
         return cls(picture, tissue, to_frame, aspect, gist, comparable=bool(detailed >= LEAST_DETAIL))
 

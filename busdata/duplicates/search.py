@@ -53,7 +53,7 @@ def proven_pairs(frames: Frames) -> Proofs:
 
 
 def _spanning(candidates: Sequence[Pair], groups: Integers) -> set[Pair]:
-    """Choose the earliest candidates that would join all that these can join, if each were proven."""
+    """Choose the earliest candidates that would join all that these can join, and all those within a small group."""
     parent = list(range(len(groups)))  # of each group
     group_of = groups.tolist()
 
@@ -69,7 +69,9 @@ def _spanning(candidates: Sequence[Pair], groups: Integers) -> set[Pair]:
         if ours != theirs:
             parent[ours] = theirs
             chosen.add((a, b))
-    return chosen
+    joined = components(len(groups), *groups[_ends(chosen)])[groups]
+    is_small = (np.bincount(joined)[joined] <= LARGEST_SMALL_GROUP).tolist()
+    return chosen | {(a, b) for a, b in candidates if is_small[a]}
 
 
 def _representatives(members: Integers, proofs: Proofs) -> Integers:

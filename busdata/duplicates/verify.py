@@ -103,7 +103,7 @@ def _prove_in_parallel(frames: Frames, landmarks: Landmarks, pairs: Sequence[Pai
         return partial(_prove_candidate, fingerprints)
 
     candidates = [(a, b, start) for (a, b), start in zip(pairs, landmarks.align(pairs), strict=True)]
-    return spread(work_for, candidates, "Aligning", batch=32)
+    return spread(work_for, candidates, "Aligning", batch=16)
 
 
 def _prove_candidate(fingerprints: Mapping[int, Fingerprint], candidate: _Candidate) -> Proof | None:

@@ -43,7 +43,7 @@ def test_a_scan_shown_in_a_tint_is_not_taken_for_a_colour_map(data, workspace):
     assert linked(audit) == {("000.png", "tinted.png")}
 
 
-@pytest.mark.parametrize("ground", [0, 255])
+@pytest.mark.parametrize("ground", [0, 128, 255])
 @pytest.mark.parametrize(("radius", "spikes"), [(80, 25), (35, 12), (40, 0)])
 def test_an_outline_alone_links_nobody(data, workspace, ground, radius, spikes):
     angles = np.linspace(0, 2 * np.pi, 200)
