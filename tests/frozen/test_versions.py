@@ -1,4 +1,4 @@
-"""Files of format version 1, as users keep them, still serve. If a test fails, mend the code and not the files."""
+"""Files of each format version, as users keep them, still serve. If a test fails, mend the code and not the files."""
 
 import json
 import shutil
@@ -20,7 +20,6 @@ from busdata.store.folder import Store
 from busdata.store.schemas import FINDINGS, GROUPS, OFFICIAL, PAIRS, SAMPLES, SPLIT
 from busdata.store.tables import read_table
 
-FROZEN = Path(__file__).with_name("v1")
 DATASETS, MODELS = ("bus-bra", "hospital"), ("ratnet", "text-guided")
 ADDED_SINCE = {"comparable"}  # a dataset's table gains it when its files are next read, which precedes any use
 TABLES = {
@@ -38,46 +37,52 @@ TABLES = {
 STRAY_PIXELS = 5  # in a mask of hundreds: another processor may round a logit near 0 to the other side
 
 
+@pytest.fixture(params=["v1", "v2"])
+def frozen(request):
+    return Path(__file__).with_name(request.param)
+
+
 @pytest.fixture
-def moved(tmp_path, monkeypatch):
+def moved(frozen, tmp_path, monkeypatch):
     """Work in a copy, whose workspace has been told where its datasets now lie."""
-    monkeypatch.chdir(shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True))
+    monkeypatch.chdir(shutil.copytree(frozen, tmp_path, dirs_exist_ok=True))
     for name in DATASETS:
         busdata.ingest(f"data/{name}", name=name, relocate=True)
 
 
 @pytest.mark.parametrize("name", TABLES)
-def test_a_table_opens_with_every_value(name):
-    stored, table = pq.read_table(FROZEN / name), read_table(FROZEN / name, TABLES[name])
-    assert json.loads(stored.schema.metadata[b"busdata"])["format_version"] == 1
+def test_a_table_opens_with_every_value(frozen, name):
+    stored, table = pq.read_table(frozen / name), read_table(frozen / name, TABLES[name])
+    assert json.loads(stored.schema.metadata[b"busdata"])["format_version"] == int(frozen.name[1:])
     assert set(TABLES[name].columns) - set(table.rows.columns) <= ADDED_SINCE
     assert len(stored) > 0 and table.arrow.select(stored.column_names).to_pylist() == stored.to_pylist()
 
 
-def test_a_later_release_finds_every_file_intact_and_the_audit_whole():
+def test_a_later_release_finds_every_file_intact_and_the_audit_whole(frozen):
     """In a process of its own, so that the version is raised before anything imports it."""
     script = """
 import busdata.store.schemas
 busdata.store.schemas.FORMAT_VERSION += 1
 from busdata.auditing import stored_audit
-from tests.frozen.test_v1 import *
+from tests.frozen.test_versions import *
+frozen = Path(sys.argv[1])
 for name, schema in TABLES.items():
-    assert read_table(FROZEN / name, schema).version == 1
-assert stored_audit(Store(FROZEN / "manifests")) and Run(FROZEN / "runs/ratnet").card
-test_the_prior_opens()
-test_the_evaluation_opens()
+    assert read_table(frozen / name, schema).version == int(frozen.name[1:])
+assert stored_audit(Store(frozen / "manifests")) and Run(frozen / "runs/ratnet").card
+test_the_prior_opens(frozen)
+test_the_evaluation_opens(frozen)
 """
-    subprocess.run([sys.executable, "-c", script], cwd=FROZEN.parents[2], check=True)
+    subprocess.run([sys.executable, "-c", script, frozen], cwd=frozen.parents[2], check=True)
 
 
-def test_the_prior_opens():
-    stored = StoredPrior(Store(FROZEN / "manifests"), "main")
+def test_the_prior_opens(frozen):
+    stored = StoredPrior(Store(frozen / "manifests"), "main")
     assert (stored.read().split, stored.read().threshold) == ("main", 0.3)
-    assert np.array_equal(stored.heatmap(), np.load(FROZEN / "manifests/priors/main.npy"))
+    assert np.array_equal(stored.heatmap(), np.load(frozen / "manifests/priors/main.npy"))
 
 
-def test_the_evaluation_opens():
-    evaluation = Evaluation.read(FROZEN / "evaluation")
+def test_the_evaluation_opens(frozen):
+    evaluation = Evaluation.read(frozen / "evaluation")
     assert (evaluation.split, evaluation.part) == ("main", "test")
     assert evaluation.headline.metrics["dice"].value == pytest.approx(evaluation.rows["dice"].mean())
 
@@ -96,60 +101,60 @@ def test_the_split_stays_current_under_other_ids(moved):
 
 
 @pytest.mark.parametrize("force", [False, True])
-def test_the_same_split_made_again_is_still_that_of_its_runs(moved, force):
+def test_the_same_split_made_again_is_still_that_of_its_runs(frozen, moved, force):
     made = busdata.split("main", ratios="50/25/25", train_only=["hospital"], force=force)
-    assert read_table(made.path, SPLIT).digest == Run(FROZEN / "runs/ratnet").card.inputs["split"]
+    assert read_table(made.path, SPLIT).digest == Run(frozen / "runs/ratnet").card.inputs["split"]
 
 
-def test_the_decisions_still_apply(moved):
+def test_the_decisions_still_apply(frozen, moved):
     assert busdata.audit().decisions["applies"].tolist() == [True] * 3
-    assert Path("manifests/decisions.csv").read_bytes() == (FROZEN / "manifests/decisions.csv").read_bytes()
+    assert Path("manifests/decisions.csv").read_bytes() == (frozen / "manifests/decisions.csv").read_bytes()
 
 
-def test_the_key_gives_the_same_ids_and_exported_names(moved):
+def test_the_key_gives_the_same_ids_and_exported_names(frozen, moved):
     ids, name = ["sample_id", "patient_id", "series_id", "links"], "manifests/samples/hospital.parquet"
-    assert pq.read_table(name, columns=ids).to_pylist() == pq.read_table(FROZEN / name, columns=ids).to_pylist()
-    (renamed,) = FROZEN.glob("manifests/renamed/*.csv")
+    assert pq.read_table(name, columns=ids).to_pylist() == pq.read_table(frozen / name, columns=ids).to_pylist()
+    (renamed,) = frozen.glob("manifests/renamed/*.csv")
     busdata.export("csv", split="main", out="export")
     exported = {path.stem for path in Path("export").rglob("case_*.png")}
     assert len(exported) == 2 and exported == set(pd.read_csv(renamed)["name"])
 
 
-def test_the_split_and_its_prior_train_a_new_run(moved):
+def test_the_split_and_its_prior_train_a_new_run(frozen, moved):
     prior = Path("manifests/priors/main.json").read_bytes()
     (run,) = busdata.train("ratnet", split="main", preset="smoke", settings={"epochs": 1}).runs
-    assert Run(run.folder).card.inputs == Run(FROZEN / "runs/ratnet").card.inputs
+    assert Run(run.folder).card.inputs == Run(frozen / "runs/ratnet").card.inputs
     assert Path("manifests/priors/main.json").read_bytes() == prior
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_a_run_predicts_the_same_masks(model, tmp_path):
-    result = busdata.predict(FROZEN / "runs" / model, FROZEN / "data/bus-bra", out=tmp_path / "masks", device="cpu")
+def test_a_run_predicts_the_same_masks(frozen, model, tmp_path):
+    result = busdata.predict(frozen / "runs" / model, frozen / "data/bus-bra", out=tmp_path / "masks", device="cpu")
     then, now = (
         np.stack([np.array(Image.open(folder / name)) > 0 for name in result.masks["mask"]])
-        for folder in (FROZEN / "masks" / model, result.folder)
+        for folder in (frozen / "masks" / model, result.folder)
     )
     assert len(then) == 7 and 0.01 < then.mean() < 0.5
     assert (then != now).sum(axis=(1, 2)).max() <= STRAY_PIXELS
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_a_run_resumes(model, moved):
+def test_a_run_resumes(frozen, model, moved):
     folder = Path("runs", model)
     (run,) = busdata.train(model, split="main", preset="smoke", settings=Run(folder).card.settings, out=folder).runs
     assert (run.resumed_at, run.steps) == (58, 60)
-    then, now = (pd.read_csv(root / folder / "history.csv") for root in (FROZEN, Path()))
+    then, now = (pd.read_csv(root / folder / "history.csv") for root in (frozen, Path()))
     assert len(now) == 2 and now["loss"][0] == then["loss"][0] > now["loss"][1]
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_a_run_recognises_what_it_has_seen_by_its_fingerprints(model, tmp_path, monkeypatch):
+def test_a_run_recognises_what_it_has_seen_by_its_fingerprints(frozen, model, tmp_path, monkeypatch):
     """The workspace is new and holds only edited copies, so neither names nor hashes can tell."""
     monkeypatch.chdir(tmp_path)
-    seen = pd.read_parquet(FROZEN / "runs" / model / "seen.parquet").query("part == 'train'")["path"].iloc[0]
+    seen = pd.read_parquet(frozen / "runs" / model / "seen.parquet").query("part == 'train'")["path"].iloc[0]
     for folder, path in {"images": seen, "masks": seen.replace("Images/bus", "Masks/mask")}.items():
         Path("copies", folder).mkdir(parents=True)
-        Image.open(FROZEN / "data/bus-bra" / path).convert("L").rotate(180).save(f"copies/{folder}/turned.png")
+        Image.open(frozen / "data/bus-bra" / path).convert("L").rotate(180).save(f"copies/{folder}/turned.png")
     busdata.ingest("copies")
-    rows = busdata.evaluate(FROZEN / "runs" / model, datasets=["copies"], out="scores", device="cpu").rows
+    rows = busdata.evaluate(frozen / "runs" / model, datasets=["copies"], out="scores", device="cpu").rows
     assert rows[["seen", "route"]].to_numpy().tolist() == [["training", "copy"]]
