@@ -189,11 +189,8 @@ def _cached_rows(
         entries: dict[str, bytes] = {}
         for at in range(0, len(names), KEYS_AT_ONCE):
             entries |= frames.cache.gather(names[at : at + KEYS_AT_ONCE])
-        missing = {
-            name: frames.fingerprint(frame) for name, frame in zip(names, batch, strict=True) if name not in entries
-        }
-        for name, entry in zip(
-            missing, each(pack, list(missing.values()), "Indexing", batch=32, pure=True), strict=True
-        ):
-            entries[name] = frames.cache[name] = entry
+        missing = [at for at, name in enumerate(names) if name not in entries]
+        fingerprints = [frames.fingerprint(batch[at]) for at in missing]
+        for at, entry in zip(missing, each(pack, fingerprints, "Indexing", batch=32, pure=True), strict=True):
+            entries[names[at]] = frames.cache[names[at]] = entry
         yield batch, [entries[name] for name in names]

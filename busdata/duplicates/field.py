@@ -70,9 +70,8 @@ def painted_over(image: Grey, holes: Mask) -> Grey:
     """Give the pixels in `holes` the grey of those around them, so that no edge shows."""
     kept = 1 - holes
     coarse = size_for(image.shape, math.sqrt(image.size) / PAINT)
-    sums, counts = (
-        cv2.blur(resize(plane, coarse), (3, 3), borderType=cv2.BORDER_REPLICATE) for plane in (image * kept, 255 * kept)
-    )
+    sums = cv2.blur(resize(image * kept, coarse), (3, 3), borderType=cv2.BORDER_REPLICATE)
+    counts = cv2.blur(resize(255 * kept, coarse), (3, 3), borderType=cv2.BORDER_REPLICATE)
     nearby = (255.0 * sums + 4 * cv2.mean(image, kept)[0]) / (counts + 4.0)  # far from any, the mean of all
     paint = cv2.resize(cv2.convertScaleAbs(nearby), image.shape[::-1])
     return cv2.copyTo(paint, holes, image.copy())

@@ -62,8 +62,9 @@ def find_landmarks(fingerprint: Fingerprint) -> Integers:
     landmarks, patches = find_patches(fingerprint)
     projection, is_odd = _projection()
     terms = patches @ projection
-    steadiest = is_odd.all(0) < is_odd  # the first term that is odd along just one axis
-    mirrors = np.where(terms[:, steadiest.argmax(1)] < 0, -1, 1).astype(np.float32)
+    # The standard pose makes positive, for each axis, the steadiest term that is odd along that axis alone.
+    deciding = (is_odd & ~is_odd[::-1]).argmax(1)
+    mirrors = np.where(terms[:, deciding] < 0, -1, 1).astype(np.float32)
     for axis in range(2):
         terms[:, is_odd[axis]] *= mirrors[:, axis, None]
     landmarks["descriptor"] = quantise(terms)
@@ -100,8 +101,7 @@ def find_patches(fingerprint: Fingerprint) -> tuple[Integers, Floats]:
         return landmarks, np.empty((0, PATCH**2), np.float32)
     centres = _peaks(contrasts, x, y)
     turns = _layer_directions(sheet, x, y)
-    samples = np.concatenate([turns, centres[:, :, None]], 2).transpose(1, 0, 2).reshape(-1, 3) @ _GRID
-    patches = cv2.remap(sheet, samples[: len(x)], samples[len(x) :], cv2.INTER_LINEAR)
+    patches = _patches(sheet, centres, turns)
     bright = contrasts[y, x] > 0
     patches[~bright] *= -1
 
@@ -182,6 +182,12 @@ def _peaks(contrasts: Floats, x: Integers, y: Integers) -> Floats:
     before, peak, after = (contrasts.take(middle + side * steps) for side in (-1, 0, 1))
     offsets = (after - before) / (2 * (2 * peak - before - after) + 1e-9)
     return np.asarray(np.column_stack([x, y]) + np.clip(offsets, -0.5, 0.5), np.float32)
+
+
+def _patches(sheet: Floats, centres: Floats, turns: Floats) -> Floats:
+    """Sample a turned grid around each centre, as a row."""
+    to_sheet = np.concatenate([turns, centres[:, :, None]], 2)
+    return cv2.remap(sheet, to_sheet[:, 0] @ _GRID, to_sheet[:, 1] @ _GRID, cv2.INTER_LINEAR)
 
 
 def _layer_directions(sheet: Floats, x: Integers, y: Integers) -> Floats:

@@ -6,6 +6,7 @@ Strangers have alike landmarks too, but theirs lie scattered. All functions take
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -20,7 +21,7 @@ CHANCE_LIKENESS = 0.6  # as a cosine; a landmark's best match in a stranger typi
 APART = 3  # pixels of a view; nearer landmarks, such as one blob in two views, agree between strangers too
 SLACK = 0.3  # of the distance between two landmarks, which a squash and a wrong direction may add to it
 MISS = 2  # pixels of a view by which a match may miss the fitted map and keep half its weight
-WORTH_ALIGNING = 0.2  # in perfect matches
+WORTH_ALIGNING = 0.2  # in perfect matches; half of all strangers have under 0.05
 LARGEST_ZOOM, LARGEST_SQUASH = 8, 3.5
 PAIRS_AT_ONCE = 64
 MATCHED_AT_ONCE = 4  # pairs whose products fit in the processor's cache
@@ -52,11 +53,8 @@ class Landmarks:
         ends = np.array(pairs, np.intp).reshape(-1, 2)
         due = np.flatnonzero(self.sizes[ends].all(1))
         batches = [due[start : start + PAIRS_AT_ONCE] for start in range(0, len(due), PAIRS_AT_ONCE)]
-        starts: dict[int, Start | None] = {}
-        for batch, found in zip(
-            batches, each(lambda batch: self._starts(ends[batch]), batches, "Matching", batch=1), strict=True
-        ):
-            starts.update(zip(batch.tolist(), found, strict=True))
+        found = each(lambda batch: self._starts(ends[batch]), batches, "Matching", batch=1)
+        starts = dict(zip(due.tolist(), chain.from_iterable(found), strict=True))
         return [starts.get(at) for at in range(len(pairs))]
 
     def _starts(self, pairs: Integers) -> list[Start | None]:
