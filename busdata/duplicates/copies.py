@@ -18,7 +18,7 @@ from busdata.arrays import Affine, Floats, Grey
 from busdata.duplicates.fingerprint import scaling
 from busdata.duplicates.groups import REDUNDANT_KINDS, copy_sets
 from busdata.duplicates.pictures import Pictures
-from busdata.duplicates.remainder import is_filled_from, repeats
+from busdata.duplicates.remainder import is_filled_from, lacking_share, repeats
 
 NEARLY_ALL = 0.95  # of a frame's tissue; BUSI's copies were cropped by hand, and in 71 of its 72 pairs one shows this
 MOST = 0.5
@@ -42,10 +42,12 @@ class Overlap(NamedTuple):
 class Copies:
     """The frames that `identical` and `copy` pairs join. A frame is a number that identical samples share.
 
-    So do those of a pair without a transform, which pHash compared as wholes.
+    So do those of a pair without a transform, which pHash compared as wholes. Tissue is judged by its outline, and
+    if `thorough` also by its pixels, since part of a copy may have been erased or replaced.
     """
 
-    def __init__(self, samples: pd.DataFrame, pairs: pd.DataFrame, pictures: Pictures) -> None:
+    def __init__(self, samples: pd.DataFrame, pairs: pd.DataFrame, pictures: Pictures, thorough: bool = False) -> None:
+        self._thorough = thorough
         is_aligned = pairs["kind"].isin(["copy"]) & pairs["transform"].notna()
         frames = copy_sets(samples, pairs[~is_aligned])
         self.frame_of: dict[str, int] = dict(zip(samples["sample_id"].tolist(), frames.tolist(), strict=True))
@@ -65,7 +67,7 @@ class Copies:
             self._partners[self.frame_of[b]].append((self.frame_of[a], a_to_b))
 
         self._scales: dict[int, float] = {}
-        self._outline = cache(lambda frame: pictures.outline(self._pixel_hashes[frame]))
+        self._tissue = cache(lambda frame: pictures.tissue(self._pixel_hashes[frame]))
         self.uprightness = cache(self._uprightness)
         self._preview = lru_cache(REMEMBERED)(lambda frame, halved: pictures.preview(self._pixel_hashes[frame], halved))
         self._overlaps = lru_cache(REMEMBERED)(self._search)
@@ -75,7 +77,8 @@ class Copies:
         """The frames of which this one shows nearly all, itself included."""
         shown = [frame]
         for other, overlap in self._overlaps(frame).items():
-            if overlap.is_whole or self._shows(frame, other, overlap.to_first, overlap.proven):
+            covers = overlap.is_whole or self._shows(frame, other, overlap.to_first, overlap.proven)
+            if covers and not self._lacks_detail(frame, other, overlap.to_first):
                 shown.append(other)
         return shown
 
@@ -85,7 +88,7 @@ class Copies:
         for other, overlap in self._overlaps(frame).items():
             to_other = np.linalg.inv(overlap.to_first)
             how = self._shows(other, frame, to_other, _moved(overlap.proven, to_other))
-            if how:
+            if how and not self._lacks_detail(other, frame, to_other):
                 showing[other] = how
         return showing
 
@@ -104,7 +107,7 @@ class Copies:
             return 1
         if frame not in self._scales:
             self._set_scales(frame)
-        return _area(self._outline(frame)) * self._scales[frame]
+        return self._tissue(frame).area * self._scales[frame]
 
     def _uprightness(self, frame: int) -> float:
         """The share of its bounding box that a frame's tissue fills. Turning a scan lessens it."""
@@ -123,6 +126,13 @@ class Copies:
         from_a_preview = scaling(a_preview.shape[::-1], tuple(self._sizes[a]))
         to_b_preview = scaling(tuple(self._sizes[b]), b_preview.shape[::-1])
         return a_preview, b_preview, to_b_preview @ a_to_b @ from_a_preview
+
+    def _outline(self, frame: int) -> Floats:
+        return self._tissue(frame).outline
+
+    def _lacks_detail(self, source: int, copy: int, to_source: Affine) -> bool:
+        """Whether the source has other content in part of the copy's tissue. Only a `thorough` search looks."""
+        return self._thorough and lacking_share(*self.previews(copy, source, to_source, halved=True)) > 1 - NEARLY_ALL
 
     def _search(self, first: int) -> dict[int, Overlap]:
         """Follow the pairs from a frame, by the ways that lose least of its tissue."""
@@ -157,10 +167,8 @@ class Copies:
             return "as it is"
         shared = _common(outline, self._outline(source))
         has_more = _area(shared) < needed
-        if has_more and _area(shared) < NEARLY_ALL * _area(_common(outline, _rectangle(*self._sizes[source]))):
-            return None  # it has tissue where the source has none, and fill lies only beyond the source's edges
-        if has_more and _area(shared) >= NEARLY_ALL * _area(self._outline(source)) and self._is_turned(source, copy):
-            return None  # the source is the copy itself, turned and left with black corners
+        if has_more and not self._may_be_fill(source, copy, outline, shared):
+            return None
 
         copy_preview, source_preview, between = self.previews(copy, source, to_source, halved=True)
         if has_more and not is_filled_from(copy_preview, source_preview, between):
@@ -172,8 +180,13 @@ class Copies:
                 return None
         return "but for its fill" if has_more else "as it is"
 
-    def _is_turned(self, frame: int, other: int) -> bool:
-        return self.uprightness(frame) < self.uprightness(other) - TURNED
+    def _may_be_fill(self, source: int, copy: int, outline: Floats, shared: Floats) -> bool:
+        """Whether the tissue in the copy's `outline` that is not `shared` lies where a fill would."""
+        within_source = _common(outline, _rectangle(*self._sizes[source]))
+        lies_beyond_edges = _area(shared) >= NEARLY_ALL * _area(within_source)
+        holds_whole_source = _area(shared) >= NEARLY_ALL * _area(self._outline(source))
+        source_is_turned = self.uprightness(source) < self.uprightness(copy) - TURNED
+        return lies_beyond_edges and not (holds_whole_source and source_is_turned)
 
     def _set_scales(self, first: int) -> None:
         """Give each frame that pairs join to the first the area of its pixel, in the first one's."""

@@ -1,4 +1,4 @@
-"""Compare two aligned previews where no pair has: beyond the source's edges, or beside the frames that join them."""
+"""Compare two aligned previews where no pair has: beyond the source's edges, beside the frames between, or all over."""
 
 from collections.abc import Iterable
 
@@ -14,6 +14,7 @@ FEWEST_PIXELS = 100
 # Of 172 real scans that were turned and filled, 98% agree by 0.6. Beyond 688 upright crops, the real tissue of their
 # sources agrees by under 0.6 in 99%, and by 0.71 at most: so more is asked where the source could be such a crop.
 AGREEMENT, AGREEMENT_BEYOND_A_CROP = 0.6, 0.8
+PATCH, FAINTEST, UNRELATED = (9, 9), 1, 0.35  # a square of pixels; the greys of its detail; a stranger's correlation
 LEAST_TURN = 0.03  # as the tangent of its angle to the nearest axis
 
 
@@ -31,6 +32,17 @@ def repeats(copy: Grey, source: Grey, to_source: Affine, shared: Floats, proven:
     """Whether `copy` repeats `source` in the polygon `shared`, outside the polygon `proven`. Both are in its pixels."""
     remainder = cv2.erode(_painted(shared, copy), SEAM) > _painted(proven, copy)
     return _agrees(copy, [_laid_over(copy, source, to_source, cv2.BORDER_REPLICATE)], remainder, AGREEMENT)
+
+
+def lacking_share(copy: Grey, source: Grey, to_source: Affine) -> float:
+    """The share of the detail of `copy`, within the edges of `source`, that the source does not have."""
+    within = cv2.erode(_laid_over(copy, np.ones_like(source), to_source, cv2.BORDER_CONSTANT), SEAM) > 0
+    ours, theirs = _unshaded(copy), _unshaded(_laid_over(copy, source, to_source, cv2.BORDER_REPLICATE))
+    common, own, other = (cv2.blur(one, PATCH) for one in (ours * theirs, ours * ours, theirs * theirs))
+    detailed = within & (own > FAINTEST**2)
+    lacking = detailed & (np.abs(common) <= UNRELATED * np.sqrt(np.abs(own * other)) + 1e-3)
+    solid = cv2.morphologyEx(lacking.view(np.uint8), cv2.MORPH_OPEN, SEAM)  # specks of it are noise
+    return cv2.countNonZero(solid) / max(int(np.count_nonzero(detailed)), 1)
 
 
 def _laid_over(copy: Grey, source: Grey, to_source: Affine, border: int) -> Grey:
@@ -52,6 +64,10 @@ def _agrees(picture: Grey, others: Iterable[Grey], where: Mask, needed: float) -
 
 def _detail(picture: Grey, where: Mask) -> Floats:
     """These pixels as a unit vector, without the shading, which continues smoothly in other tissue too."""
-    grey = picture.astype(np.float32)
-    detail = (cv2.blur(grey, (2, 2)) - cv2.blur(grey, (6, 6)))[where]
+    detail = _unshaded(picture)[where]
     return np.asarray(detail / (np.linalg.norm(detail) + 1e-6))
+
+
+def _unshaded(picture: Grey) -> Floats:
+    grey = picture.astype(np.float32)
+    return cv2.blur(grey, (2, 2)) - cv2.blur(grey, (6, 6))

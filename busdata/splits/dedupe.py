@@ -18,7 +18,7 @@ LOSSY = (".jpg", ".jpeg", ".jpe", ".jfif", ".mp4", ".m4v", ".avi", ".mov")
 
 def dedupe(assignment: Assignment, pairs: pd.DataFrame, pictures: Pictures, conflicts: Conflicts) -> None:
     """Exclude each open still or series that a better one replaces, or under "exclude" that a copy contradicts."""
-    copies = Copies(assignment.samples, pairs, pictures)
+    copies = Copies(assignment.samples, pairs, pictures, thorough=True)
     units = _units(assignment, copies)
     annotations = Annotations(units, doubtful_samples(assignment.samples, pairs), copies)
 

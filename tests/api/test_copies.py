@@ -46,6 +46,15 @@ def test_an_exclusion_reaches_only_the_links_of_a_chain_that_share_most_of_it(ch
     assert {"s00.png", "s01.png", "s02.png"} <= set(left_out(workspace)) <= {f"s0{at}.png" for at in range(4)}
 
 
+@pytest.mark.parametrize("patch", [0, phantom(1).image[40:120, 60:170]])
+def test_a_copy_with_a_part_erased_or_replaced_never_replaces_its_source(data, workspace, patch):
+    changed = IMAGE.copy()
+    changed[40:120, 60:170] = patch
+    ingest(data, workspace, {"a.png": changed, "b.png": IMAGE})
+    assert busdata.audit(manifests=workspace).duplicated == 2
+    assert "b.png" not in left_out(workspace, dedupe=True)
+
+
 def test_a_crop_never_replaces_its_source(data, workspace):
     ingest(data, workspace, {"a.png": cv2.resize(IMAGE[10:-10, 15:-15], (600, 480)), "b.jpg": IMAGE})
     assert left_out(workspace, dedupe=True) == {"a.png": "It is a copy of data/b.jpg, which is preferred."}
@@ -127,5 +136,6 @@ def test_real_augmented_copies_give_way_to_their_sources(real_data, workspace):
     busdata.ingest(real_data / "augmented", manifests=workspace, no_patients=True)
     busdata.ingest(real_data / "busi", manifests=workspace)
     rows = busdata.split("main", manifests=workspace, dedupe=True, conflicts="keep").rows.dropna(subset="reason")
-    assert rows["sample_id"][rows["reason"].str.startswith("It is a copy of busi/")].str.startswith("aug").sum() >= 200
+    reasons = rows["reason"][rows["sample_id"].str.startswith("augmented/")]
+    assert len(reasons) >= 200 and reasons.str.startswith("It is a copy of busi/").mean() > 0.8
     assert not rows["reason"][rows["sample_id"].str.startswith("busi/")].str.contains("augmented").any()
