@@ -11,7 +11,7 @@ from busdata.duplicates.fingerprint import GIST_SIMILARITY, LENGTH, Fingerprint,
 
 LAYOUT, SLIDE = (56, 56), 7  # the size at which fields are slid, and by how many pixels at most
 EDGES_ALIKE = 0.2  # once slid; nine in ten strangers with close gists stay under it, and frames of one view reach 0.27
-STEPS, SETTLED = 20, 0.03  # of refining at most; and a step, in pixels at half size, after which none is needed
+STEPS, LEAST_STEP = 20, 0.03  # of refining at most; and a step, in pixels at half size, after which none is needed
 BEND_SMOOTHING = 3  # pixels
 
 
@@ -135,7 +135,7 @@ def _fit(a: Floats, b: Floats, tissue: Floats) -> Affine:
         step = np.eye(3)
         step[:2] -= parts[1:].reshape(2, 3) / parts[0]
         a_to_b = a_to_b @ from_middle @ step @ to_middle
-        if (np.abs(step - np.eye(3)) @ reach).max() < SETTLED:
+        if (np.abs(step - np.eye(3)) @ reach).max() < LEAST_STEP:
             break
         moved = warp(b, a_to_b, a.shape)
     return a_to_b

@@ -10,8 +10,8 @@ SAMPLE = (32, 32)  # pixels that tell whether a frame has such a map
 COLOURED = 8  # levels of chroma; compression leaves fewer in a grey picture
 LEAST_COLOURED = 0.1  # share of the frame; less hides too little to matter
 STEP = 4  # levels of chroma that count as one colour
-TINT = 0.65  # share of the chroma's variance that the greys explain: 0.77 or more in a tint, up to 0.51 with a map
-LEAST_SPECKLE = 0.25  # if less of it outlives the map's removal, the colours were the tissue's own greys
+TINT = 8  # levels by which the chroma of one grey varies: mostly less in a tinted scan, and 8 to 60 under a map
+LEAST_SPECKLE = 0.25  # share of it that outlives a map's removal; at least 0.32 does
 
 
 def without_colour_map(grey: Grey, rgb: Pixels) -> Grey:
@@ -32,7 +32,9 @@ def without_colour_map(grey: Grey, rgb: Pixels) -> Grey:
     added = cv2.remap(brightness.astype(np.float32), across, down, cv2.INTER_LINEAR)
     tissue = grey - added
     uncoloured = np.clip(tissue - tissue.min(), 0, 255).astype(np.uint8)
-    return uncoloured if _speckle(uncoloured) > LEAST_SPECKLE * _speckle(grey) else grey
+    # Where the colours were the tissue's own greys, nothing is left, or only the speckle that JPEG keeps out of chroma.
+    speckle, anatomy = _band(uncoloured, 0.8, 1.4), _band(uncoloured, 2, 6)
+    return uncoloured if anatomy > speckle > LEAST_SPECKLE * _band(grey, 0.8, 1.4) else grey
 
 
 def _has_colours_of_its_own(rgb: Pixels) -> bool:
@@ -43,9 +45,11 @@ def _has_colours_of_its_own(rgb: Pixels) -> bool:
     if np.count_nonzero(coloured) < LEAST_COLOURED * len(sample):
         return False
     by_grey = chroma[coloured][np.argsort(sample[coloured, 0], kind="stable")]
-    unexplained = np.diff(by_grey, axis=0).var(0).sum() / 2
-    return bool(unexplained > max((1 - TINT) * by_grey.var(0).sum(), COLOURED**2))
+    variance_at_one_grey = np.diff(by_grey, axis=0).var(0).sum() / 2
+    return bool(variance_at_one_grey > TINT**2)
 
 
-def _speckle(image: Grey) -> float:
-    return float(cv2.norm(cv2.GaussianBlur(image, (3, 3), 0), cv2.GaussianBlur(image, (7, 7), 0), cv2.NORM_L1))
+def _band(image: Grey, finest: float, coarsest: float) -> float:
+    """The amount of detail between two widths of blur."""
+    blurred = [cv2.GaussianBlur(image.astype(np.float32), (0, 0), sigma) for sigma in (finest, coarsest)]
+    return float(np.abs(blurred[0] - blurred[1]).mean())

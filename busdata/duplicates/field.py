@@ -13,8 +13,11 @@ THINNEST = 11  # lines of text, grey bars and rulers are narrower than this; sca
 OUTLINE = 7  # trimmed from the edge, because the outline of a fan or of a cut-out lesion correlates between strangers
 STROKE_RISE = 50  # grey levels by which a thin stroke stands out
 STROKE_WHITE = 215  # dimmer strokes on tissue are mostly ligaments, the best evidence of a shared view
-MOST_STROKES = 0.15  # of the frame; more are sharpened speckle
+MOST_STROKES = 0.15  # of the field; more are sharpened speckle
 PAINT = 4  # pixels along each side of a dab; a hole takes its grey from three dabs by three
+NOISY_BLACK, NOISY_BLACK_LEVEL = 0.35, 20  # added noise leaves half of a black ground black, and its mean this low
+LARGEST_DROPOUT = 0.015  # of the frame; a larger box is a hole in the field
+BOXLIKE = 0.9  # of its bounding rectangle, which a cyst does not fill
 SECOND_PANE = 0.25  # a patch this large, against the largest, is another pane of the same screen
 SMALLEST_SCAN = 0.01  # of the frame, and also the smallest hole; a probe held in the air shows 0.025
 SOFT_EDGES = 0.06  # of the frame; a mask's may vary over so much
@@ -28,13 +31,16 @@ def find_tissue(frame: Grey) -> tuple[Grey, Mask] | None:
     The mask is empty if there is too little to align. Gives None if the frame is flat but for a console. Strokes are
     told by their width in pixels, so `frame` should be about 300 pixels across.
     """
+    frame = _without_dropout(frame)
     small = resize(frame, size_for(frame.shape, SIDE))
     unlettered = cv2.medianBlur(small, 5)
     ground = cv2.morphologyEx(frame, cv2.MORPH_OPEN, _square(5))
     raised = cv2.subtract(frame, ground) > STROKE_RISE
 
     level = cv2.blur(small, (5, 5))
-    black_or_white = (level <= FLAT_RANGE) | (level >= 255 - FLAT_RANGE)
+    black_share = cv2.resize(cv2.blur(cv2.inRange(frame, 0, FLAT_RANGE), (9, 9)), small.shape[::-1])
+    noisy_black = (black_share > NOISY_BLACK * 255) & (level <= NOISY_BLACK_LEVEL)
+    black_or_white = (level <= FLAT_RANGE) | (level >= 255 - FLAT_RANGE) | noisy_black
     flat = (_range(unlettered, 5) <= 1) | (_range(small, 3) == 0) | black_or_white
     on_flat_ground = _around(raised & (_range(ground, 5) == 0), 5)
     on_flat_ground = cv2.resize(on_flat_ground, small.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
@@ -50,9 +56,21 @@ def find_tissue(frame: Grey) -> tuple[Grey, Mask] | None:
     if speckled < SMALLEST_SCAN or (speckled < SOFT_EDGES and is_two_tone(frame)):
         return frame, np.zeros_like(field)
     white = raised & (frame > STROKE_WHITE)
-    if not white.any() or np.count_nonzero(raised) > MOST_STROKES * raised.size:
+    if not white.any() or np.count_nonzero(raised) > MOST_STROKES * raised.size * field.mean():
         return frame, field
     return painted_over(frame, _around(white, 3)), field
+
+
+def _without_dropout(frame: Grey) -> Grey:
+    """Paint over small black boxes, whose edges would be the same in all the frames that were given one pattern."""
+    black = cv2.morphologyEx((frame <= FLAT_RANGE).view(np.uint8), cv2.MORPH_OPEN, _square(5))
+    patches, _ = cv2.findContours(black, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    boxes = np.zeros_like(frame)
+    for patch in patches:
+        _, (width, height), _ = cv2.minAreaRect(patch)
+        if BOXLIKE * width * height <= cv2.contourArea(patch) < LARGEST_DROPOUT * frame.size:
+            cv2.fillPoly(boxes, [patch], (1,))
+    return painted_over(frame, boxes) if boxes.any() else frame
 
 
 def outline(tissue: Mask) -> Integers:

@@ -34,6 +34,7 @@ LENGTH = 127  # of a gist or a descriptor, whose terms are int8
 # In the gist's texture, scans have 650 pixels or more with this squared slope in every direction. Those that are
 # blurred beyond proof have under 300.
 LEAST_DETAIL, FAINTEST_DETAIL = 300, 0.1
+FEWEST_PIXELS = 300  # of tissue in the frame; of copies at 16×16 a fifth are missed, and at 28×28 none
 
 _COSINES = cv2.dct(np.eye(GIST_SIZE[0], dtype=np.float32), flags=cv2.DCT_ROWS).T[:GIST]
 _HEAD = np.dtype(
@@ -61,7 +62,15 @@ class Fingerprint:
         texture = _coarse_texture(picture, tissue, GIST_SIZE)
         gist = quantise((_COSINES @ texture @ _COSINES.T).reshape(1, -1))[0]
         detailed = np.count_nonzero(cv2.cornerMinEigenVal(texture, 3) > FAINTEST_DETAIL)
-        return cls(picture, tissue, to_frame, aspect, gist, comparable=bool(detailed >= LEAST_DETAIL))
+        own_pixels = cv2.countNonZero(tissue) * to_frame[0, 0] * to_frame[1, 1]
+        return cls(
+            picture,
+            tissue,
+            to_frame,
+            aspect,
+            gist,
+            comparable=bool(detailed >= LEAST_DETAIL and own_pixels >= FEWEST_PIXELS),
+        )
 
     def coarse_texture(self, size: tuple[int, int]) -> Floats:
         """The picture's texture at a smaller (width, height)."""
@@ -136,7 +145,7 @@ def fingerprint(small: Grey, frame: Pixels) -> Fingerprint | None:
     size = size_for((min(scan.shape[0], longest), min(scan.shape[1], longest)), SIDE)
     tissue = cv2.resize(field[y : y + height, x : x + width], size, interpolation=cv2.INTER_NEAREST_EXACT)
     near_tissue = cv2.dilate(with_shadows(tissue), np.ones((5, 5), np.uint8))
-    picture = resize(scan, size) * near_tissue  # runs keep it, so it must not show a console's lettering
+    picture = resize(scan, size) * near_tissue  # runs keep it, and have no use for the console
     to_image = scaling(size, scan.shape[::-1])
     to_image[:2, 2] += left, top
     to_frame = scaling(image.shape[::-1], frame.shape[1::-1]) @ to_image

@@ -54,7 +54,7 @@ _STEPS = (np.arange(PATCH) - (PATCH - 1) / 2) * PATCH_STEP
 _GRID = np.array([*np.meshgrid(_STEPS, _STEPS), np.ones((PATCH, PATCH))], np.float32).reshape(3, -1)
 _BELL = cv2.getGaussianKernel(WINDOW, WINDOW_SIGMA, cv2.CV_32F)
 _WEIGHTS = (_BELL @ _BELL.T)[::2, ::2].ravel()
-_APART = np.ones((5, 5), np.uint8)
+_NEARBY = np.ones((5, 5), np.uint8)
 
 
 def find_landmarks(fingerprint: Fingerprint) -> Integers:
@@ -147,7 +147,7 @@ def _draw(fingerprint: Fingerprint, views: list[View], sizes: Integers) -> list[
     for view, size in zip(views, sizes.tolist(), strict=True):
         image = cv2.resize(full if view.side > SIDE / 2 else smooth, size)
         inside = cv2.resize(tissue, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        drawn.append((cv2.GaussianBlur(image, (5, 5), 0.8), cv2.erode(inside, _APART)))
+        drawn.append((cv2.GaussianBlur(image, (5, 5), 0.8), cv2.erode(inside, _NEARBY)))
     return drawn
 
 
@@ -157,8 +157,8 @@ def _blobs(image: Floats, tissue: Integers, count: int) -> tuple[Floats, Integer
     contrast = blob - cv2.GaussianBlur(blob, (11, 11), 2)
     strength = np.abs(contrast)
     preference = _preference(image.shape)
-    peaks = np.flatnonzero((strength == cv2.dilate(strength, _APART)) & tissue.view(bool))
-    usual = cv2.blur(strength, (15, 15)).take(peaks) + NOISE_FLOOR / 4
+    peaks = np.flatnonzero((strength == cv2.dilate(strength, _NEARBY)) & tissue.view(bool))
+    usual = cv2.blur(strength, (15, 15)).take(peaks) + NOISE_FLOOR / 4 + strength.mean()
     merits = strength.take(peaks) * preference.take(peaks) / usual
     best = np.argsort(-merits, kind="stable")[:count]
     return contrast, peaks[best[merits[best] > 0.01]]

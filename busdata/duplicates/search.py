@@ -41,8 +41,8 @@ def proven_pairs(frames: Frames) -> Proofs:
         candidates = [pair for pair in proposer.propose(queried, groups, f"round {rounds}") if pair not in proofs]
         # Many copies of one frame need no more proofs than join them, so those are tried first.
         for _ in range(SPANNING_PASSES):
-            copies = {pair: proof for pair, proof in proofs.items() if proof.kind == "copy"}
-            due = _spanning(candidates, components(len(groups), *groups[_ends(copies)])[groups])
+            copies = [pair for pair, proof in proofs.items() if proof.kind == "copy"]
+            due = _spanning(candidates, _joined(groups, copies))
             proofs |= verify(frames, proposer.landmarks, due)
             candidates = [pair for pair in candidates if pair not in due]
         joined, _ = _merge_large_groups(groups, proofs)
@@ -69,7 +69,7 @@ def _spanning(candidates: Sequence[Pair], groups: Integers) -> set[Pair]:
         if ours != theirs:
             parent[ours] = theirs
             chosen.add((a, b))
-    joined = components(len(groups), *groups[_ends(chosen)])[groups]
+    joined = _joined(groups, chosen)
     is_small = (np.bincount(joined)[joined] <= LARGEST_SMALL_GROUP).tolist()
     return chosen | {(a, b) for a, b in candidates if is_small[a]}
 
@@ -138,7 +138,7 @@ def _merge_large_groups(groups: Integers, proofs: Proofs) -> tuple[Integers, Int
 
 def _without_consoles(groups: Integers, proofs: Proofs) -> Proofs:
     """Drop the pairs that share only a console. A surround that joins many frames, otherwise unlinked, is one too."""
-    view = components(len(groups), *groups[_ends(_undoubted(proofs))])[groups]
+    view = _joined(groups, _undoubted(proofs))
     joined = components(len(groups), *view[_ends(proofs)])
     views_joined = np.bincount(joined)[joined[view]]
     kept = {}
@@ -148,10 +148,15 @@ def _without_consoles(groups: Integers, proofs: Proofs) -> Proofs:
     return kept
 
 
-def _undoubted(proofs: Proofs) -> list[tuple[int, int]]:
+def _joined(groups: Integers, pairs: Iterable[Pair]) -> Integers:
+    """Give each frame a new group, of all the `groups` that the pairs join."""
+    return np.asarray(components(len(groups), *groups[_ends(pairs)])[groups])
+
+
+def _undoubted(proofs: Proofs) -> list[Pair]:
     return [pair for pair, proof in proofs.items() if not proof.doubt]
 
 
-def _ends(pairs: Iterable[tuple[int, int]]) -> Integers:
+def _ends(pairs: Iterable[Pair]) -> Integers:
     """The pairs' first frames, and their second ones."""
     return np.array(list(pairs), np.intp).reshape(-1, 2).T

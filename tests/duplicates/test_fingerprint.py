@@ -18,10 +18,11 @@ def test_a_scan_of_any_size_is_comparable(side):
     assert fingerprint(small, small).comparable
 
 
-def test_a_sliver_a_ramp_and_bare_layers_are_not_comparable():
+def test_a_sliver_a_ramp_bare_layers_and_an_icon_are_not_comparable():
     ramp = np.tile(np.linspace(0, 255, 200).astype(np.uint8)[:, None], 260)
+    icon = cv2.resize(phantom(0).image, (16, 16), interpolation=cv2.INTER_AREA)
     layers = np.tile(phantom(0).image[:, :1], 260)
-    assert not any(fingerprint(frame, frame).comparable for frame in (sliver(0), ramp, layers))
+    assert not any(fingerprint(frame, frame).comparable for frame in (sliver(0), ramp, layers, icon))
 
 
 def test_lettering_beside_a_fan_is_not_kept():

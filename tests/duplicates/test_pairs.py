@@ -37,10 +37,21 @@ def test_a_turned_copy_has_its_transform(data, workspace, degrees):
     assert pairs["transform"][0].reshape(2, 3) @ (100, 60, 1) == pytest.approx(turn @ (100, 60, 1), abs=1)
 
 
+@pytest.mark.parametrize("cell", [22, 32])
+def test_one_grid_of_black_boxes_links_nobody_and_hides_no_copy(data, workspace, cell):
+    rows, columns = np.indices((200, 260)) % cell < cell // 2
+    holed = {name: image * ~(rows & columns) for name, image in strangers(20).items()}
+    audit = busdata.audit(save_all(data, holed | {"whole.png": phantom(7).image}), manifests=workspace)
+    assert linked(audit) == {("007.png", "whole.png")}
+
+
 def test_a_scan_shown_in_a_tint_is_not_taken_for_a_colour_map(data, workspace):
-    tinted = cv2.applyColorMap(phantom(0).image, cv2.COLORMAP_VIRIDIS)[20:, :, ::-1]
-    audit = busdata.audit(save_all(data, strangers(3) | {"tinted.png": tinted}), manifests=workspace)
-    assert linked(audit) == {("000.png", "tinted.png")}
+    tinted = {
+        f"tinted.{kind}": cv2.applyColorMap(phantom(n).image, cv2.COLORMAP_VIRIDIS)[40:, :, ::-1]
+        for n, kind in enumerate(["png", "jpg"])
+    }
+    audit = busdata.audit(save_all(data, strangers(3) | tinted), manifests=workspace)
+    assert linked(audit) == {("000.png", "tinted.png"), ("001.png", "tinted.jpg")}
 
 
 @pytest.mark.parametrize("ground", [0, 128, 255])

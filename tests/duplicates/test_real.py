@@ -38,6 +38,13 @@ def test_augmented_scans_are_found(real_data):
     assert figures["found"] >= 0.98 * 256 and figures["false pairs"] == 0
 
 
+@pytest.mark.parametrize("recipe", ["noise", "squash clahe sharpen"])
+def test_noisy_and_sharpened_fans_are_found(real_data, recipe):
+    fans = sorted(real_data.glob("lus/*/image/*.jpg"))
+    figures = accuracy.edited(fans, [recipe.split()] * len(fans), np.random.default_rng(5))["default"]
+    assert figures["found"] >= len(fans) - 1
+
+
 def test_lesions_cropped_to_a_tenth_are_found(real_data):
     figures = accuracy.lesion_crops(sorted(real_data.glob("lesions-256/poland/images/*.png")), 0.1)["default"]
     assert figures["found"] >= 0.8 * figures["copies"] and figures["false pairs"] == 0
