@@ -80,7 +80,7 @@ def volumes(folder):
 
 def _with_splits(root, parts):
     manifests = root.parent / "manifests"
-    busdata.ingest(root, manifests=manifests)
+    busdata.ingest(root, manifests=manifests, no_patients=parts is STILLS)
     place(manifests, "plain", lambda sample: (parts[_path(sample)][0], None))
     place(manifests, "folded", lambda sample: parts[_path(sample)][1:])
     return manifests
