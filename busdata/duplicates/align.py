@@ -36,16 +36,18 @@ def match_layout(first: Fingerprint, second: Fingerprint) -> Start | None:
     _, alike, _, (x, y) = cv2.minMaxLoc(correlation)
     if alike < EDGES_ALIKE:
         return None
-    shift = np.array([[1, 0, x - SLIDE], [0, 1, y - SLIDE], [0, 0, 1]])
+    shift = _shift(x - SLIDE, y - SLIDE)
     from_first = scaling(first.picture.shape[::-1], LAYOUT)
     to_second = scaling(LAYOUT, second.picture.shape[::-1])
     return Start(to_second @ shift @ from_first)
 
 
-def warp(image: Floats, to_image: Affine, shape: tuple[int, ...], nearest: bool = False) -> Floats:
+def warp(
+    image: Floats, to_image: Affine, shape: tuple[int, ...], nearest: bool = False, border: int = cv2.BORDER_CONSTANT
+) -> Floats:
     """Resample `image` on a grid of `shape`, whose pixels `to_image` maps to the image's."""
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR)
-    return cv2.warpAffine(image, to_image[:2], (shape[1], shape[0]), flags=flags)
+    return cv2.warpAffine(image, to_image[:2], (shape[1], shape[0]), flags=flags, borderMode=border)
 
 
 @dataclass(frozen=True)

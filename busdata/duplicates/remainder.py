@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from busdata.arrays import Affine, Floats, Grey, Mask
+from busdata.duplicates.align import warp
 
 # A turned or shifted copy is often filled by mirroring, smearing or tiling its source.
 BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE, cv2.BORDER_WRAP)
@@ -46,8 +47,7 @@ def lacking_share(copy: Grey, source: Grey, to_source: Affine) -> float:
 
 
 def _laid_over(copy: Grey, source: Grey, to_source: Affine, border: int) -> Grey:
-    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    return cv2.warpAffine(source, to_source[:2], copy.shape[::-1], flags=flags, borderMode=border)
+    return warp(source, to_source, copy.shape, border=border)
 
 
 def _painted(polygon: Floats, picture: Grey) -> Mask:
